@@ -15,7 +15,7 @@ FLOORS = [
     ["formats", "encoding", "bundle", "parallel"],
     ["engines"],
     ["features"],
-    ["rating", "model"],
+    ["rating", "model", "sampling"],
     ["evaluation", "report", "compose"],
     ["training"],
     ["cli"],

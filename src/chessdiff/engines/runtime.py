@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-import onnxruntime
 from numpy.typing import NDArray
 
 from chessdiff.encoding.policy import POLICY_SIZE
@@ -16,7 +15,8 @@ from chessdiff.engines.lc0_graph import fp32_graph
 from chessdiff.engines.lc0_weights import INPUT_PLANES, Weights
 from chessdiff.engines.loading import load_net, load_weights
 from chessdiff.engines.nets import NetFile
-from chessdiff.errors import NetError
+from chessdiff.engines.sessions import open_session as open_session
+from chessdiff.errors import NetError, SettingError
 
 # Every call to onnxruntime has this many boards, the last one padded, so no result depends on its batch.
 CHUNK = 16
@@ -46,6 +46,7 @@ class EngineNet:
         output: str | None = None,
         int8: Mapping[str, float] | None = None,
         threads: int = 1,
+        device: str = "cpu",
     ) -> None:
         self.file = file
         if output is None:
@@ -55,10 +56,12 @@ class EngineNet:
         else:
             raise NetError(f"{file.name} runs only in fp32 when its output tensor is named")
         try:
-            self._session = open_session(model, threads)
+            self._session = open_session(model, threads, device)
             self._names = [given.name for given in self._session.get_outputs()]
             # One trial shows the shapes, and any fault before there are puzzles to lose.
             trial = self._run_chunk(np.zeros((1, INPUT_PLANES, 8, 8), np.uint8))
+        except SettingError:
+            raise
         except Exception as error:  # onnxruntime's errors share no narrower base
             raise NetError(f"cannot run the net {file.path}: {error}") from error
         self._shapes = {name: array.shape[1:] for name, array in trial.items()}
@@ -102,15 +105,6 @@ def check_planes(planes: NDArray[np.uint8]) -> None:
     """Raise ValueError unless these are uint8 [N, 112, 8, 8]."""
     if planes.dtype != np.uint8 or planes.shape[1:] != (INPUT_PLANES, 8, 8):
         raise ValueError(f"planes must be uint8 [N, 112, 8, 8], not {planes.dtype} {list(planes.shape)}")
-
-
-def open_session(model: bytes, threads: int = 1) -> onnxruntime.InferenceSession:
-    """A quiet session on the CPU, whose threads sleep when they have no work."""
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    options.log_severity_level = 4  # failures reach us as exceptions
-    options.add_session_config_entry("session.force_spinning_stop", "1")
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
 def _own_graph(file: NetFile, scales: Mapping[str, float] | None) -> bytes:

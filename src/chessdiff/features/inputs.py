@@ -79,7 +79,13 @@ class Featurizer:
     """Computes the inputs of one or more recipes. A net that several of them need runs once."""
 
     def __init__(
-        self, *recipes: Recipe, nets: str | Path | None = None, threads: int = 1, download: bool = True
+        self,
+        *recipes: Recipe,
+        nets: str | Path | None = None,
+        threads: int = 1,
+        download: bool = True,
+        device: str = "cpu",
+        stockfish: str | Path | None = None,
     ) -> None:
         """Load the recipes' nets and engine. Raises `NetError`, `EngineError` or `SettingError`."""
         self.recipes = recipes
@@ -88,9 +94,9 @@ class Featurizer:
             check_names(recipe.inputs)
             for spec in recipe.nets.values():
                 if spec.key not in self._nets:
-                    self._nets[spec.key] = _load(spec, nets, threads, download)
+                    self._nets[spec.key] = _load(spec, nets, threads, download, device)
         engines = {recipe.engine for recipe in recipes if STOCKFISH in recipe.inputs}
-        self._engine = _start_engine(engines) if engines else None
+        self._engine = _start_engine(engines, stockfish) if engines else None
 
     def __call__(self, puzzles: Sequence[Puzzle]) -> list[Inputs]:
         """Each recipe's inputs. Raises `PuzzleError` if a puzzle lacks something that they need."""
@@ -115,18 +121,18 @@ class Featurizer:
         )
 
 
-def _load(spec: NetSpec, folder: str | Path | None, threads: int, download: bool) -> EngineNet:
+def _load(spec: NetSpec, folder: str | Path | None, threads: int, download: bool, device: str) -> EngineNet:
     from chessdiff.engines.nets import find_net
     from chessdiff.engines.runtime import EngineNet
 
     file = find_net(spec.source, folder=folder, download=download, sha256=spec.sha256)
-    return EngineNet(file, output=spec.output, int8=spec.int8, threads=threads)
+    return EngineNet(file, output=spec.output, int8=spec.int8, threads=threads, device=device)
 
 
-def _start_engine(expected: set[str | None]) -> ShallowSearcher:
+def _start_engine(expected: set[str | None], path: str | Path | None) -> ShallowSearcher:
     from chessdiff.engines.shallow import ShallowSearcher
 
-    engine = ShallowSearcher()
+    engine = ShallowSearcher(path)
     for name in expected - {engine.name, None}:
         log.warning(
             "The model learnt from %s, but %s is %s: ratings will differ", name, engine.path, engine.name

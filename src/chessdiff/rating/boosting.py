@@ -59,10 +59,10 @@ def require_lightgbm() -> None:
 class Base:
     """The neural model under a stack, from its graph and the `model` of its manifest."""
 
-    def __init__(self, graph: bytes, model: Mapping[str, Any], threads: int) -> None:
+    def __init__(self, graph: bytes, model: Mapping[str, Any], threads: int, device: str = "cpu") -> None:
         self.recipe = Recipe.from_json(model["recipe"])
         self._mean, self._spread = (float(model["normalisation"][key]) for key in ("mean", "spread"))
-        self._graph = Graph(graph, threads)
+        self._graph = Graph(graph, threads, device)
 
     def columns(self, inputs: Inputs) -> Columns:
         outputs = self._graph(inputs)
@@ -98,7 +98,7 @@ def net_rating(folds: Sequence[Graph], inputs: Inputs) -> NDArray[np.float32]:
 class BoostingModel:
     """Turns the inputs of its `recipes` into ratings. A stack has a second recipe, its base model's."""
 
-    def __init__(self, bundle: Bundle, threads: int) -> None:
+    def __init__(self, bundle: Bundle, threads: int, device: str = "cpu") -> None:
         require_lightgbm()
         from lightgbm import Booster
 
@@ -109,8 +109,8 @@ class BoostingModel:
             recipe = Recipe.from_json(model["recipe"])
             self._groups, self._nets = list(model["groups"]), list(model["nets"])
             self._low, self._high = (float(model["calibration"][key]) for key in ("low", "high"))
-            self._folds = [Graph(files[file], threads) for file in model["folds"]]
-            self._base = Base(files[BASE_GRAPH], model["base"], threads) if model["base"] else None
+            self._folds = [Graph(files[file], threads, device) for file in model["folds"]]
+            self._base = Base(files[BASE_GRAPH], model["base"], threads, device) if model["base"] else None
             self._rating, self._error = (
                 Trees(Booster(model_str=files[file].decode()), threads)
                 for file in (RATING_TREES, ERROR_TREES)

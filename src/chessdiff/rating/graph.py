@@ -1,20 +1,17 @@
 """Run a bundle's ONNX graphs."""
 
 import numpy as np
-import onnxruntime
 from numpy.typing import NDArray
 
+from chessdiff.engines.sessions import open_session
 from chessdiff.features.inputs import Inputs
 
 
 class Graph:
     """An ONNX graph over named inputs."""
 
-    def __init__(self, content: bytes, threads: int) -> None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
-        options.log_severity_level = 3
-        self._session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+    def __init__(self, content: bytes, threads: int, device: str = "cpu") -> None:
+        self._session = open_session(content, threads, device)
         self._outputs = [output.name for output in self._session.get_outputs()]
 
     def __call__(self, inputs: Inputs) -> dict[str, NDArray[np.float32]]:

@@ -23,7 +23,7 @@ GRAPH = "model.onnx"
 class NeuralModel:
     """Turns the inputs of its `recipe` into ratings."""
 
-    def __init__(self, bundle: Bundle, threads: int) -> None:
+    def __init__(self, bundle: Bundle, threads: int, device: str = "cpu") -> None:
         if bundle.manifest.kind != KIND:
             raise BundleError(f"{bundle.folder} is of the kind {bundle.manifest.kind!r}, which cannot rate")
         self.label = bundle.label
@@ -37,7 +37,7 @@ class NeuralModel:
             raise BundleError(f"the manifest in {bundle.folder} is damaged: {error!r}") from None
         if HUMAN_NET in self.recipe.nets:
             self.recipe = self.recipe.with_inputs([*self.recipe.inputs, HUMAN_OPINION, HUMAN_MOVES])
-        self._graph = Graph(bundle.read(GRAPH), threads)
+        self._graph = Graph(bundle.read(GRAPH), threads, device)
 
     def rate(self, puzzles: Sequence[Puzzle], inputs: Inputs) -> list[Rating]:
         """One rating for each puzzle."""

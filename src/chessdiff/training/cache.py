@@ -61,6 +61,9 @@ class Cache:
     folder: Path
     nets: str | None = None
     workers: int = 1
+    scheduler: str | None = None
+    """The address of a Dask cluster to build on. Its workers must see `folder` at the same path."""
+    device: str = "cpu"
 
     def build(
         self,
@@ -135,7 +138,7 @@ class Cache:
 
     def _row_bytes(self, recipe: Recipe) -> dict[str, int]:
         example = Packed.from_puzzles([Puzzle.parse("6k1/5ppp/8/8/8/8/8/R5K1 w - -", "Ra8#")])
-        [inputs] = Featurizer(recipe, nets=self.nets).from_packed(example)
+        [inputs] = Featurizer(recipe, nets=self.nets, device=self.device).from_packed(example)
         return {name: array[:1].nbytes for name, array in inputs.items()}
 
 
