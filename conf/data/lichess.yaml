@@ -20,4 +20,6 @@ int8: true  # run frozen nets in int8
 nets: null  # a folder of engine nets; null for CHESSDIFF_NETS, or to download them
 cache: null  # null for the user's cache folder
 workers: null  # processes that build the cache; null for all cores
-batch_size: 256
+scheduler: null  # a Dask scheduler's address, to build the cache on its workers
+device: cpu  # where frozen nets run: cpu or cuda
+batch_size: 256  # over all devices together

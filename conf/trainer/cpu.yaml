@@ -1,6 +1,7 @@
 _target_: pytorch_lightning.Trainer
 accelerator: cpu
-devices: 1
+devices: 1  # more train together under DDP
+num_nodes: 1
 precision: 32-true  # bf16-mixed is about twice as fast on processors that have bfloat16
 max_epochs: 3
 max_steps: -1

@@ -21,6 +21,8 @@ def _train(config: DictConfig) -> None:
 
         require_lightgbm()
         from chessdiff.training.boosting.run import train_boosting as train
+    elif "diffusion" in config:
+        from chessdiff.training.diffusion import train_diffusion as train
     else:
         from chessdiff.training.run import train
 

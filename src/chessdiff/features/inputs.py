@@ -21,10 +21,11 @@ from chessdiff.encoding.lines import Lines
 from chessdiff.encoding.packed import Packed
 from chessdiff.encoding.pieces import Tokens
 from chessdiff.encoding.planes import lc0_planes
+from chessdiff.encoding.position_code import encode_boards
 from chessdiff.errors import PuzzleError, SettingError
 from chessdiff.features.layout import layout
 from chessdiff.features.motifs import motifs
-from chessdiff.features.recipe import MAIA2, STOCKFISH, NetSpec, Recipe, net_of
+from chessdiff.features.recipe import MAIA2, POSITION_CODE, STOCKFISH, NetSpec, Recipe, net_of
 from chessdiff.puzzle import Puzzle
 
 if TYPE_CHECKING:
@@ -49,6 +50,7 @@ _PER_BOARD: dict[str, Callable[[_Sources], NDArray[Any]]] = {
 _PER_PUZZLE: dict[str, Callable[[_Sources], NDArray[Any]]] = {
     MAIA2: lambda sources: sources.lines.packed.success,
     STOCKFISH: lambda sources: sources.searches,
+    POSITION_CODE: lambda sources: encode_boards(sources.lines.boards[sources.solver_starts]),
     "layout/1": lambda sources: layout(sources.lines),
     "motifs/1": lambda sources: motifs(sources.lines),
 }
@@ -149,6 +151,10 @@ class _Sources:
     nets: dict[str, EngineNet]
     readouts: dict[str, Readout]
     engine: ShallowSearcher | None
+
+    @property
+    def solver_starts(self) -> Ints:
+        return np.flatnonzero(self.lines.ply == self.lines.packed.black[self.lines.line])
 
     @cached_property
     def planes(self) -> NDArray[np.uint8]:

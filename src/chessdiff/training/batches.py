@@ -10,6 +10,7 @@ from torch import Tensor
 
 from chessdiff.encoding.bitboards import Ints
 from chessdiff.encoding.packed import Packed, spans, starts_of
+from chessdiff.errors import SettingError
 from chessdiff.features.inputs import BOARDS, PLIES, Featurizer, Inputs, is_per_board
 from chessdiff.features.recipe import HUMAN_OPINION, View
 from chessdiff.training.cache import Part
@@ -39,15 +40,25 @@ class Batches:
         size: int,
         seed: int | None = None,
         step: Callable[[], int] = lambda: 0,
+        share: tuple[int, int] = (0, 1),
     ) -> None:
-        """`stored` names the inputs to read from the cache, and `live` computes the others."""
+        """`stored` names the inputs to read from the cache, and `live` computes the others.
+
+        `share` is this process's number, and how many there are. Each gets its part of every batch.
+        """
         self.stored, self.live, self.size, self.seed, self.step = stored, live, size, seed, step
+        self._process, self._processes = share
         parts = [part for part in parts if part.chosen.any()]
         shard_bytes = sum(parts[0].shard.input(parts[0].recipe, name).nbytes for name in stored)
         windows = -(-len(parts) // int(np.clip(_WINDOW_BYTES // (shard_bytes + 1), 1, _WINDOW_SHARDS)))
         # Each window draws on all of the file, in case that is sorted.
         self.windows = [parts[n::windows] for n in range(windows)]
         self.parts = [part for window in self.windows for part in window]
+        smallest = min(count_chosen(window) // self._count(window) for window in self.windows)
+        if smallest < self._processes:
+            raise SettingError(
+                f"{self._processes} processes cannot share a batch of {smallest}: raise data.batch_size"
+            )
 
     @property
     def ids(self) -> NDArray[np.str_]:
@@ -75,12 +86,12 @@ class Batches:
                 if self.seed is not None:
                     np.random.default_rng([self.seed, epoch, n + 1]).shuffle(rows)
                 for batch in np.array_split(rows, self._count(parts))[done:]:
-                    yield self._batch(window, batch)
+                    yield self._batch(window, batch[self._process :: self._processes])
                 del window
             done = max(done - self._count(parts), 0)
 
     def _count(self, window: Sequence[Part]) -> int:
-        return -(-sum(int(part.chosen.sum()) for part in window) // self.size)
+        return -(-count_chosen(window) // self.size)
 
     def _batch(self, window: "_Window", puzzles: Ints) -> dict[str, Tensor]:
         boards = spans(window.first_board[puzzles], window.arrays[BOARDS][puzzles])
@@ -114,6 +125,11 @@ class _Window:
             arrays[name] = np.concatenate([getattr(part, label) for part in parts])
         arrays[CHANCES] = np.concatenate([_chances(*pair, view) for pair in zip(parts, packs, strict=True)])
         return cls(packed, arrays, starts_of(arrays[BOARDS]))
+
+
+def count_chosen(parts: Sequence[Part]) -> int:
+    """How many puzzles some parts offer."""
+    return sum(int(part.chosen.sum()) for part in parts)
 
 
 def _board_counts(packed: Packed, view: View) -> NDArray[np.int64]:

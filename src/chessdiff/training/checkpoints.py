@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,6 @@ import torch
 
 from chessdiff.errors import SettingError
 from chessdiff.files import atomic_path
-from chessdiff.training.module import VALIDATION_MSE
 
 FORMAT = 1
 
@@ -18,12 +18,13 @@ FORMAT = 1
 class Checkpoints(pl.callbacks.Checkpoint):
     """Keeps one file, rewritten every few minutes and after each epoch, that also holds the best weights.
 
-    `identity` is the settings that decide the result. A checkpoint with others is refused.
+    `identity` is the settings that decide the result. A checkpoint with others is refused. The best weights
+    are those with the lowest value of the metric `monitor`.
     """
 
-    def __init__(self, path: Path, identity: Mapping[str, Any], minutes: float) -> None:
-        self.path, self.identity, self.minutes = path, dict(identity), minutes
-        self.best_mse = float("inf")
+    def __init__(self, path: Path, identity: Mapping[str, Any], minutes: float, monitor: str) -> None:
+        self.path, self.identity, self.minutes, self.monitor = path, dict(identity), minutes, monitor
+        self.best_score = float("inf")
         self.best_weights: dict[str, torch.Tensor] | None = None
         self._saved_at = time.monotonic()
 
@@ -46,13 +47,14 @@ class Checkpoints(pl.callbacks.Checkpoint):
         return self.path
 
     def on_train_batch_end(self, trainer: pl.Trainer, *_: Any) -> None:
-        if time.monotonic() - self._saved_at >= 60 * self.minutes and not trainer.is_last_batch:
+        due = time.monotonic() - self._saved_at >= 60 * self.minutes and not trainer.is_last_batch
+        if trainer.strategy.broadcast(due):  # all processes save together, by the first one's clock
             self._save(trainer)
 
     def on_validation_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
-        mse = float(trainer.callback_metrics[VALIDATION_MSE])
-        if mse < self.best_mse and not trainer.sanity_checking:
-            self.best_mse = mse
+        score = float(trainer.callback_metrics[self.monitor])
+        if score < self.best_score and not trainer.sanity_checking:
+            self.best_score = score
             self.best_weights = {name: tensor.cpu().clone() for name, tensor in module.state_dict().items()}
 
     def on_train_epoch_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
@@ -62,14 +64,14 @@ class Checkpoints(pl.callbacks.Checkpoint):
         return {
             "format": FORMAT,
             "identity": self.identity,
-            "mse": self.best_mse,
+            "mse": self.best_score,
             "weights": self.best_weights,
         }
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        self.best_mse, self.best_weights = state_dict["mse"], state_dict["weights"]
+        self.best_score, self.best_weights = state_dict["mse"], state_dict["weights"]
 
     def _save(self, trainer: pl.Trainer) -> None:
-        with atomic_path(self.path) as path:
+        with atomic_path(self.path) if trainer.is_global_zero else nullcontext(self.path) as path:
             trainer.save_checkpoint(path, weights_only=False)
         self._saved_at = time.monotonic()

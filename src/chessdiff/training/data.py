@@ -18,7 +18,7 @@ from chessdiff.files import user_cache
 from chessdiff.formats.labelled import Paths, expand, read_labelled
 from chessdiff.formats.split import BUCKETS, split_of_bucket
 from chessdiff.parallel import usable_cores
-from chessdiff.training.batches import TEACHER, Batches
+from chessdiff.training.batches import TEACHER, Batches, count_chosen
 from chessdiff.training.cache import Cache, Part
 from chessdiff.training.predictions import read_column
 
@@ -51,6 +51,8 @@ class DataSettings:
     nets: str | None
     cache: str | None
     workers: int | None
+    scheduler: str | None
+    device: str
     batch_size: int
 
     def __post_init__(self) -> None:
@@ -106,6 +108,8 @@ class Data:
             folder=Path(settings.cache or user_cache() / "training"),
             nets=settings.nets,
             workers=settings.workers or usable_cores(),
+            scheduler=settings.scheduler,
+            device=settings.device,
         )
         read = partial(read_labelled, min_plays=settings.min_plays, max_deviation=settings.max_deviation)
         self.train = cache.build(partial(read, self.files, limit=settings.limit), recipe_at, model.themes)
@@ -118,15 +122,19 @@ class Data:
             self.train = [_weighted(part, settings.full_weight_plays) for part in self.train]
         if settings.teacher_ratings:
             self.train = _taught(self.train, Path(settings.teacher_ratings), settings.teacher_share)
-        log.info("%d puzzles to train on, %d to validate on", _count(self.train), _count(self.validation))
-        if min(_count(self.train), _count(self.validation)) < _FEWEST:
+        log.info(
+            "%d puzzles to train on, %d to validate on",
+            count_chosen(self.train),
+            count_chosen(self.validation),
+        )
+        if min(count_chosen(self.train), count_chosen(self.validation)) < _FEWEST:
             raise SettingError(
-                f"{_count(self.train)} training and {_count(self.validation)} validation puzzles, but "
+                f"{count_chosen(self.train)} training and {count_chosen(self.validation)} validation puzzles, but "
                 f"each needs {_FEWEST}. Give data.validation, or a share to set aside: data.holdout=0.2"
             )
 
     def batches(self, parts: Sequence[Part], **order: Any) -> Batches:
-        """Batches of `train` or `validation`. `order` may hold `Batches`' seed and step."""
+        """Batches of `train` or `validation`. `order` may hold `Batches`' seed, step and share."""
         return Batches(parts, self.stored, self._live, self.settings.batch_size, **order)
 
     def summary(self) -> dict[str, Any]:
@@ -134,7 +142,7 @@ class Data:
         buckets = np.concatenate([part.shard.buckets()[part.chosen] for part in self.train])
         return {
             "files": [file.name for file in self.files],
-            "puzzles": _count(self.train),
+            "puzzles": count_chosen(self.train),
             "min_plays": self.settings.min_plays,
             "max_deviation": self.settings.max_deviation,
             "splits": sorted(set(_SPLITS[np.unique(buckets)].tolist())),
@@ -169,7 +177,3 @@ def _taught(parts: Sequence[Part], file: Path, share: float) -> list[Part]:
         raise SettingError(f"data.teacher_ratings: no id in {file} is a training puzzle's")
     log.info("%s has ratings for %d of the training puzzles", file, found)
     return taught
-
-
-def _count(parts: Sequence[Part]) -> int:
-    return sum(int(part.chosen.sum()) for part in parts)

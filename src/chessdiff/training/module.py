@@ -2,9 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
 
-import pytorch_lightning as pl
 import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
@@ -12,9 +10,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from chessdiff.model.embedders import Batch
 from chessdiff.model.rater import RatingModel
 from chessdiff.training.batches import AIMS, CHANCES, RATINGS, THEMES, WEIGHTS
-from chessdiff.training.optimizers import Muon
-
-VALIDATION_MSE = "validation/mse"
+from chessdiff.training.fitting import Trained
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,8 +23,10 @@ class Objective:
     chances: float
 
 
-class RatingModule(pl.LightningModule):
+class RatingModule(Trained):
     """Trains a prepared `RatingModel`."""
+
+    monitor = "validation/mse"
 
     def __init__(
         self,
@@ -38,17 +36,15 @@ class RatingModule(pl.LightningModule):
         schedule: Callable[[int, int], float],
         seed: int,
     ) -> None:
-        super().__init__()
-        self.model, self.objective, self.seed = model, objective, seed
-        self._optimizer, self._schedule = optimizer, schedule
+        super().__init__(optimizer, schedule, seed)
+        self.model, self.objective = model, objective
 
     def training_step(self, batch: Batch) -> Tensor:
-        torch.manual_seed(self.seed * 1_000_003 + self.global_step)  # a resumed run drops out the same units
         predicted, actual = self.model(batch), self.model.normalise(batch[RATINGS])
         squared = (predicted.rating.detach() - actual).square()
         surprise = predicted.log_error + squared / 2 * (-2 * predicted.log_error).exp()  # a Gaussian's
         aims, scale = self.model.normalise(batch[AIMS]), batch[WEIGHTS].sqrt()
-        self.log("train/mse", squared.mean() * self.model.spread**2, prog_bar=True)
+        self.log("train/mse", squared.mean() * self.model.spread**2, prog_bar=True, sync_dist=True)
         loss: Tensor = (
             self.objective.rating(predicted.rating * scale, aims * scale)
             + self.objective.error * surprise.mean()
@@ -59,15 +55,7 @@ class RatingModule(pl.LightningModule):
 
     def validation_step(self, batch: Batch) -> None:
         errors = self.model.points(self.model(batch).rating) - batch[RATINGS]
-        self.log(VALIDATION_MSE, errors.square().mean(), prog_bar=True, batch_size=len(errors))
-
-    def configure_optimizers(self) -> Any:
-        optimizer = self._optimizer(self.model.parameters())
-        if isinstance(optimizer, Muon) and self.trainer.precision == "bf16-mixed":
-            optimizer.dtype = torch.bfloat16
-        steps = int(self.trainer.estimated_stepping_batches)
-        scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: self._schedule(step, steps))
-        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": scheduler, "interval": "step"}}
+        self.log(self.monitor, errors.square().mean(), prog_bar=True, batch_size=len(errors), sync_dist=True)
 
 
 def _where_known(logits: Tensor, targets: Tensor) -> Tensor:

@@ -1,0 +1,135 @@
+"""What every run under Lightning shares: its trainer, optimiser, checkpoint and processes."""
+
+import logging
+import os
+import warnings
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+import pytorch_lightning as pl
+import torch
+from hydra.utils import instantiate
+from omegaconf import DictConfig, OmegaConf
+from torch import Tensor
+
+from chessdiff.errors import SettingError
+from chessdiff.features.recipe import digest
+from chessdiff.training.checkpoints import Checkpoints
+from chessdiff.training.data import Data
+from chessdiff.training.optimizers import Muon
+
+
+class Trained(pl.LightningModule):
+    """A module with an optimiser, a schedule, and randomness that a resumed run repeats."""
+
+    monitor: str
+    """The validation metric whose lowest value marks the best weights."""
+    uses_every_weight = True
+    """Whether each step gives each weight a gradient."""
+
+    def __init__(
+        self,
+        optimizer: Callable[[Iterable[Tensor]], torch.optim.Optimizer],
+        schedule: Callable[[int, int], float],
+        seed: int,
+    ) -> None:
+        super().__init__()
+        self._optimizer, self.schedule, self.seed = optimizer, schedule, seed
+
+    def on_train_batch_start(self, batch: Any, batch_idx: int) -> None:
+        torch.manual_seed(self.seed * 1_000_003 + self.global_step + (self.global_rank << 40))
+
+    def configure_optimizers(self) -> Any:
+        optimizer = self._optimizer(self.parameters())
+        if isinstance(optimizer, Muon) and self.trainer.precision == "bf16-mixed":
+            optimizer.dtype = torch.bfloat16
+        self.steps = int(self.trainer.estimated_stepping_batches)
+        scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: self.schedule(step, self.steps))
+        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": scheduler, "interval": "step"}}
+
+
+def plain(config: DictConfig) -> dict[str, Any]:
+    """A config as dictionaries and lists."""
+    return cast(dict[str, Any], OmegaConf.to_container(config, resolve=True))
+
+
+def start(config: DictConfig) -> None:
+    """Check the devices, and set the threads and the seed. Raises `SettingError`."""
+    devices = config.trainer.devices
+    if not (isinstance(devices, int) and devices > 0):
+        raise SettingError(f"trainer.devices must be a whole number above 0, not {devices!r}")
+    if config.trainer.accelerator in ("gpu", "cuda"):
+        if not torch.cuda.is_available():
+            raise SettingError("trainer=gpu, but torch finds no CUDA device; use trainer=cpu")
+        if devices > torch.cuda.device_count():
+            raise SettingError(f"trainer.devices={devices}, but torch finds {torch.cuda.device_count()}")
+    if config.threads:
+        torch.set_num_threads(config.threads)
+    pl.seed_everything(config.seed, verbose=False)
+
+
+def fit(config: DictConfig, module: Trained, data: Data, decisive: Sequence[str]) -> pl.Trainer:
+    """Train, going on from a checkpoint in `output`, and leave the module on the CPU with its best weights.
+
+    `decisive` names the parts of the config that, with the data and the optimiser, decide the result. With
+    several devices, Lightning here starts the whole command again for each, so the cache is already built.
+    """
+    identity = _identity(config, data, ["seed", *decisive, "optimizer", "schedule"])
+    checkpoints = Checkpoints(
+        Path(config.output) / "last.ckpt", identity, config.checkpoint_minutes, module.monitor
+    )
+    resumed = checkpoints.to_resume()
+    trainer = _trainer(config, checkpoints, module)
+    share = trainer.global_rank, trainer.world_size
+    batches = data.batches(data.train, seed=config.seed, step=lambda: trainer.global_step, share=share)
+    validation = data.batches(data.validation, share=share)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*(not resumable|LeafSpec|log_every_n_steps|is not empty).*")
+            trainer.fit(module, batches, validation, ckpt_path=resumed, weights_only=True)
+    finally:
+        if isinstance(trainer.logger, pl.loggers.WandbLogger):
+            trainer.logger.experiment.finish()  # or the jobs of a sweep would all log to the first one's run
+    module.cpu()
+    if checkpoints.best_weights is not None:
+        module.load_state_dict(checkpoints.best_weights)
+    return trainer
+
+
+def _trainer(config: DictConfig, checkpoints: Checkpoints, module: Trained) -> pl.Trainer:
+    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")  # or wandb reports errors even when offline
+    logging.getLogger("pytorch_lightning.utilities.rank_zero").setLevel(logging.WARNING)
+    logger = instantiate(config.logger)
+    logger.log_hyperparams(plain(config))
+    settings: dict[str, Any] = {"logger": logger, "callbacks": [checkpoints]}
+    several = config.trainer.devices * config.trainer.get("num_nodes", 1) > 1
+    if several and not module.uses_every_weight and "strategy" not in config.trainer:
+        settings["strategy"] = "ddp_find_unused_parameters_true"
+    trainer: pl.Trainer = instantiate(config.trainer, **settings, _convert_="all")
+    return trainer
+
+
+def _identity(config: DictConfig, data: Data, keys: Sequence[str]) -> dict[str, Any]:
+    """The settings that decide the result. The data counts by its content, so files may move."""
+    settings = plain(config)
+    content = [
+        [
+            part.shard.folder.name,
+            zlib.crc32(np.stack([part.ratings, part.aims, part.weights])[:, part.chosen].tobytes()),
+            *map(part.recipe.key, part.recipe.inputs),
+        ]
+        for part in data.train
+    ]
+    decisive = dict(_flatten({key: settings[key] for key in keys}))
+    return decisive | {"data": digest(content), "data.batch_size": config.data.batch_size}
+
+
+def _flatten(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in settings.items():
+        if isinstance(value, Mapping):
+            yield from _flatten(value, f"{prefix}{key}.")
+        elif key != "nets":
+            yield prefix + key, value
