@@ -9,9 +9,9 @@ from tests.support import LEGAL_FEN, LEGAL_MOVES, ROOT
 PACKAGE = ROOT / "src/chessdiff"
 FLOORS = [
     ["errors"],
-    ["notation", "files"],
+    ["notation", "files", "graph_check"],
     ["puzzle"],
-    ["cautions"],
+    ["cautions", "cluster"],
     ["formats", "encoding", "bundle", "parallel"],
     ["engines"],
     ["features"],

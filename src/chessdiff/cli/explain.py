@@ -23,6 +23,7 @@ def explain(
     stockfish: options.StockfishPath = None,
     nets: options.Nets = None,
     no_download: options.NoDownload = False,
+    device: options.Device = options.Processor.CPU,
 ) -> None:
     """Show why a puzzle is hard: how often each move is found, and what tempts people instead."""
     from chessdiff.cautions import MESSAGES
@@ -37,6 +38,9 @@ def explain(
             record = complete(record)
     if record.puzzle is None:
         raise PuzzleError((record.error or "").removeprefix(f"line {record.entry.line}: "))
-    [rating] = Rater.load(model or "lite", nets=nets, download=not no_download).rate([record.puzzle])
+    rater = Rater.load(
+        model or "lite", nets=nets, download=not no_download, device=device, stockfish=stockfish
+    )
+    [rating] = rater.rate([record.puzzle])
     write_explanation(rating.explain(player), sys.stdout)
     tell(*(f"warning: {MESSAGES[code]} [{code}]" for code in Result(record, rating).warnings))

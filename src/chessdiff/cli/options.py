@@ -32,6 +32,13 @@ class Side(StrEnum):
     OPPONENT = "opponent"
 
 
+class Processor(StrEnum):
+    """What runs the nets."""
+
+    CPU = "cpu"
+    CUDA = "cuda"
+
+
 Fen = Annotated[str | None, typer.Option("--fen", metavar="FEN", help="One puzzle's position.")]
 Moves = Annotated[str | None, typer.Option("--moves", metavar="MOVES", help="Its solution, in SAN or UCI.")]
 FirstMover = Annotated[
@@ -59,6 +66,13 @@ NoDownload = Annotated[bool, typer.Option("--no-download", help="Fail rather tha
 Workers = Annotated[
     int | None,
     typer.Option("--workers", metavar="N", min=1, help="Processes for a long input. By default, one a core."),
+]
+Scheduler = Annotated[
+    str | None,
+    typer.Option("--scheduler", metavar="ADDRESS", help="Work on this Dask cluster, as in tcp://HOST:8786."),
+]
+Device = Annotated[
+    Processor, typer.Option("--device", case_sensitive=False, help="cuda runs the nets on an NVIDIA GPU.")
 ]
 
 OutputFormat = Annotated[

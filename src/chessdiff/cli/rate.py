@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from functools import partial
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -16,9 +17,13 @@ from chessdiff.cli.progress import with_progress
 from chessdiff.errors import FormatError, SettingError
 from chessdiff.formats.records import Entry
 from chessdiff.puzzle import FirstMove
-from chessdiff.rating.stream import CHUNK, rate_stream
+from chessdiff.rating.stream import CHUNK, load_exactly, rate_stream
+
+if TYPE_CHECKING:
+    from chessdiff.rating.rater import Rater
 
 _SOLVING_CHUNK = 4  # Stockfish takes far longer over a puzzle than a model does
+_GPU_WORKERS = 4  # by default at most, as each takes a share of the GPU's memory
 
 
 def rate(
@@ -40,6 +45,8 @@ def rate(
     workers: options.Workers = None,
     nets: options.Nets = None,
     no_download: options.NoDownload = False,
+    device: options.Device = options.Processor.CPU,
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Rate files of puzzles, or one puzzle given by --fen and --moves.
 
@@ -47,6 +54,7 @@ def rate(
     """
     from chessdiff.parallel import usable_cores
     from chessdiff.rating.rater import Rater
+    from chessdiff.rating.rescaler import Rescaler
 
     files = files or []
     if files:
@@ -59,12 +67,24 @@ def rate(
     else:
         entries = iter([options.given_entry(fen, moves, first_move, solve)])
 
-    load = partial(Rater.load, model or "lite", nets=nets, download=not no_download, rescale=rescale)
+    if scheduler is not None and workers:
+        raise SettingError("give either --workers or --scheduler: a cluster has its own workers")
+    cores = min(usable_cores(), _GPU_WORKERS) if device == "cuda" else usable_cores()
+    models = model or ["lite"]
+    load = partial(
+        Rater.load,
+        nets=nets and nets.expanduser().absolute(),
+        download=not no_download,
+        rescale=Rescaler.load(rescale) if rescale else None,
+        device=device.value,
+        stockfish=stockfish,
+    )
     with ExitStack() as stack:
         results = rate_stream(
             entries,
-            load,
-            workers=workers or usable_cores(),
+            partial(load, models) if scheduler is None else _on_a_cluster(load, models),
+            workers=workers or cores,
+            scheduler=scheduler,
             prepare=stack.enter_context(options.completion(stockfish)) if solve else None,
             chunk=_SOLVING_CHUNK if solve else CHUNK,
         )
@@ -76,6 +96,15 @@ def rate(
         inputs = [*files, str(rescale)] if rescale else files
         code = write_results(results, format, output, inputs, sort=sort, keep_columns=keep_columns)
     raise typer.Exit(code)
+
+
+def _on_a_cluster(load: Callable[[list[str]], Rater], models: list[str]) -> Callable[[], Rater]:
+    """How a worker loads the very models that are here, from whatever folder it was started in."""
+    from chessdiff.bundle import Bundle, shipped_names
+    from chessdiff.rating.rater import name_of
+
+    places = [model if model in shipped_names() else str(Path(model).absolute()) for model in models]
+    return partial(load_exactly, name_of(map(Bundle.open, models)), partial(load, places))
 
 
 def _read_files(files: list[str], first_move: FirstMove | None) -> Iterator[Entry]:

@@ -11,15 +11,18 @@ from chessdiff.encoding.policy import POLICY_SIZE
 from chessdiff.engines.any_onnx import by_square, wrapped_graph
 from chessdiff.engines.graph import PLANES
 from chessdiff.engines.int8_graph import int8_graph
+from chessdiff.engines.int8_in_floats import in_floats
 from chessdiff.engines.lc0_graph import fp32_graph
 from chessdiff.engines.lc0_weights import INPUT_PLANES, Weights
 from chessdiff.engines.loading import load_net, load_weights
 from chessdiff.engines.nets import NetFile
+from chessdiff.engines.sessions import Session
 from chessdiff.engines.sessions import open_session as open_session
 from chessdiff.errors import NetError, SettingError
 
 # Every call to onnxruntime has this many boards, the last one padded, so no result depends on its batch.
 CHUNK = 16
+GPU_CHUNK = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +39,8 @@ class EngineNet:
     """A net that is ready to run, from any number of threads at once.
 
     `output` names the trunk tensor of an ONNX net, which then runs as it is; lc0's convolutional nets need
-    none. `int8` is the scales from `calibrate`. Raises NetError for a damaged or unsupported net.
+    none. `int8` is the scales from `calibrate`. Raises NetError for a damaged or unsupported net, and
+    SettingError for a device that cannot be used.
     """
 
     def __init__(
@@ -49,15 +53,17 @@ class EngineNet:
         device: str = "cpu",
     ) -> None:
         self.file = file
+        self._chunk = GPU_CHUNK if device == "cuda" else CHUNK
         if output is None:
-            model, self._chunk = _own_graph(file, int8), CHUNK
+            model = _own_graph(file, int8, self._chunk)
+            if int8 is not None and device == "cuda":
+                model = in_floats(model, self._chunk)
         elif int8 is None:
-            model, self._chunk = _foreign_graph(file, output)
+            model, self._chunk = _foreign_graph(file, output, self._chunk)
         else:
             raise NetError(f"{file.name} runs only in fp32 when its output tensor is named")
         try:
-            self._session = open_session(model, threads, device)
-            self._names = [given.name for given in self._session.get_outputs()]
+            self._session = Session(model, threads, device)
             # One trial shows the shapes, and any fault before there are puzzles to lose.
             trial = self._run_chunk(np.zeros((1, INPUT_PLANES, 8, 8), np.uint8))
         except SettingError:
@@ -96,7 +102,7 @@ class EngineNet:
         count = len(planes)
         if count < self._chunk:
             planes = np.concatenate([planes, np.zeros((self._chunk - count, *planes.shape[1:]), np.uint8)])
-        outputs = dict(zip(self._names, self._session.run(self._names, {PLANES: planes}), strict=True))
+        outputs = self._session.run({PLANES: planes})
         outputs["trunk"] = by_square(outputs["trunk"], self._chunk)
         return {name: array[:count] for name, array in outputs.items()}
 
@@ -107,26 +113,26 @@ def check_planes(planes: NDArray[np.uint8]) -> None:
         raise ValueError(f"planes must be uint8 [N, 112, 8, 8], not {planes.dtype} {list(planes.shape)}")
 
 
-def _own_graph(file: NetFile, scales: Mapping[str, float] | None) -> bytes:
+def _own_graph(file: NetFile, scales: Mapping[str, float] | None, boards: int) -> bytes:
     weights = load_weights(file)
     if scales is None:
-        return fp32_graph(weights, CHUNK)
+        return fp32_graph(weights, boards)
     for name, scale in scales.items():
         if not (isinstance(scale, int | float) and 0 < scale < math.inf):
             raise NetError(f"the int8 scale {name!r} of {file.name} is {scale!r}, not a positive number")
     try:
-        return int8_graph(weights, CHUNK, scales)
+        return int8_graph(weights, boards, scales)
     except KeyError as error:
         raise NetError(f"the int8 scales lack {error}: they were not calibrated for {file.name}") from error
 
 
-def _foreign_graph(file: NetFile, output: str) -> tuple[bytes, int]:
+def _foreign_graph(file: NetFile, output: str, boards: int) -> tuple[bytes, int]:
     net = load_net(file)
     if isinstance(net, Weights):
         raise NetError(
             f"{file.path} is not an ONNX net, so it has no tensor {output!r}: leave the output unset"
         )
     try:
-        return wrapped_graph(net, output, CHUNK)
+        return wrapped_graph(net, output, boards)
     except ValueError as error:
         raise NetError(f"cannot use the net {file.path}: {error}") from error

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import compress
 from typing import TYPE_CHECKING, Any
 
@@ -78,10 +79,12 @@ class Trees:
 
     booster: Booster
     threads: int
+    _owner: int = field(default_factory=os.getpid)
 
     def __call__(self, columns: Columns) -> NDArray[np.float64]:
         table = matrix(columns, self.booster.feature_name())
-        return np.asarray(self.booster.predict(table, num_threads=self.threads), float)
+        threads = self.threads if os.getpid() == self._owner else 1  # OpenMP's threads hang after a fork
+        return np.asarray(self.booster.predict(table, num_threads=threads), float)
 
 
 def ratings_of(trees: Trees, columns: Columns) -> NDArray[np.float64]:

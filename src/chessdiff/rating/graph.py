@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from chessdiff.engines.sessions import open_session
+from chessdiff.engines.sessions import Session
 from chessdiff.features.inputs import Inputs
 
 
@@ -11,10 +11,8 @@ class Graph:
     """An ONNX graph over named inputs."""
 
     def __init__(self, content: bytes, threads: int, device: str = "cpu") -> None:
-        self._session = open_session(content, threads, device)
-        self._outputs = [output.name for output in self._session.get_outputs()]
+        self._session = Session(content, threads, device)
 
     def __call__(self, inputs: Inputs) -> dict[str, NDArray[np.float32]]:
         """Every output, by name."""
-        feed = {needed.name: inputs[needed.name] for needed in self._session.get_inputs()}
-        return dict(zip(self._outputs, self._session.run(self._outputs, feed), strict=True))
+        return self._session.run({name: inputs[name] for name in self._session.inputs})

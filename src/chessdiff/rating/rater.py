@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from statistics import fmean
@@ -13,9 +15,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from chessdiff.bundle import Bundle
+from chessdiff.engines.sessions import check_device
 from chessdiff.errors import SettingError
 from chessdiff.features.inputs import Featurizer
-from chessdiff.features.recipe import Recipe
+from chessdiff.features.recipe import STOCKFISH, Recipe
 from chessdiff.puzzle import Puzzle
 from chessdiff.rating.neural import NeuralModel
 from chessdiff.rating.rescaler import Rescaler
@@ -28,7 +31,7 @@ _BATCH = 128
 
 
 class Rater:
-    """Predicts puzzles' ratings on Lichess's puzzle scale. One rater may be shared between threads."""
+    """Predicts puzzles' ratings on Lichess's puzzle scale. Threads and forked processes may share one."""
 
     def __init__(
         self,
@@ -38,15 +41,22 @@ class Rater:
         threads: int = 1,
         download: bool = True,
         rescale: Rescaler | None = None,
+        device: str = "cpu",
+        stockfish: str | Path | None = None,
     ) -> None:
         if not bundles:
             raise SettingError("give at least one model")
+        check_device(device)
         self.bundles = tuple(bundles)
-        self.name = "+".join(bundle.label for bundle in bundles)
+        self.name = name_of(bundles)
         self._rescale = rescale
-        self._models = [_load(bundle, threads) for bundle in bundles]
-        recipes = (recipe for _, own in self._models for recipe in own)
-        self._featurizer = Featurizer(*recipes, nets=nets, threads=threads, download=download)
+        self._models = [_load(bundle, threads, device) for bundle in bundles]
+        self._recipes = [recipe for _, own in self._models for recipe in own]
+        self._new_featurizer = partial(
+            Featurizer, nets=nets, threads=threads, download=download, device=device, stockfish=stockfish
+        )
+        self._featurizers: dict[int | None, Featurizer] = {}
+        self._featurizer()
 
     @classmethod
     def load(
@@ -57,20 +67,31 @@ class Rater:
         threads: int = 1,
         download: bool = True,
         rescale: str | Path | Rescaler | None = None,
+        device: str = "cpu",
+        stockfish: str | Path | None = None,
     ) -> Rater:
         """Load ``"lite"``, ``"best"``, a bundle's folder, or a list of those to average.
 
         Engine nets come from the folder `nets` or `CHESSDIFF_NETS`, or else are downloaded once, if
-        `download` allows. Raises `BundleError` or `NetError`, and for a boosting model `EngineError`
-        without Stockfish and `SettingError` without LightGBM.
+        `download` allows. `device` is ``"cpu"`` or ``"cuda"``. `stockfish` is the program for a boosting
+        model. Raises `BundleError`, `NetError`, `EngineError` without Stockfish, and `SettingError` without
+        LightGBM or the device.
         """
         bundles = [Bundle.open(one) for one in ([model] if isinstance(model, str | Path) else model)]
         rescaler = Rescaler.load(rescale) if isinstance(rescale, str | Path) else rescale
-        return cls(bundles, nets=nets, threads=threads, download=download, rescale=rescaler)
+        return cls(
+            bundles,
+            nets=nets,
+            threads=threads,
+            download=download,
+            rescale=rescaler,
+            device=device,
+            stockfish=stockfish,
+        )
 
     def refusal(self, puzzle: Puzzle) -> str | None:
         """Why this rater cannot rate the puzzle, or `None` if it can."""
-        return next(filter(None, (recipe.refusal(puzzle) for recipe in self._featurizer.recipes)), None)
+        return next(filter(None, (recipe.refusal(puzzle) for recipe in self._recipes)), None)
 
     def rate(self, puzzles: Iterable[Puzzle]) -> list[Rating]:
         """One rating for each puzzle, in order. Raises `PuzzleError` if there is a `refusal`."""
@@ -87,12 +108,19 @@ class Rater:
     def rate_each(self, puzzles: Iterable[Puzzle]) -> list[list[Rating]]:
         """Each model's own ratings, neither averaged nor rescaled."""
         results: list[list[Rating]] = [[] for _ in self._models]
-        remaining = iter(puzzles)
+        featurizer, remaining = self._featurizer(), iter(puzzles)
         while batch := list(islice(remaining, _BATCH)):
-            inputs = iter(self._featurizer(batch))
+            inputs = iter(featurizer(batch))
             for result, (model, recipes) in zip(results, self._models, strict=True):
                 result += model.rate(batch, *islice(inputs, len(recipes)))
         return results
+
+    def _featurizer(self) -> Featurizer:
+        """With Stockfish, each process has its own: forked ones would talk down the same pipe."""
+        owner = os.getpid() if any(STOCKFISH in recipe.inputs for recipe in self._recipes) else None
+        if owner not in self._featurizers:
+            self._featurizers.setdefault(owner, self._new_featurizer(*self._recipes))
+        return self._featurizers[owner]
 
     def _average(self, ratings: Sequence[Rating]) -> Rating:
         """The mean in rating points, the themes that half of the models name, and the best explanation."""
@@ -107,12 +135,17 @@ class Rater:
         )
 
 
-def _load(bundle: Bundle, threads: int) -> tuple[NeuralModel | BoostingModel, Sequence[Recipe]]:
+def name_of(bundles: Iterable[Bundle]) -> str:
+    """What a rater of these bundles signs its ratings with."""
+    return "+".join(bundle.label for bundle in bundles)
+
+
+def _load(bundle: Bundle, threads: int, device: str) -> tuple[NeuralModel | BoostingModel, Sequence[Recipe]]:
     """The model of the bundle's kind, and the recipes whose inputs it rates from."""
     if bundle.manifest.kind == "boosting":
         from chessdiff.rating.boosting import BoostingModel
 
-        trees = BoostingModel(bundle, threads)
+        trees = BoostingModel(bundle, threads, device)
         return trees, trees.recipes
-    model = NeuralModel(bundle, threads)
+    model = NeuralModel(bundle, threads, device)
     return model, [model.recipe]

@@ -1,12 +1,14 @@
-"""Rate a stream of records in order, in chunks, on one process or several."""
+"""Rate a stream of records in order, in chunks, on one process, several or a cluster."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterable, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from typing import TYPE_CHECKING
 
+from chessdiff.errors import BundleError
 from chessdiff.formats.records import Entry, Record
 from chessdiff.formats.writing.rows import Row, Scalar
 from chessdiff.rating.result import Rating
@@ -71,25 +73,36 @@ def rate_stream(
     workers: int = 1,
     prepare: Callable[[Record], Record] | None = None,
     chunk: int = CHUNK,
+    scheduler: str | None = None,
 ) -> Generator[Result, None, None]:
     """Check, `prepare` and rate each entry, and yield the results in order, in bounded memory.
 
-    `load` runs here first, so that a missing net is reported or downloaded once. With several workers,
-    it and `prepare` must pickle. Raises whatever they raise.
+    `load` runs here first, so that a missing net is reported or downloaded once, unless the work goes to
+    the Dask cluster of `scheduler`. With that or several workers, it and `prepare` must pickle. Raises
+    whatever they raise, which from a cluster is a `ClusterError`.
     """
-    job = _Job(load, prepare, load())
     remaining = iter(entries)
-    chunks = iter(lambda: list(islice(remaining, chunk)), [])
-    head = list(islice(chunks, POOL_CHUNKS)) if workers > 1 else []
-    if len(head) < POOL_CHUNKS:
-        for task in chain(head, chunks):
-            yield from job(task)
-        return
+    chunks: Iterator[list[Entry]] = iter(lambda: list(islice(remaining, chunk)), [])
+    if scheduler is None:
+        job = _Job(load, prepare, load())
+        head = list(islice(chunks, POOL_CHUNKS)) if workers > 1 else []
+        chunks = chain(head, chunks)
+        if len(head) < POOL_CHUNKS:
+            yield from chain.from_iterable(map(job, chunks))
+            return
     from chessdiff.parallel import ordered_map
 
-    job = replace(job, rater=None)
-    for results in ordered_map(job, chain(head, chunks), workers):
-        yield from results
+    job = _Job(load, prepare, None)
+    with closing(ordered_map(job, chunks, workers, scheduler)) as results:
+        yield from chain.from_iterable(results)
+
+
+def load_exactly(name: str, load: Callable[[], Rater]) -> Rater:
+    """`load()`, on a machine whose files may not be ours. Raises `BundleError` unless it gives this rater."""
+    rater = load()
+    if rater.name != name:
+        raise BundleError(f"the model is {rater.name}, not {name}: copy the same files to every machine")
+    return rater
 
 
 @dataclass

@@ -2,8 +2,10 @@
 
 import logging
 import shutil
+import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -14,6 +16,7 @@ from tqdm import tqdm
 
 from chessdiff.encoding.bitboards import Ints, Mask
 from chessdiff.encoding.packed import Packed
+from chessdiff.engines.sessions import check_device
 from chessdiff.errors import CacheError, FormatError
 from chessdiff.features.inputs import Featurizer, is_per_board
 from chessdiff.features.recipe import MAIA2, Recipe
@@ -74,23 +77,34 @@ class Cache:
         """Store what is missing, after stating its size. Bad records are logged and left out.
 
         `read` is called up to twice, so that the records need not fit in memory. `recipe_at` gives the inputs
-        to store for the shard that begins at a given record. Raises `CacheError` if the disk is too small.
+        to store for the shard that begins at a given record. Raises `CacheError` if the disk is too small,
+        `SettingError` if the device cannot be used, and `ClusterError` for what fails on a cluster.
         """
+        if self.scheduler is None:
+            check_device(self.device)
         planned = [
             self._plan(chunk, recipe_at(n * SHARD_SIZE), themes) for n, chunk in enumerate(_chunks(read()))
         ]
         unbuilt = [plan for plan in planned if not plan.is_built()]
         self._check_space(unbuilt, len(planned))
         if unbuilt:
+            folder = self.folder.absolute()
             tasks = (
-                Task(Shard.of(self.folder, entries, plan.part.recipe.view), entries, plan.part.recipe)
+                Task(Shard.of(folder, entries, plan.part.recipe.view), entries, plan.part.recipe)
                 for plan, chunk in zip(planned, _chunks(read()), strict=False)
                 if not plan.is_built() and (entries := [labelled.entry for labelled in chunk])
             )
-            built = ordered_map(Builder(self.nets), tasks, min(self.workers, len(unbuilt)))
-            for _ in tqdm(built, "Caching", len(unbuilt), unit="shard", disable=None):
-                pass
+            self._run(tasks, len(unbuilt))
         return _without_bad_records(planned)
+
+    def _run(self, tasks: Iterator[Task], count: int) -> None:
+        folder = self.folder.absolute()
+        nets = str(Path(self.nets).expanduser().absolute()) if self.nets else None
+        with tempfile.NamedTemporaryFile(dir=folder, prefix=".building-") as marker:
+            job = _Job(nets, self.device, Path(marker.name))
+            with closing(ordered_map(job, tasks, min(self.workers, count), self.scheduler)) as built:
+                for _ in tqdm(built, "Caching", count, unit="shard", disable=None):
+                    pass
 
     def _plan(self, chunk: Sequence[Labelled], recipe: Recipe, themes: Sequence[str]) -> "_Plan":
         entries = [labelled.entry for labelled in chunk]
@@ -138,8 +152,27 @@ class Cache:
 
     def _row_bytes(self, recipe: Recipe) -> dict[str, int]:
         example = Packed.from_puzzles([Puzzle.parse("6k1/5ppp/8/8/8/8/8/R5K1 w - -", "Ra8#")])
-        [inputs] = Featurizer(recipe, nets=self.nets, device=self.device).from_packed(example)
+        [inputs] = Featurizer(recipe, nets=self.nets).from_packed(example)
         return {name: array[:1].nbytes for name, array in inputs.items()}
+
+
+class _Job(Builder):
+    """A builder on a device, which makes sure that its cache folder is the one that holds `marker`."""
+
+    def __init__(self, nets: str | None, device: str, marker: Path) -> None:
+        super().__init__(nets)
+        self.device, self.marker = device, marker
+
+    def __call__(self, task: Task) -> None:
+        if not self.marker.exists():
+            raise CacheError(
+                f"{self.marker.parent} is not the cache folder that the job began with. "
+                "Set data.cache to a folder that every machine has mounted at the same path"
+            )
+        recipe = task.recipe.with_inputs(task.shard.missing(task.recipe))
+        if recipe.inputs and (self._featurizer is None or self._featurizer.recipes != (recipe,)):
+            self._featurizer = Featurizer(recipe, nets=self.nets, device=self.device)
+        super().__call__(task)
 
 
 @dataclass(frozen=True)
