@@ -73,3 +73,17 @@ def test_success_probabilities_are_checked(values):
 def test_puzzles_unlike_the_training_data(fen, moves, codes):
     assert cautions_for(Puzzle.parse(fen, moves)) == codes
     assert all("--solve" in MESSAGES[code] and "range" in MESSAGES[code] for code in codes)
+
+
+@pytest.mark.parametrize(
+    ("fen", "moves", "first_move", "ending"),
+    [
+        (FEN, SAN, "solver", "mate"),
+        ("7k/8/8/8/8/8/8/K5Q1 w - -", "Qg6", "solver", "draw"),
+        (chess.STARTING_FEN, "f3 e5 g4 Qh4#", "solver", "open"),  # the mate is a reply, and is dropped
+        (chess.STARTING_FEN, "Nf3 Nf6 Ng1 Ng8", "opponent", "open"),  # what it repeats precedes the puzzle
+    ],
+)
+def test_an_ending_is_the_solutions_own_however_the_puzzle_was_made(fen, moves, first_move, ending):
+    parsed = Puzzle.parse(fen, moves, first_move=first_move)
+    assert parsed.ending == Puzzle(parsed.board(), parsed.moves).ending == ending

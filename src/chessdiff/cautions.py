@@ -39,12 +39,9 @@ MESSAGES: Mapping[str, str] = {
 
 def cautions_for(puzzle: Puzzle) -> tuple[str, ...]:
     """The codes that follow from the puzzle alone, whatever file it came from."""
-    end = puzzle.board()
-    for move in puzzle.moves:
-        end.push(move)
     applies = {
-        "single_move": len(puzzle.moves) == 1 and not end.is_checkmate(),
+        "single_move": len(puzzle.moves) == 1 and puzzle.ending != "mate",
         "long_line": len(puzzle.moves) > LONGEST_USUAL_LINE,
-        "drawing_goal": end.is_stalemate() or end.is_insufficient_material() or end.is_repetition(2),
+        "drawing_goal": puzzle.ending == "draw",
     }
     return tuple(code for code, holds in applies.items() if holds)

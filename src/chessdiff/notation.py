@@ -3,7 +3,8 @@
 import re
 import unicodedata
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
+from typing import Literal
 
 import chess
 
@@ -11,6 +12,8 @@ from chessdiff.errors import PuzzleError
 
 MOST_PLIES = 1000
 MOST_NESTING = 100
+
+Ending = Literal["mate", "draw", "open"]
 
 _PLAIN = str.maketrans(
     dict(zip("♔♕♖♗♘♚♛♜♝♞×‐‒–—−⁄", "KQRBNKQRBNx-----/", strict=True))
@@ -21,8 +24,11 @@ _FEN = re.compile(
     r"(\S+) ([wWbB]) (-|[A-HKQa-hkq]{1,4}) (-|[a-h][1-8])(?: (\d{1,20}))?(?: (\d{1,20}))?", re.ASCII
 )
 _EMPTY_SQUARES = [("." * count, str(count)) for count in range(8, 0, -1)]
-_SPREAD = str.maketrans({digit: dots for dots, digit in _EMPTY_SQUARES})
-_FEN_ORDER = [chess.square_mirror(square) for square in chess.SQUARES]
+_AS_BITS = [
+    bytes(ord("01"[chr(byte) in symbols]) for byte in range(256))
+    for symbols in ("Pp", "Nn", "Bb", "Rr", "Qq", "Kk", "PNBRQK", "pnbrqk")
+]
+"""For each kind of piece and each side, a table that turns its letters into ``1`` and the rest into ``0``."""
 _RANKS = re.compile(r"([pnbrqkPNBRQK.]{8}/){7}[pnbrqkPNBRQK.]{8}")
 
 _UCI_LINE = re.compile(r"[a-h][1-8][a-h][1-8][qrbn]?(?: [a-h][1-8][a-h][1-8][qrbn]?){0,99}")
@@ -59,6 +65,13 @@ class Line:
     mistakes: tuple[int, ...] = ()
     """The plies, from 0, that the text marks with ``?`` or ``??``."""
 
+    @cached_property
+    def ending(self) -> Ending:
+        """How the line ends. A draw is a stalemate, too little material or a repeated position."""
+        if not any(self.board.generate_legal_moves()):
+            return "mate" if self.board.is_check() else "draw"
+        return "draw" if self.board.is_insufficient_material() or self.board.is_repetition(2) else "open"
+
 
 def quoted(text: str) -> str:
     """The start of a user's text, fit for a message."""
@@ -77,13 +90,13 @@ def parse_fen(fen: str) -> chess.Board:
         raise PuzzleError("no FEN")
     if not 4 <= len(fields) <= 6:
         raise PuzzleError(f"a FEN has four to six fields, not {len(fields)}: {quoted(fen)}")
-    squares = fields[0].translate(_SPREAD)
+    squares = spread_out(fields[0])
     if "." in fields[0] or not _RANKS.fullmatch(squares):
         raise PuzzleError(f"bad FEN (the board must be 8 ranks of 8 squares): {quoted(fen)}")
     if not (match := _FEN.fullmatch(" ".join(fields))):
         raise PuzzleError(f"bad FEN (in the turn, castling, en passant or clocks): {quoted(fen)}")
     _, turn, castling, passant, halfmoves, number = match.groups()
-    board = _board_of(squares.replace("/", ""))
+    board = _board_of(squares)
     board.turn = turn in "wW"
     try:
         board.set_castling_fen(castling)
@@ -95,18 +108,21 @@ def parse_fen(fen: str) -> chess.Board:
     return board
 
 
+def spread_out(placement: str) -> str:
+    """A FEN's first field with a dot for each empty square."""
+    for dots, digit in _EMPTY_SQUARES:
+        placement = placement.replace(digit, dots)
+    return placement
+
+
 def _board_of(squares: str) -> chess.Board:
-    """A board from 64 characters, a8 first. Several times as fast as `Board(fen)`."""
-    masks = dict.fromkeys("PNBRQKpnbrqk.", 0)
-    for symbol, square in zip(squares, _FEN_ORDER, strict=True):
-        masks[symbol] |= 1 << square
+    """A board from a placement that is spread out. Several times as fast as `Board(fen)`."""
+    from_h8 = "".join(reversed(squares.split("/"))).encode()[::-1]
+    *kinds, white, black = [int(from_h8.translate(table), 2) for table in _AS_BITS]
     board = chess.Board(None)
-    board.pawns, board.knights, board.bishops, board.rooks, board.queens, board.kings = (
-        masks[symbol] | masks[symbol.lower()] for symbol in "PNBRQK"
-    )
-    board.occupied = chess.BB_ALL ^ masks["."]
-    board.occupied_co[chess.WHITE] = sum(masks[symbol] for symbol in "PNBRQK")
-    board.occupied_co[chess.BLACK] = board.occupied ^ board.occupied_co[chess.WHITE]
+    board.pawns, board.knights, board.bishops, board.rooks, board.queens, board.kings = kinds
+    board.occupied_co[chess.WHITE], board.occupied_co[chess.BLACK] = white, black
+    board.occupied = white | black
     return board
 
 

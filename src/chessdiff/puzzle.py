@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import chess
 
 from chessdiff.errors import PuzzleError, SettingError
-from chessdiff.notation import Line, check_position, fen_of, parse_fen, parse_line
+from chessdiff.notation import Ending, Line, check_position, fen_of, parse_fen, parse_line
 
 FirstMove = Literal["solver", "opponent"]
 
@@ -104,11 +105,22 @@ class Puzzle:
             board.push(setup.move)
         puzzle = cls.__new__(cls)
         puzzle._fill(fen_of(board), moves if len(moves) % 2 else moves[:-1], setup, success_probabilities)
+        # This saves a replay. The line's draw is left out: it may repeat the position before the set-up move.
+        if len(moves) % 2 and line.ending != "draw":
+            object.__setattr__(puzzle, "ending", line.ending)
         return puzzle
 
     def board(self) -> chess.Board:
         """A new board with the solver to move."""
         return parse_fen(self.fen)
+
+    @cached_property
+    def ending(self) -> Ending:
+        """Whether the solution ends in mate, in a draw or in an open position."""
+        board = self.board()
+        for move in self.moves:
+            board.push(move)
+        return Line(board).ending
 
     @property
     def uci(self) -> str:

@@ -16,13 +16,13 @@ import numpy as np
 
 from chessdiff.encoding import bitboards as bb
 from chessdiff.encoding.bitboards import BIT, NOTHING, Bits, Ints, Mask
+from chessdiff.notation import spread_out
 
 # Rows of `Boards.bits`. Rows 1 to 6 are python-chess's piece types, of both sides.
 EN_PASSANT, OURS, THEIRS, CASTLING = 0, 7, 8, 9
 ROWS = 10
 PIECE_ROWS = slice(chess.PAWN, chess.KING + 1)
 _OTHER_SIDE = [*range(OURS), THEIRS, OURS, CASTLING]
-_SPELL_OUT = str.maketrans({"/": "", **{str(run): "." * run for run in range(1, 9)}})
 _ROOK_OF_RIGHT = {"K": chess.BB_H1, "Q": chess.BB_A1, "k": chess.BB_H8, "q": chess.BB_A8, "-": 0}
 
 VALUE = np.array([0, 1, 3, 3, 5, 9, 100])
@@ -56,7 +56,7 @@ class Boards:
     def from_fens(cls, fens: Sequence[str]) -> Boards:
         """Read FENs that python-chess wrote. Nothing is checked."""
         fields = [fen.split() for fen in fens]
-        text = "".join(placement for placement, *_ in fields).translate(_SPELL_OUT)
+        text = spread_out("".join(field[0] for field in fields)).replace("/", "")
         letters = np.frombuffer(text.encode(), np.uint8).reshape(-1, 64)[:, bb.SQUARES ^ 56]
         pieces = bb.pack(letters == np.frombuffer(b"PNBRQKpnbrqk", np.uint8)[:, None, None])
         bits = np.empty((ROWS, len(fens)), np.uint64)

@@ -45,10 +45,10 @@ def check_entry(entry: Entry) -> Record:
     except PuzzleError as error:
         return Record(entry, error=f"line {entry.line}: {error}")
     if solution_plies % 2 == 0:
-        warnings.append("solver_mated" if line.board.is_checkmate() else "reply_dropped")
+        warnings.append("solver_mated" if line.ending == "mate" else "reply_dropped")
     if rule not in ("flag", "format", "mate") and _speaks_against(line, first_move, result):
         warnings.append("solver_doubtful")
-    if result == "1/2-1/2" and not line.board.is_checkmate():
+    if result == "1/2-1/2" and line.ending != "mate":
         warnings.append("drawing_goal")
     return Record(entry, puzzle, None, _once([*warnings, *line.warnings]), rule)
 
@@ -119,7 +119,7 @@ def _who_starts(entry: Entry, line: Line, result: str | None) -> tuple[FirstMove
     if entry.format_first_move:
         return entry.format_first_move, "format"
     odd = len(line.board.move_stack) % 2 == 1
-    if line.board.is_checkmate():
+    if line.ending == "mate":
         return "solver" if odd else "opponent", "mate"
     if odd:
         return "solver", "odd_length"
