@@ -3,6 +3,7 @@
 import argparse
 import csv
 import json
+import os
 import platform
 import random
 import sys
@@ -66,8 +67,9 @@ class Benchmark:
         commands |= {
             name: (*RATE, "--fen", one.fen, "--moves", one.uci, "--model", name) for name in self.models
         }
-        turns = [[wall_time(*command) for command in commands.values()] for _ in range(3 * self.rounds)]
-        imports, *starts = np.median(turns, axis=0)
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # the first turn compiles, as installing would
+        turns = [[wall_time(*command) for command in commands.values()] for _ in range(3 * self.rounds + 1)]
+        imports, *starts = np.median(turns[1:], axis=0)
         yield f"`{IMPORTS}`", f"{imports:.2f}", "1.0", ""
         for model, start in zip(self.models, starts, strict=True):
             rater, waits = Rater.load(model), []

@@ -13,6 +13,10 @@ from chessdiff.encoding.boards import ROWS, Boards, Moves
 from chessdiff.encoding.legal import LegalMoves
 from chessdiff.encoding.packed import Packed, spans, starts_of
 
+# glibc keeps freed memory only up to twice the largest block that it has seen freed. So show it a large one,
+# or each batch's arrays go back to the kernel and are faulted in again page by page.
+np.empty(30 << 20, np.uint8)
+
 
 class Lines:
     """Every position of every line, the final ones included, end to end.

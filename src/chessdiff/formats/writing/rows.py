@@ -62,6 +62,8 @@ class Row:
 
 def visible(text: str) -> str:
     """`text` with its control characters spelled out, as in ``\\x1b``. Tabs and line breaks stay."""
+    if text.isprintable():
+        return text
     return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 
 

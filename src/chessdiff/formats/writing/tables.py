@@ -67,6 +67,8 @@ def csv_cell(value: Value) -> str:
     """A value as text that no spreadsheet runs as a formula and no terminal obeys."""
     if value is None:
         return ""
-    text = " ".join(map(str, value)) if isinstance(value, tuple | list) else visible(str(value))
+    if isinstance(value, int):
+        return str(value)
+    text = " ".join(map(str, value)) if isinstance(value, (tuple, list)) else visible(str(value))
     # A spreadsheet takes a cell that starts with an apostrophe as text.
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
