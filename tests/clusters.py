@@ -1,4 +1,4 @@
-"""A real Dask scheduler and its workers, as processes on loopback, and an address where there is none."""
+"""A real Dask scheduler and its workers, as processes on loopback, and jobs for workers of any kind."""
 
 import os
 import socket
@@ -7,6 +7,7 @@ import sys
 import time
 from contextlib import ExitStack, contextmanager
 
+from chessdiff.files import atomic_path
 from tests.support import ROOT
 
 # Dask's own commands would listen on every interface, and look up the route to a public address.
@@ -79,3 +80,10 @@ class Loader:
         self.loaded = self.loaded or os.urandom(8)
         time.sleep(0.02)
         return task, os.getpid(), self.loaded
+
+
+def write_slowly(task):
+    target, seconds = task
+    with atomic_path(target) as scratch:
+        scratch.touch()
+        time.sleep(seconds)

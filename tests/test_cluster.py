@@ -154,7 +154,7 @@ def test_a_fault_in_the_job_reaches_the_caller_as_it_is(running):
 
 
 def test_a_cluster_without_workers_says_so_and_a_lost_scheduler_is_an_error(tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr(cluster, "PATIENCE", 1.5)
+    monkeypatch.setattr(cluster, "PATIENCE", 2)
     with Dask(tmp_path) as dask, caplog.at_level(logging.WARNING):
 
         def kill_when_warned():

@@ -4,12 +4,15 @@ import os
 import signal
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import pytest
 
 from chessdiff.rating.stream import CHUNK, POOL_CHUNKS
-from tests.support import LEGAL_FEN, LEGAL_MOVES
+from tests.clusters import wait_until
+from tests.stockfishes import StandIn
+from tests.support import LEGAL_FEN, LEGAL_MOVES, ROOT, require
 
 COMMAND = [sys.executable, "-m", "chessdiff", "rate"]
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
@@ -23,15 +26,32 @@ def puzzles(count, every=1):
 
 
 @contextmanager
-def started(*arguments):
+def started(*arguments, command=COMMAND):
     # A shell starts a background job with Ctrl-C ignored, and the child would inherit that from these tests.
     inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
-    with subprocess.Popen([*COMMAND, *arguments], **PIPES) as process:
+    with subprocess.Popen([*command, *arguments], **PIPES, start_new_session=True) as process:
         signal.signal(signal.SIGINT, inherited)
         try:
             yield process
         finally:
             process.kill()
+
+
+def group_of(process):
+    """The command lines of all that is still running of a `started` process and its descendants."""
+    require(Path("/proc/self/stat").exists(), "needs /proc")
+    found = []
+    for folder in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            state, _, group = (folder / "stat").read_text().rpartition(")")[2].split()[:3]
+            if int(group) == process.pid and state != "Z":
+                found.append((folder / "cmdline").read_text())
+    return found
+
+
+def assert_ends_quietly(process, code):
+    assert (process.wait(timeout=20), process.stderr.read()) == (code, b"")
+    wait_until(lambda: not group_of(process), 10)
 
 
 def test_one_puzzle_imports_nothing_heavy_and_suits_an_ascii_terminal():
@@ -75,3 +95,34 @@ def test_a_signal_ends_quietly_and_leaves_no_file(tmp_path, number):
         process.send_signal(number)
         assert (process.wait(timeout=60), process.stderr.read()) == (128 + number, b"")
     assert not list(tmp_path.iterdir())
+
+
+@posix
+@pytest.mark.parametrize(("workers", "send"), [(1, "killpg"), (2, "killpg"), (2, "kill")])
+def test_ctrl_c_ends_searches_that_would_go_on(tmp_path, workers, send):
+    engine = StandIn(tmp_path, faults="hang " * workers)
+    mine = [*COMMAND[:-1], "mine", ROOT / "examples/games.pgn"]
+    with started(f"--workers={workers}", "--stockfish", engine.path, command=mine) as process:
+        wait_until(lambda: not (tmp_path / "faults").read_text())
+        getattr(os, send)(process.pid, signal.SIGINT)  # a terminal signals the whole group
+        assert_ends_quietly(process, 130)
+    assert not engine.running()
+
+
+@posix
+def test_ctrl_c_is_quiet_while_workers_start(tmp_path):
+    (tmp_path / "in.csv").write_bytes(puzzles(CHUNK * POOL_CHUNKS * 4))
+    with started(tmp_path / "in.csv", "--workers=2") as process:
+        wait_until(lambda: sum("spawn_main" in line for line in group_of(process)) == 2)
+        os.killpg(process.pid, signal.SIGINT)
+        assert_ends_quietly(process, 130)
+
+
+@posix
+def test_a_closed_pipe_ends_the_workers(tmp_path):
+    (tmp_path / "in.csv").write_bytes(puzzles(CHUNK * POOL_CHUNKS * 4, every=50))
+    with started(tmp_path / "in.csv", "--workers=2", "--format=csv") as process:
+        process.stdout.readline()
+        assert sum("spawn_main" in line for line in group_of(process)) == 2
+        process.stdout.close()
+        assert_ends_quietly(process, 141)

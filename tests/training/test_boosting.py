@@ -14,6 +14,7 @@ from chessdiff.training.boosting.folds import fit_folds, fold_ratings
 from chessdiff.training.boosting.run import train_boosting
 from chessdiff.training.boosting.settings import NetSettings
 from chessdiff.training.boosting.weighting import matching_weights
+from tests.rating.test_serving import assert_serves_across_a_fork
 from tests.stockfishes import real_stockfish
 from tests.support import LEGAL_FEN, LEGAL_MOVES, ROOT, random_puzzles, shared
 from tests.training.runs import SMALL, assert_rates_as_trained, configure, read_rows, run, write_rows
@@ -53,6 +54,15 @@ def test_it_learns_and_rates_as_it_trained(whole, files):
     ratings, rows = assert_rates_as_trained(whole, files[1]), read_rows(files[1])
     covered = [one.low <= float(row["Rating"]) <= one.high for one, row in zip(ratings, rows, strict=True)]
     assert 23 <= sum(covered[1::2]) <= 26  # of the 30 that it was calibrated on
+
+
+def test_a_forking_server_may_share_its_trees_and_engine(whole):
+    assert_serves_across_a_fork(whole.folder)
+
+
+def test_the_engine_may_be_named(whole, tmp_path):
+    with pytest.raises(EngineError, match="elsewhere"):
+        Rater.load(whole.folder, stockfish=tmp_path / "elsewhere")
 
 
 def test_each_row_of_the_ablation_is_a_bundle_that_needs_only_its_groups(whole, files):

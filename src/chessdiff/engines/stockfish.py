@@ -153,6 +153,7 @@ class Stockfish:
     ) -> list[Choice]:
         process = self._running()
         watchdog = threading.Timer(self.timeout + nodes / _SLOWEST_NODES_PER_SECOND, process.close)
+        watchdog.daemon = True
         watchdog.start()
         try:
             reports = process.analysis(
@@ -194,12 +195,13 @@ def _start(path: Path, timeout: float) -> SimpleEngine:
     """Start the process from a daemon thread, so that python-chess's own thread is a daemon too.
 
     Otherwise an engine that nobody closed, as in a pool's worker, would keep Python from exiting.
+    It has its own process group, so that Ctrl-C reaches only its owner, and does not look like a crash.
     """
     started: Future[SimpleEngine] = Future()
 
     def start() -> None:
         try:
-            started.set_result(SimpleEngine.popen_uci(str(path), timeout=timeout))
+            started.set_result(SimpleEngine.popen_uci(str(path), timeout=timeout, setpgrp=True))
         except Exception as error:
             started.set_exception(error)
 
