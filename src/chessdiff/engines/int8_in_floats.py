@@ -51,7 +51,9 @@ def _convolve(graph: Graph, flow: str, *constants: _Floats, channels_last: int, 
     assert channels_last
     scale, zero, weight, steps, _, new_scale, new_zero, bias = constants
     image = graph.op("Transpose", _centred(graph, flow, zero), perm=[0, 3, 1, 2])
-    sums = graph.op("Transpose", graph.op("Conv", image, weight, bias, **attributes), perm=[0, 2, 3, 1])
+    # The sums are whole, so rounding undoes a fast convolution's error, and keeps scales out of weights.
+    sums = graph.op("Round", graph.op("Conv", image, weight, bias, **attributes))
+    sums = graph.op("Transpose", sums, perm=[0, 2, 3, 1])
     return _to_byte(graph, graph.op("Mul", sums, scale * steps / new_scale), new_zero)
 
 
