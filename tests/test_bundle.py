@@ -2,13 +2,13 @@ import json
 
 import pytest
 
-from chessdiff.bundle import MANIFEST, Bundle
+from chessdiff.bundle import MANIFEST, Bundle, shipped_names
 from chessdiff.errors import BundleError
 
 
-def write(folder, content=b"graph"):
+def write(folder, content=b"trees", kind="boosting"):
     return Bundle.write(
-        folder, {"model.onnx": content}, kind="neural", name="mine", model={}, training={}, scores={}
+        folder, {"trees.txt": content}, kind=kind, name="mine", model={}, training={}, scores={}
     )
 
 
@@ -20,7 +20,7 @@ def test_a_bundle_reads_back_and_its_label_follows_its_content(tmp_path):
     first = write(tmp_path / "b")
     assert Bundle.open(tmp_path / "b") == first
     second = write(tmp_path / "b", b"another")
-    assert second.read("model.onnx") == b"another"
+    assert second.read("trees.txt") == b"another"
     assert first.label != second.label
     assert second.label.startswith("mine@")
 
@@ -37,11 +37,29 @@ def test_an_unknown_model_names_the_shipped_ones():
         Bundle.open("bets")
 
 
+def test_a_shipped_bundle_that_cannot_rate_opens_but_is_not_offered(tmp_path, monkeypatch):
+    write(tmp_path / "trees")
+    write(tmp_path / "generator", kind="generator")
+    monkeypatch.setattr("chessdiff.bundle.shipped", lambda _: tmp_path)
+    assert shipped_names() == ["trees"]
+    assert Bundle.open("generator").manifest.kind == "generator"
+    with pytest.raises(BundleError, match="give one of trees, or a folder"):
+        Bundle.open("bets")
+
+
+def test_a_link_to_a_bundle_stays_a_link(tmp_path):
+    write(tmp_path / "b")
+    (tmp_path / "link").symlink_to("b")
+    write(tmp_path / "link", b"another")
+    assert Bundle.open(tmp_path / "b").read("trees.txt") == Bundle.open(tmp_path / "link").read("trees.txt")
+    assert (tmp_path / "b/trees.txt").read_bytes() == b"another"
+
+
 def test_an_altered_file_is_refused(tmp_path):
     bundle = write(tmp_path / "b")
-    (bundle.folder / "model.onnx").write_bytes(b"gra")
-    with pytest.raises(BundleError, match=r"model\.onnx is cut short or altered"):
-        bundle.read("model.onnx")
+    (bundle.folder / "trees.txt").write_bytes(b"tre")
+    with pytest.raises(BundleError, match=r"trees\.txt is cut short or altered"):
+        bundle.read("trees.txt")
 
 
 def test_a_newer_format_is_refused(tmp_path):
@@ -50,7 +68,7 @@ def test_a_newer_format_is_refused(tmp_path):
         Bundle.open(tmp_path / "b")
 
 
-@pytest.mark.parametrize("text", ["", "[]", '{"format": 1}'])
+@pytest.mark.parametrize("text", ["", "[]", '{"format": 1}', pytest.param("[" * 100_000, id="deep")])
 def test_a_damaged_manifest_is_refused(tmp_path, text):
     (tmp_path / MANIFEST).write_text(text)
     with pytest.raises(BundleError, match="damaged"):
@@ -59,6 +77,6 @@ def test_a_damaged_manifest_is_refused(tmp_path, text):
 
 def test_a_listed_file_must_be_in_the_folder(tmp_path):
     inner, other = write(tmp_path / "b"), write(tmp_path / "c")
-    edit(inner.folder, files={"../c/model.onnx": other.manifest.files["model.onnx"]})
+    edit(inner.folder, files={"../c/trees.txt": other.manifest.files["trees.txt"]})
     with pytest.raises(BundleError, match="has no file"):
-        Bundle.open(inner.folder).read("../c/model.onnx")
+        Bundle.open(inner.folder).read("../c/trees.txt")

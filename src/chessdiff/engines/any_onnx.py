@@ -24,8 +24,6 @@ def wrapped_graph(model: onnx.ModelProto, output: str, boards: int) -> tuple[byt
     if output not in tensors:
         nearest = difflib.get_close_matches(output, tensors, n=5, cutoff=0)
         raise ValueError(f"it has no tensor {output!r}; the nearest names are {', '.join(nearest)}")
-    if any(tensor.data_location == TensorProto.EXTERNAL for tensor in graph.initializer):
-        raise ValueError("weights in a separate file are unsupported, since the net's hash leaves them out")
     constants = {tensor.name for tensor in graph.initializer}
     inputs = [given for given in graph.input if given.name not in constants]
     shapes = [[size.dim_value for size in given.type.tensor_type.shape.dim] for given in inputs]

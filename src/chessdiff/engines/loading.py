@@ -8,6 +8,7 @@ from chessdiff.engines.lc0_proto import parse_proto
 from chessdiff.engines.lc0_weights import Weights
 from chessdiff.engines.nets import LC0_MAGIC, NetFile
 from chessdiff.errors import NetError
+from chessdiff.graph_check import check_graph
 
 
 def load_net(file: NetFile) -> Weights | onnx.ModelProto:
@@ -46,4 +47,5 @@ def _parse_onnx(content: bytes) -> onnx.ModelProto:
         model.Clear()
     if not model.graph.node:
         raise ValueError("it is neither an lc0 weights file nor a whole ONNX model")
+    check_graph(content)
     return model
