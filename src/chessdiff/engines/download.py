@@ -1,15 +1,19 @@
 """Fetch a publisher's file into the user's cache: once, whole or not at all, with a progress bar."""
 
+from collections import deque
 from collections.abc import Callable
 from pathlib import Path
+from typing import IO
 
 from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeRemainingColumn
 
 from chessdiff.errors import FormatError
 from chessdiff.files import atomic_path, user_cache
+from chessdiff.formats.streams import open_bytes
 
 PUZZLE_DATABASE_URL = "https://database.lichess.org/lichess_db_puzzle.csv.zst"
+_LARGEST = 8 << 30
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _SKIPPABLE_MAGIC = b"\x2a\x4d\x18"  # bytes 1 to 3 of the frame with which parallel zstd starts a file
 
@@ -30,10 +34,10 @@ def fetch_puzzle_database(url: str = PUZZLE_DATABASE_URL) -> Path:
     return path
 
 
-def fetch(url: str, target: Path, *, check: Callable[[Path], None]) -> None:
+def fetch(url: str, target: Path, *, check: Callable[[Path], None], limit: int = _LARGEST) -> None:
     """Download `url` as `target`, which appears only once the whole file has passed `check`.
 
-    Raises OSError if the network or the disk fails, and whatever `check` raises.
+    Raises OSError if the network or the disk fails or over `limit` bytes arrive, and what `check` raises.
     """
     import pooch
 
@@ -43,10 +47,23 @@ def fetch(url: str, target: Path, *, check: Callable[[Path], None]) -> None:
     columns = TextColumn(target.name, markup=False), BarColumn(), DownloadColumn(), TimeRemainingColumn()
     progress = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
     with atomic_path(target) as scratch, progress:
-        pooch.HTTPDownloader(progressbar=_Bar(progress), chunk_size=2**16, timeout=30)(
-            url, str(scratch), None
-        )
+        download = pooch.HTTPDownloader(progressbar=_Bar(progress), chunk_size=2**16, timeout=30)
+        with scratch.open("wb") as file:
+            download(url, _Limited(file, limit), None)
         check(scratch)
+
+
+class _Limited:
+    """A file that takes only so much, since a server can send without end, or compress what it sends."""
+
+    def __init__(self, file: IO[bytes], limit: int) -> None:
+        self._file, self._limit = file, limit
+        self.flush = file.flush
+
+    def write(self, data: bytes) -> None:
+        if self._file.tell() + len(data) > self._limit:
+            raise OSError(f"more than {self._limit:,} bytes arrived")
+        self._file.write(data)
 
 
 class _Bar:
@@ -72,3 +89,7 @@ def _check_zstd(path: Path) -> None:
         start = file.read(4)
     if start != _ZSTD_MAGIC and start[1:] != _SKIPPABLE_MAGIC:
         raise FormatError("what arrived is not a zstd file")
+    with open_bytes(path) as data:  # a server that states no length can break off unnoticed
+        deque(data, maxlen=0)
+    if data.damage:
+        raise FormatError(data.damage)

@@ -5,12 +5,14 @@ import hashlib
 import logging
 import os
 import zlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
 from chessdiff.engines.published import PUBLISHED
-from chessdiff.errors import NetError
+from chessdiff.errors import FormatError, NetError
 from chessdiff.files import user_cache
+from chessdiff.formats.expansion import check_expansion
 
 MAX_BYTES = 2**31 - 1  # no protobuf message, and so no net, is larger
 LC0_MAGIC = b"\x0d\xc0\x01\x00\x00"  # how a weights file starts: field 1, holding 0x1c0
@@ -29,7 +31,7 @@ class NetFile:
 
     def read(self) -> bytes:
         """The uncompressed content. Raises NetError if it is no longer what was hashed."""
-        content = _content(self.path)
+        content = b"".join(_chunks(self.path))
         if hashlib.sha256(content).hexdigest() != self.sha256:
             raise NetError(f"{self.path} has changed since it was checked")
         return content
@@ -69,9 +71,9 @@ def local_copies(net: str, folder: str | Path | None = None) -> list[Path]:
     """The files that may be this net, unchecked and best first."""
     name = PureWindowsPath(net).name  # it knows both slashes, and a bundle may come from either system
     inside = [nets_folder(folder) / f"{name}{suffix}" for suffix in (*SUFFIXES, "")]
-    return [
-        path for path in (inside if net in PUBLISHED else [Path(net).expanduser(), *inside]) if path.is_file()
-    ]
+    # Unlike pathlib, `os.path` does not raise for a name that no file could have.
+    paths = inside if net in PUBLISHED else [Path(os.path.expanduser(net)), *inside]  # noqa: PTH111
+    return list(filter(os.path.isfile, paths))
 
 
 def _published_as(net: str, pin: str | None) -> str | None:
@@ -84,13 +86,15 @@ def _published_as(net: str, pin: str | None) -> str | None:
 def _first_match(paths: list[Path], pin: str | None) -> NetFile:
     hashes = []
     for path in paths:
-        hashes.append(hashlib.sha256(_content(path)).hexdigest())
+        hashes.append(_sha256(path))
         if pin in (None, hashes[-1]):
             name = path.name.removesuffix(".gz").removesuffix(".pb").removesuffix(".onnx")
             return NetFile(name, path.absolute(), hashes[-1])
     advice = "Delete it, or replace it with the right file"
     if paths[0].suffix == ".onnx":
         advice += "; an ONNX export has a hash of its own, so to use one, give its file name"
+    elif not _is_lc0(paths[0]):  # a bundle may name any file, so tell nothing of one that is no net
+        raise NetError(f"{paths[0]} is not the expected net, nor any lc0 weights file")
     raise NetError(f"{paths[0]} is not the expected net: its SHA-256 is {hashes[0]}, not {pin}. {advice}")
 
 
@@ -99,7 +103,7 @@ def _download(name: str, pin: str | None) -> Path:
 
     url, path = PUBLISHED[name].url, nets_folder() / f"{name}.pb.gz"
     try:
-        fetch(url, path, check=lambda scratch: _check_download(scratch, pin))
+        fetch(url, path, check=lambda scratch: _check_download(scratch, pin), limit=MAX_BYTES)
     except (OSError, NetError) as error:
         raise NetError(
             f"cannot download {name}: {error}. Save {url} as {path.name} in a folder, "
@@ -112,24 +116,35 @@ def _download(name: str, pin: str | None) -> Path:
 
 def _check_download(path: Path, pin: str | None) -> None:
     """Keep error pages and substitutes out of the cache."""
-    content = _content(path)
-    if pin not in (None, found := hashlib.sha256(content).hexdigest()):
+    if pin not in (None, found := _sha256(path)):
         raise NetError(f"what arrived has the SHA-256 {found}, not {pin}")
-    if not content.startswith(LC0_MAGIC):
+    if not _is_lc0(path):
         raise NetError("what arrived is not an lc0 net")
 
 
-def _content(path: Path) -> bytes:
+def _sha256(path: Path) -> str:
+    digest = hashlib.sha256()
+    for chunk in _chunks(path):
+        digest.update(chunk)
+    return digest.hexdigest()
+
+
+def _is_lc0(path: Path) -> bool:
+    return next(_chunks(path), b"").startswith(LC0_MAGIC)
+
+
+def _chunks(path: Path) -> Iterator[bytes]:
+    """The uncompressed content, in pieces."""
     try:
         with path.open("rb") as raw:
             stream = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
-            parts, size = [], 0
-            while part := stream.read(2**22):
-                parts.append(part)
-                if (size := size + len(part)) > MAX_BYTES:
+            size = 0
+            while chunk := stream.read(2**22):
+                if (size := size + len(chunk)) > MAX_BYTES:
                     raise NetError(f"{path} holds over {MAX_BYTES:,} bytes, more than any net can")
-            return b"".join(parts)
-    except (OSError, EOFError, zlib.error) as error:
+                check_expansion(size, raw.tell())
+                yield chunk
+    except (OSError, EOFError, zlib.error, FormatError) as error:
         raise NetError(f"cannot read the net {path}: {error}") from error
 
 

@@ -1,18 +1,21 @@
 """Tables that are not text: Parquet files and Excel workbooks."""
 
+import os
 import warnings
 import zipfile
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain
 from typing import IO, Any
 
 from chessdiff.errors import FormatError
+from chessdiff.formats.expansion import check_expansion
 from chessdiff.formats.layout import find_layout
 from chessdiff.formats.names import distinct
 from chessdiff.formats.records import MOST_CHARACTERS, TOO_LARGE, Entry
 from chessdiff.formats.tables import SAMPLE, NoTable, Row, read_table
 
-_BATCH = 2048
+_BATCH, _BATCH_BYTES = 2048, 32 << 20
 _LARGEST_WORKBOOK = 1 << 30
 _LAST_ROW = 1_048_576
 
@@ -22,9 +25,12 @@ def read_parquet(source: str, file: IO[bytes]) -> Iterator[Entry]:
     import pyarrow
     import pyarrow.parquet
 
-    line, layout = 0, None
+    line, layout, unpacked = 0, None, 0
     try:
-        for batch in pyarrow.parquet.ParquetFile(file).iter_batches(_BATCH, use_threads=False):
+        size = file.seek(0, os.SEEK_END)
+        table = pyarrow.parquet.ParquetFile(file)
+        for batch in table.iter_batches(_batch_rows(file, size, table.metadata), use_threads=False):
+            check_expansion(unpacked := unpacked + batch.nbytes, size)
             rows = list(zip(*map(_column_text, batch.columns), strict=True))
             layout = layout or find_layout(distinct(batch.schema.names), rows[:SAMPLE])
             if layout.fen is None and layout.moves is None:
@@ -40,6 +46,52 @@ def read_parquet(source: str, file: IO[bytes]) -> Iterator[Entry]:
         raise
     except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
         raise FormatError(f"cut off or damaged Parquet file: {error}") from None
+
+
+def _batch_rows(file: IO[bytes], size: int, metadata: Any) -> int:
+    """How many rows are safe to unpack at once. Raises `FormatError` if the whole would be too large."""
+    stated = widest = 0
+    for number in range(metadata.num_row_groups):
+        group = metadata.row_group(number)
+        columns = [group.column(n) for n in range(group.num_columns)]
+        stated += sum(max(column.total_uncompressed_size, column.num_values) for column in columns)
+        check_expansion(stated, size)
+        if group.num_rows:
+            widths = (
+                _longest_value(file, metadata, number, n) * column.num_values // group.num_rows
+                for n, column in enumerate(columns)
+            )
+            widest = max(widest, sum(widths))
+    check_expansion(widest, size)
+    return max(1, min(_BATCH, _BATCH_BYTES // (widest + 1)))
+
+
+def _longest_value(file: IO[bytes], metadata: Any, group: int, number: int) -> int:
+    """The bytes in the longest of a column's repeated values, each of which a dictionary stores only once."""
+    import numpy as np
+    import pyarrow
+    import pyarrow.parquet
+
+    column = metadata.row_group(group).column(number)
+    if (
+        column.physical_type == "BYTE_ARRAY"
+        and any("DICTIONARY" in encoding for encoding in column.encodings)
+        and column.total_uncompressed_size > _BATCH_BYTES // _BATCH
+    ):
+        path = column.path_in_schema
+        with suppress(pyarrow.ArrowException, OSError):  # damage is reported at its row
+            table = pyarrow.parquet.ParquetFile(file, metadata=metadata, read_dictionary=[path])
+            for row in table.iter_batches(1, [group], [path], use_threads=False):
+                values = row.column(0)
+                while values.type.num_fields:
+                    values = values.field(0) if pyarrow.types.is_struct(values.type) else values.values
+                if not pyarrow.types.is_dictionary(values.type):
+                    break
+                if count := len(values.dictionary):  # the first value brings the whole dictionary
+                    return int(
+                        np.diff(np.frombuffer(values.dictionary.buffers()[1], np.int32, count + 1)).max()
+                    )
+    return max(int(metadata.schema.column(number).length), 8)
 
 
 def _column_text(column: Any) -> list[str]:
@@ -92,7 +144,13 @@ def _open_workbook(file: IO[bytes]) -> Any:
         members = zipfile.ZipFile(file).infolist()
         if not any(member.filename.startswith("xl/") for member in members):
             raise FormatError("a zip archive, not an xlsx workbook: unpack it, or save it as xlsx or CSV")
-        if sum(member.file_size for member in members) > _LARGEST_WORKBOOK:
+        if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members):
+            raise FormatError(
+                "the workbook is not compressed as xlsx is: save it again"
+            )  # nor in bounded steps
+        unpacked = sum(member.file_size for member in members)  # zipfile gives no more than is stated
+        check_expansion(unpacked, file.seek(0, os.SEEK_END))
+        if unpacked > _LARGEST_WORKBOOK:
             raise FormatError(
                 f"past a limit: the workbook unpacks to more than {_LARGEST_WORKBOOK >> 30} GiB"
             )

@@ -13,6 +13,7 @@ from tempfile import TemporaryFile
 from typing import IO, Any
 
 from chessdiff.errors import FormatError
+from chessdiff.formats.expansion import check_expansion
 from chessdiff.formats.records import MOST_CHARACTERS
 
 _CHUNK = 1 << 16
@@ -35,7 +36,9 @@ class Bytes:
     def __init__(self, file: IO[bytes], path: Path | None) -> None:
         self.damage: str | None = None
         start = file.read(4)
-        unpacked = _unpacked(start, io.BufferedReader(_Rejoined(start, file)))
+        packed = _Rejoined(start, file)
+        unpacked = _unpacked(start, io.BufferedReader(packed))
+        unpacked = unpacked and _limited(unpacked, packed)
         self._file = file if path and path.is_file() and not unpacked else None
         self._chunks = self._guarded(unpacked or chain([start], iter(lambda: file.read(_CHUNK), b"")))
         head = bytearray()
@@ -51,6 +54,8 @@ class Bytes:
             yield from chunks
         except EOFError:
             self.damage = "cut off: the compressed file ends early"
+        except FormatError as error:
+            self.damage = str(error)
         except (OSError, zlib.error) as error:
             self.damage = f"damaged file: {error}"
 
@@ -132,6 +137,7 @@ class _Rejoined(io.RawIOBase):
 
     def __init__(self, start: bytes, file: IO[bytes]) -> None:
         self._start, self._file = start, file
+        self.bytes_read = 0
 
     def readable(self) -> bool:
         return True
@@ -139,7 +145,16 @@ class _Rejoined(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         data, self._start = self._start or self._file.read(len(buffer)), b""
         buffer[: len(data)] = data
+        self.bytes_read += len(data)
         return len(data)
+
+
+def _limited(chunks: Iterator[bytes], packed: _Rejoined) -> Iterator[bytes]:
+    size = 0
+    for chunk in chunks:
+        size += len(chunk)
+        check_expansion(size, packed.bytes_read)
+        yield chunk
 
 
 def _unpacked(start: bytes, file: IO[bytes]) -> Iterator[bytes] | None:
