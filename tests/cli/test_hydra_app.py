@@ -1,4 +1,5 @@
 import sys
+from concurrent.futures.process import BrokenProcessPool
 
 import pytest
 
@@ -77,3 +78,11 @@ def test_without_hydra_it_names_the_extra(launch, monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "hydra", None)
     assert launch(refuse) == 2
     assert "chessdiff[train]" in capsys.readouterr().err
+
+
+def test_a_killed_worker_is_one_line(launch, capsys):
+    def lose_a_worker(config):
+        raise BrokenProcessPool
+
+    assert launch(lose_a_worker) == 2
+    assert capsys.readouterr().err.startswith("error: a worker was killed")

@@ -4,8 +4,12 @@ from __future__ import annotations
 
 import argparse
 import functools
+import logging
+import os
 import sys
+import traceback
 from collections.abc import Callable, Iterator
+from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -24,14 +28,16 @@ _TRAIN_EXTRA = {
     "scipy",
     "torch",
     "wandb",
+    "xxhash",
 }
 
 
 def launch(config_name: str, task: Callable[[DictConfig], object]) -> None:
     """Run `task` on `conf/<config_name>.yaml` with the command line's overrides; once a job with --multirun.
 
-    A `ChessdiffError`, a bad override or a missing `train` extra gives a short message and exit 2. A task
-    may raise `SystemExit` for another code. A sweep goes on after a failed job and exits with the worst.
+    A `ChessdiffError`, a bad override, a failing disk, a killed worker or a missing `train` extra gives a
+    short message and exit 2. A task may raise `SystemExit` for another code. A sweep goes on after a failed
+    job and exits with the worst.
     """
     try:
         import hydra
@@ -52,7 +58,7 @@ def launch(config_name: str, task: Callable[[DictConfig], object]) -> None:
         return None
 
     try:
-        with _lazy_help_allowed():
+        with _lazy_help_allowed(), _own_reporting():
             hydra.main(str(shipped("conf")), config_name, version_base="1.3")(job)()
     except SystemExit as stop:
         if stop.code != 1:
@@ -60,25 +66,57 @@ def launch(config_name: str, task: Callable[[DictConfig], object]) -> None:
         codes.append(2)  # Hydra has said why; our 1 is for "some records failed"
     except KeyboardInterrupt:
         codes.append(130)
+    except Exception as error:  # a bug, or Hydra's own failure, as when it cannot make its folder
+        if message := _message(error):
+            print(f"error: {message}", file=sys.stderr)
+        else:
+            traceback.print_exc()
+        codes.append(2)
     if max(codes):
         raise SystemExit(max(codes))
 
 
 def _report(error: Exception) -> int:
     """Print an error that the user can mend and return the exit code; raise any other."""
-    from_config = type(error).__module__ == "omegaconf.errors"
-    if type(error).__name__ == "InstantiationException" and isinstance(error.__cause__, ChessdiffError):
-        message = str(error.__cause__)
-    elif isinstance(error, ModuleNotFoundError) and error.name in _TRAIN_EXTRA:
-        message = f"{error.name} is not installed. Install the train extra: pip install 'chessdiff[train]'"
-    elif from_config:
-        message = " ".join(str(error).split())
-    elif isinstance(error, ChessdiffError):
-        message = str(error)
-    else:
+    if not (message := _message(error)):
         raise error
     print(f"error: {message}", file=sys.stderr)
     return 2
+
+
+def _message(error: BaseException) -> str | None:
+    """What to tell the user, or `None` for a bug."""
+    kinds, cause = {kind.__name__ for kind in type(error).__mro__}, error.__cause__
+    if isinstance(error, ChessdiffError):
+        return str(error)
+    if isinstance(error, ModuleNotFoundError) and error.name in _TRAIN_EXTRA:
+        return f"{error.name} is not installed. Install the train extra: pip install 'chessdiff[train]'"
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    if isinstance(error, BrokenExecutor):
+        return "a worker was killed, perhaps for want of memory: run again, with fewer workers"
+    if "OmegaConfBaseException" in kinds:
+        return " ".join(str(error).split())
+    if "InstantiationException" in kinds:
+        return _message(cause) if isinstance(cause, ChessdiffError | OSError) else None
+    if "CompactHydraException" in kinds:
+        return f"{error}\n{cause}" if type(cause).__module__ == "omegaconf.errors" else str(error)
+    return _message(cause) if isinstance(cause, OSError) else None  # as when a log cannot be opened
+
+
+@contextmanager
+def _own_reporting() -> Iterator[None]:
+    """Have Hydra raise its errors, and logging drop a line that it cannot write, with no traceback."""
+    asked, raising = os.environ.get("HYDRA_FULL_ERROR"), logging.raiseExceptions
+    os.environ["HYDRA_FULL_ERROR"], logging.raiseExceptions = "1", False
+    try:
+        yield
+    finally:
+        logging.raiseExceptions = raising
+        if asked is None:
+            del os.environ["HYDRA_FULL_ERROR"]
+        else:
+            os.environ["HYDRA_FULL_ERROR"] = asked
 
 
 @contextmanager

@@ -2,24 +2,28 @@
 
 A shard's folder is named by a hash of its records' text, and an input's file by a hash of its net and
 settings. So nothing is ever stale, and runs that overlap in data or nets share what they can. Every file
-appears whole or not at all.
+appears whole or not at all, and carries a checksum.
 """
 
 import hashlib
+import io
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from functools import cache
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
+import xxhash
 from filelock import FileLock
 from numpy.typing import NDArray
 
 from chessdiff.encoding.packed import Packed
 from chessdiff.errors import CacheError
 from chessdiff.features.inputs import Featurizer
-from chessdiff.features.recipe import Recipe, View
+from chessdiff.features.recipe import Recipe, View, digest
 from chessdiff.files import atomic_path
 from chessdiff.formats.reading import check_entry
 from chessdiff.formats.records import Entry
@@ -28,6 +32,8 @@ from chessdiff.formats.split import bucket_of
 FORMAT = 1
 _INDEX = "index.json"  # written after the puzzles' arrays, so it vouches for them
 _BATCH = 256
+# An array's file ends with this mark and a checksum, which NumPy passes over. The earliest have neither.
+_MARK, _CHECKSUM_BYTES = b"\x93XXH3-64", 8
 
 
 @dataclass(frozen=True)
@@ -52,9 +58,13 @@ class Shard:
     def errors(self) -> dict[int, str]:
         """Why some entries were left out, by their place among the shard's entries."""
         try:
-            errors = json.loads((self.folder / _INDEX).read_bytes())["errors"]
-            return {int(place): cause for place, cause in errors.items()}
-        except (OSError, ValueError, KeyError) as error:
+            index = json.loads((self.folder / _INDEX).read_bytes())
+            if index["format"] != FORMAT:
+                raise ValueError(f"it has format {index['format']}, but this chessdiff reads {FORMAT}")
+            if "checksum" in index and index["checksum"] != digest(index["errors"]):
+                raise ValueError("it does not match its checksum")
+            return {int(place): cause for place, cause in index["errors"].items()}
+        except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
             raise self._damaged(self.folder / _INDEX, error) from None
 
     def buckets(self) -> NDArray[np.int16]:
@@ -75,7 +85,7 @@ class Shard:
         for place, record in enumerate(map(check_entry, entries)):
             cause = record.error if record.puzzle is None else bare.refusal(record.puzzle)
             if cause:
-                errors[place] = cause.removeprefix(f"line {record.entry.line}: ")
+                errors[str(place)] = cause.removeprefix(f"line {record.entry.line}: ")
             elif record.puzzle:
                 puzzles.append(record.puzzle)
         arrays = Packed.from_puzzles(puzzles, use_setup_move=view.use_setup_move).arrays()
@@ -83,7 +93,8 @@ class Shard:
         for name, array in arrays.items():
             _save(self.folder / f"{name}.npy", array)
         with atomic_path(self.folder / _INDEX) as path:
-            path.write_text(json.dumps({"format": FORMAT, "errors": errors}), encoding="utf-8")
+            index = {"format": FORMAT, "errors": errors, "checksum": digest(errors)}
+            path.write_text(json.dumps(index), encoding="utf-8")
 
     def store_inputs(self, featurizer: Featurizer) -> None:
         """Compute and store the inputs of the featurizer's recipe."""
@@ -99,8 +110,10 @@ class Shard:
 
     def _load(self, path: Path) -> NDArray[Any]:
         try:
+            status = path.stat()
+            _verify(path, (status.st_ino, status.st_size, status.st_mtime_ns))
             return np.asarray(np.load(path, mmap_mode="r"))
-        except (OSError, ValueError, EOFError) as error:
+        except (OSError, ValueError, EOFError, SyntaxError, TokenError) as error:  # a header is Python text
             raise self._damaged(path, error) from None
 
     def _damaged(self, path: Path, error: Exception) -> CacheError:
@@ -139,5 +152,29 @@ class Builder:
 
 
 def _save(target: Path, array: NDArray[Any]) -> None:
+    content = io.BytesIO()  # writing to a file itself, NumPy would not say why it failed
+    np.save(content, array)
     with atomic_path(target) as path, path.open("wb") as file:
-        np.save(file, array)
+        file.write(content.getbuffer())
+        file.write(_MARK + _checksum(target, content.getbuffer()))
+
+
+@cache
+def _verify(path: Path, version: tuple[int, ...]) -> None:
+    """Raise `ValueError` unless an array's file is as it was saved. Each `version` of it is read once."""
+    content = np.memmap(path, mode="r").data
+    end = len(content) - len(_MARK) - _CHECKSUM_BYTES
+    if content[end:-_CHECKSUM_BYTES] == _MARK:
+        if content[-_CHECKSUM_BYTES:] != _checksum(path, content[:end]):
+            raise ValueError("it does not match its checksum")
+    else:
+        array = np.load(path, mmap_mode="r")
+        if array.offset + array.nbytes != len(content):
+            raise ValueError("it is cut short or altered")
+
+
+def _checksum(path: Path, content: memoryview) -> bytes:
+    """It covers the names of the shard and the file, so that no whole file passes for another."""
+    checksum = xxhash.xxh3_64(f"{path.parent.name}/{path.name}".encode())
+    checksum.update(content)
+    return checksum.digest()
