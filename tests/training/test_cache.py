@@ -75,16 +75,15 @@ def test_a_killed_job_keeps_its_work_and_ends_the_same(tmp_path, files):
 import time
 from functools import partial
 from pathlib import Path
-import numpy as np
 from chessdiff.features.recipe import Recipe
 from chessdiff.formats.labelled import read_labelled
-from chessdiff.training import cache
-save, cache.SHARD_SIZE, folder = np.save, 32, Path({str(tmp_path)!r})
-def stall_in_the_third_shard(file, array):
-    if "move_facts" in file.name and len(list(folder.rglob("move_facts*"))) == 2:
-        file.write(b"half"), file.flush(), (folder / "stalled").touch(), time.sleep(600)
-    save(file, array)
-np.save, recipe = stall_in_the_third_shard, Recipe(inputs={FACTS.inputs})
+from chessdiff.training import cache, shards
+checksum, cache.SHARD_SIZE, folder = shards._checksum, 32, Path({str(tmp_path)!r})
+def stall_in_the_third_shard(path, content):
+    if "move_facts" in path.name and len(list(folder.rglob("move_facts*"))) == 2:
+        (folder / "stalled").touch(), time.sleep(600)
+    return checksum(path, content)
+shards._checksum, recipe = stall_in_the_third_shard, Recipe(inputs={FACTS.inputs})
 cache.Cache(folder=folder).build(partial(read_labelled, {str(files[0])!r}), lambda _: recipe, [])
 """
     with subprocess.Popen([sys.executable, "-c", program]) as job:
