@@ -14,6 +14,7 @@ from typer.core import TyperGroup
 from chessdiff.cli import nets
 from chessdiff.cli.annotate import annotate
 from chessdiff.cli.explain import explain
+from chessdiff.cli.generate import generate
 from chessdiff.cli.mine import mine
 from chessdiff.cli.rate import rate
 from chessdiff.cli.summary import tell
@@ -52,6 +53,7 @@ app = typer.Typer(
 app.command()(rate)
 app.command()(explain)
 app.command()(mine)
+app.command()(generate)
 app.command()(annotate)
 app.add_typer(nets.app, name="nets")
 

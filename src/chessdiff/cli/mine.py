@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import math
 import re
-import sys
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
@@ -16,6 +15,7 @@ import chess
 import typer
 
 from chessdiff.cli import options
+from chessdiff.cli.bar import Bar, has_room_for_bar
 from chessdiff.cli.options import Format
 from chessdiff.cli.output import choose_format, write_results
 from chessdiff.cli.progress import line_offsets
@@ -25,6 +25,10 @@ from chessdiff.rating.stream import Result
 
 if TYPE_CHECKING:
     from chessdiff.compose.mining import MinedGame
+
+Nodes = Annotated[
+    int | None, typer.Option("--nodes", metavar="N", min=1, help="Stockfish's nodes a search. More is surer.")
+]
 
 
 def mine(
@@ -41,9 +45,7 @@ def mine(
     output: options.Output = None,
     sort: options.Sort = False,
     stockfish: options.StockfishPath = None,
-    nodes: Annotated[
-        int | None, typer.Option(metavar="N", min=1, help="Stockfish's nodes a search. More is surer.")
-    ] = None,
+    nodes: Nodes = None,
     workers: options.Workers = None,
     nets: options.Nets = None,
     no_download: options.NoDownload = False,
@@ -60,16 +62,22 @@ def mine(
     band = None if rating is None else _parse_band(rating)
     options.check_files(files)
     format = choose_format(format, None if str(output) == "-" else output, keep_columns=False)
-    # A bar would tangle with rows that are being printed beside it.
-    printing = output is None and sys.stdout.isatty() and format is not Format.TABLE
+    visible = has_room_for_bar(output, format)
+    starts, total = line_offsets(files) if visible else ({}, None)
     counts: Counter[str] = Counter()
     start = time.monotonic()
     with ExitStack() as stack:
         engine = stack.enter_context(Stockfish(stockfish, nodes or DEFAULT_NODES))
-        rater = Rater.load(model or "lite", nets=nets, download=not no_download, rescale=rescale)
-        on_game, stop_bar = stack.enter_context(
-            _progress(files, counts, sys.stderr.isatty() and not printing)
+        rater = Rater.load(
+            model or "lite", nets=nets, download=not no_download, rescale=rescale, stockfish=stockfish
         )
+        bar = stack.enter_context(closing(Bar("Mining", total, visible=visible)))
+
+        def on_game(game: MinedGame) -> None:
+            counts.update(games=game.error is None, tactics=len(game.tactics))
+            end = game.entry.line + (game.entry.pgn or "").count("\n")
+            bar.show(_totals(counts), starts.get(game.entry.source, 0) + end)
+
         results = mining.mine(
             files,
             engine,
@@ -85,7 +93,7 @@ def mine(
             for result in results:
                 counts["kept"] += result.rating is not None
                 yield _titled(result) if format in (Format.TABLE, Format.HTML) else result
-            stop_bar()
+            bar.close()
 
         code = write_results(shown(), format, output, [*files, rescale] if rescale else files, sort=sort)
     pace = counts["games"] * 60 / (time.monotonic() - start)
@@ -114,30 +122,6 @@ def _titled(result: Result) -> Result:
         outcome = f"missed it with {record.puzzle.board().san(chess.Move.from_uci(str(extra['played'])))}"
     title = f"{record.entry.id}: {extra['player']} {outcome}"
     return replace(result, record=replace(record, entry=replace(record.entry, id=title)))
-
-
-@contextmanager
-def _progress(
-    files: list[str], counts: Counter[str], visible: bool
-) -> Iterator[tuple[Callable[[MinedGame], None], Callable[[], None]]]:
-    """A function that counts a game and moves a bar on, and one that takes the bar away."""
-    from rich.console import Console
-    from rich.progress import Progress
-
-    starts, total = line_offsets(files) if visible else ({}, None)
-    bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False, disable=not visible)
-    task = bar.add_task("Mining", total=total)
-
-    def on_game(game: MinedGame) -> None:
-        counts.update(games=game.error is None, tactics=len(game.tactics))
-        end = game.entry.line + (game.entry.pgn or "").count("\n")
-        bar.update(task, description=_totals(counts), completed=starts.get(game.entry.source, 0) + end)
-
-    bar.start()
-    try:
-        yield on_game, bar.live.stop
-    finally:
-        bar.live.stop()
 
 
 def _totals(counts: Counter[str]) -> str:

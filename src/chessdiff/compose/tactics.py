@@ -67,6 +67,11 @@ def find_tactics(
             yield Tactic(puzzle, board.ply(), played.move if played else None)
 
 
+def is_ahead(board: chess.Board) -> bool:
+    """Whether the side to move has more material. Lichess sets no puzzle for such a side."""
+    return _material(board, board.turn) > _material(board, not board.turn)
+
+
 def _score(node: chess.pgn.GameNode, engine: Stockfish) -> Score:
     """The score for the side to move: from the node's `[%eval]`, or else a quick search."""
     if (given := node.eval()) is not None:
@@ -92,7 +97,7 @@ def _solution(board: chess.Board, played: Choice | None, engine: Stockfish) -> S
 
 def _is_candidate(board: chess.Board, before: Score, now: Score) -> bool:
     """Whether the last move gave the side to move a win worth solving for, given its two scores."""
-    ahead = _material(board, board.turn) > _material(board, not board.turn)
+    ahead = is_ahead(board)
     if now.is_mate():
         return not (ahead and before.is_mate())  # not each step of mopping up
     return not ahead and before <= _ALREADY_WON and winning_chance(now) - winning_chance(before) >= _SWING
