@@ -27,7 +27,7 @@ from chessdiff.rating.result import Rating
 if TYPE_CHECKING:
     from chessdiff.rating.boosting import BoostingModel
 
-_BATCH = 128
+_BATCH = 256
 
 
 class Rater:
