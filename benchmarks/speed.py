@@ -103,7 +103,7 @@ class Benchmark:
         )
         for model in self.models:
             rate, _, _ = self._turn(model, self.seconds / 4)
-            count = max(round(8 * self.seconds * rate), CHUNK * POOL_CHUNKS)  # fewer would start no workers
+            count = max(round(10 * self.seconds * rate), CHUNK * POOL_CHUNKS)  # fewer would start no workers
             runs, ratings = [], []
             for workers in 1, 2:
                 runs.append(self._command(model, count, f"--workers={workers}"))
