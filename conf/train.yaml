@@ -17,6 +17,7 @@ seed: 0
 threads: null  # torch's; null for all cores
 checkpoint_minutes: 3
 members: null  # the output folders of finished runs: train nothing, and merge them into one bundle
+curriculum: null  # the phases that train routed experts: see experiment/experts.yaml
 cache_only: false  # stop once the cache is built
 predict_train: false  # also write train.csv, the predictions that another model can learn from
 
@@ -25,6 +26,8 @@ objective:
   error: 0.02  # weights of the side losses: the model's own error, themes, and each move's chance
   themes: 1.0
   chances: 0.0
+  opinions: 0.3  # and of those that `data.lessons` adds
+  moves: 0.3
 
 hydra:
   job_logging:

@@ -7,6 +7,7 @@ max_deviation: null
 limit: null  # the first so many training records that pass the filters
 validation_limit: null
 teacher_limit: 0  # how many training records get Maia-1500's move probabilities as targets; null for all
+lessons: []  # nets whose opinions, values and likeliest moves are targets too, for those records
 teacher_ratings: null  # a CSV of another model's ratings of the training puzzles, by id
 teacher_share: 0.7  # how far to aim from the true rating towards those
 full_weight_plays: null  # a training puzzle with fewer plays than this counts for less, in proportion

@@ -3,3 +3,6 @@ width: ${width}
 channels: 64
 layers: 3
 heads: 2
+body: attention  # or convolutions
+global_features: false  # add the move's facts to every token
+experts: false  # four routed bodies, which need `curriculum`

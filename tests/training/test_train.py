@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 
@@ -50,7 +51,9 @@ def test_each_variant_rates_as_it_trained(tmp_path, files, data, variant):
     assert_rates_as_trained(run(tmp_path, *QUICK, *data, variant), files[1])
 
 
-@pytest.mark.parametrize("experiment", sorted(set(options("experiment")) - {"experiment=boosting"}))
+@pytest.mark.parametrize(
+    "experiment", [one for one in options("experiment") if not re.search("boosting|diffusion", one)]
+)
 def test_each_experiment_builds_its_model(tmp_path, experiment):
     nets = shared("nets") if experiment.endswith("paper_full") else None
     config = configure(tmp_path, experiment, *[f"data.nets={nets}"] * bool(nets))
@@ -171,7 +174,7 @@ def test_a_run_is_not_resumed_with_other_settings(tmp_path, data):
         ("data.validation_limit=3", SettingError, "3 validation puzzles"),
         ("data.batch_size=0", SettingError, "data.batch_size"),
         ("model.success=[maia2]", FormatError, "line 2: no Maia-2 columns"),
-        ("trainer.devices=2", SettingError, "one device"),
+        ("trainer.devices=0", SettingError, "trainer.devices"),
     ],
 )
 def test_mistakes_are_named(tmp_path, data, override, error, message):

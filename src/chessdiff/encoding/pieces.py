@@ -18,6 +18,8 @@ TOKEN_FEATURES = 64
 RELATIONS = 8
 TARGET, MOVER, THEIR_KING = 0, 1, 2
 """The first three tokens."""
+QUEENSIDE, FILES, RANKS = 12, slice(13, 21), slice(21, 29)
+"""The features that place a token: whether files count from h to a, then its file and rank as one-hots."""
 
 _DISTANCE = bb.distance(SQUARES[:, None], SQUARES).astype(np.int8)
 _SAME_FILE = np.uint64(chess.BB_FILE_A) << (SQUARES & 7).astype(np.uint64)

@@ -1,4 +1,4 @@
-"""A position as 72 tokens: the squares from a1 to h8, the side to move, castling, en passant and the clocks."""
+"""A position as 72 tokens: the squares from a1 to h8, the turn, castling, en passant and the clocks."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from chessdiff.encoding.boards import CASTLING, EN_PASSANT, THEIRS, Boards
 
 LENGTH = 72
 VALUES = 13
-"""Every token is below this. A square's is 0 if empty, 1 to 6 for White's piece types, and 7 to 12 for Black's."""
+"""Every token is below this. A square's is 0 if empty, 1 to 6 for White's pieces, and 7 to 12 for Black's."""
 TURN, RIGHTS, PASSANT_FILE, HALFMOVES, FULLMOVES = 64, slice(65, 69), 69, 70, 71
 """The places after the squares. All are 0 for White to move, no rights and a game's first move."""
 
@@ -33,7 +33,7 @@ def encode_position(board: chess.Board) -> NDArray[np.uint8]:
 
 
 def encode_boards(boards: Boards) -> NDArray[np.uint8]:
-    """[boards, 72] The same for many boards at once, with the mover as White and the clocks at their start."""
+    """[boards, 72] The same for many boards, with the mover as White and the clocks at their start."""
     codes = np.zeros((len(boards), LENGTH), np.uint8)
     for piece in chess.PIECE_TYPES:
         codes[:, :64] += bb.unpack(boards.row(piece)) * np.uint8(piece)

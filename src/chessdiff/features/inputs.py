@@ -22,6 +22,7 @@ from chessdiff.encoding.packed import Packed
 from chessdiff.encoding.pieces import Tokens
 from chessdiff.encoding.planes import lc0_planes
 from chessdiff.encoding.position_code import encode_boards
+from chessdiff.encoding.routes import routes
 from chessdiff.errors import PuzzleError, SettingError
 from chessdiff.features.layout import layout
 from chessdiff.features.motifs import motifs
@@ -46,6 +47,7 @@ _PER_BOARD: dict[str, Callable[[_Sources], NDArray[Any]]] = {
     "move_facts/1": lambda sources: move_facts(sources.lines)[sources.positions],
     "pieces/1": lambda sources: sources.tokens.features()[sources.positions],
     "relations/1": lambda sources: sources.tokens.relations()[sources.positions],
+    "routes/1": lambda sources: routes(sources.lines)[sources.positions],
 }
 _PER_PUZZLE: dict[str, Callable[[_Sources], NDArray[Any]]] = {
     MAIA2: lambda sources: sources.lines.packed.success,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
@@ -36,6 +36,11 @@ def net_of(name: str) -> str:
 def nets_of(names: Iterable[str]) -> list[str]:
     """The nets that some inputs need, once each."""
     return [net for net in dict.fromkeys(map(net_of, names)) if net]
+
+
+def lessons_from(nets: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The inputs that a model learns to predict from some nets: their opinions, and their top moves."""
+    return [f"opinion/1:{net}" for net in nets], [f"top_moves/1:{net}" for net in nets]
 
 
 @dataclass(frozen=True, kw_only=True)

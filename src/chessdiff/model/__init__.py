@@ -4,6 +4,7 @@ from chessdiff.model.denoiser import Denoiser, PositionModel
 from chessdiff.model.diffusion import D3PM
 from chessdiff.model.embedders import Batch, Embedder, FlatTrunk, MoveFacts, SquaresTrunk, TrainedTrunk
 from chessdiff.model.layers import Standardise
+from chessdiff.model.lessons import Lessons
 from chessdiff.model.losses import piecewise_loss
 from chessdiff.model.pieces import PieceTrunk
 from chessdiff.model.rater import Prediction, RatingModel
@@ -15,6 +16,7 @@ __all__ = [
     "Denoiser",
     "Embedder",
     "FlatTrunk",
+    "Lessons",
     "MoveFacts",
     "PieceTrunk",
     "PositionModel",

@@ -33,7 +33,7 @@ class Denoiser(nn.Module):
         self.register_buffer("offsets", _offsets(), persistent=False)
 
     def forward(self, noisy: Tensor, time: Tensor, rating: Tensor) -> Tensor:
-        """[batch, 72] tokens to [batch, 72, 13] logits. `time` is from 0 to 1, and a `rating` of 0 is none."""
+        """[batch, 72] tokens to [batch, 72, 13] logits. `time` is 0 to 1, and a `rating` of 0 is none."""
         pooled = one_hot(noisy, VALUES + 1).sum(1).float().log1p()
         level = _waves(rating / 3200) * (rating > 0)[:, None]
         context = self.context(torch.cat([pooled, _waves(time), level], dim=1))[:, None]
@@ -101,7 +101,7 @@ def _zeroed(layer: nn.Linear) -> nn.Linear:
 
 
 def _offsets() -> Tensor:
-    """[72, 72] A number for each step from one square to another, and one for all pairs that are not squares."""
+    """[72, 72] A number for each step from one square to another, and one for all other pairs."""
     file, rank = torch.arange(64) % 8, torch.arange(64) // 8
     offsets = torch.full((LENGTH, LENGTH), _OFFSETS)
     offsets[:64, :64] = (rank - rank[:, None] + 7) * 15 + file - file[:, None] + 7

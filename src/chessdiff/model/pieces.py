@@ -1,77 +1,102 @@
-"""The project's own trunk: a small transformer over a board's pieces that knows what attacks what."""
-
-from collections.abc import Sequence
+"""The project's own trunk: a mixer that all boards share, then one body or four routed experts."""
 
 import torch
 from torch import Tensor, nn
 
-from chessdiff.encoding.pieces import RELATIONS, THEIR_KING, TOKEN_FEATURES, TOKENS
+from chessdiff.encoding.facts import MOVE_FACTS
+from chessdiff.encoding.pieces import TOKEN_FEATURES
+from chessdiff.encoding.routes import EXPERTS
+from chessdiff.errors import SettingError
+from chessdiff.model.bodies import Attention, Convolutions, Reading
 from chessdiff.model.embedders import Batch
 from chessdiff.model.layers import Standardise
 
-_READ = THEIR_KING + 1  # the board is read at its first tokens: the target square, the mover and their king
+_PIECES, _RELATIONS, _FACTS, _ROUTES = "pieces/1", "relations/1", "move_facts/1", "routes/1"
 
 
 class PieceTrunk(nn.Module):
-    """An embedder that needs no engine net."""
+    """An embedder that needs no engine net.
 
-    cacheable = True
-    inputs: Sequence[str] = ("pieces/1", "relations/1")
-    bits: Tensor
-
-    def __init__(self, width: int, *, channels: int = 64, layers: int = 3, heads: int = 2) -> None:
-        super().__init__()
-        self.width = width
-        self.embed = nn.Sequential(Standardise(0.3), nn.Linear(TOKEN_FEATURES, channels))
-        self.blocks = nn.ModuleList(
-            _Block(channels, heads, queries=TOKENS if layer < layers - 1 else _READ)
-            for layer in range(layers)
-        )
-        self.project = nn.Linear((_READ + 1) * channels, width)
-        bits = (torch.arange(256)[:, None] >> torch.arange(RELATIONS)) & 1
-        self.register_buffer("bits", bits.float(), persistent=False)
-
-    def forward(self, batch: Batch) -> Tensor:
-        tokens = self.embed(batch["pieces/1"])  # [boards, 20, channels]
-        relations = nn.functional.embedding(batch["relations/1"].int(), self.bits.to(tokens.dtype))
-        for block in self.blocks:
-            board = tokens
-            tokens = block(tokens, relations)
-        vectors: Tensor = self.project(torch.cat([tokens.flatten(1), board.mean(1)], dim=1))
-        return vectors
-
-
-class _Block(nn.Module):
-    """Attention and a feed-forward layer. Only the first `queries` tokens are updated and returned.
-
-    The tokens themselves serve as every head's keys and values. That loses nothing, as `query` and `merge`
-    can absorb those projections, and it saves reordering memory, which is what takes a CPU's time here.
+    The mixer maps each token on its own, as a 1×1 convolution does. `global_features` adds the move's facts
+    to every token. `body` is ``attention`` or ``convolutions``. With `experts` there are four bodies, and
+    the first takes every board until `route` is called.
     """
 
-    def __init__(self, channels: int, heads: int, queries: int) -> None:
+    cacheable = True
+    routed: Tensor
+    """How many experts run for each board, or 0 before they are routed."""
+
+    def __init__(
+        self,
+        width: int,
+        *,
+        channels: int = 64,
+        layers: int = 3,
+        heads: int = 2,
+        body: str = "attention",
+        global_features: bool = False,
+        experts: bool = False,
+    ) -> None:
         super().__init__()
-        self.channels, self.heads, self.queries = channels, heads, queries
-        self.norm = nn.LayerNorm(channels, elementwise_affine=False)
-        self.query = nn.Linear(channels, heads * channels)
-        self.merge = nn.Linear(heads * channels, channels)
-        self.relation = nn.Parameter(torch.randn(RELATIONS, heads) * 0.3 + 0.2)
-        self.feed = nn.Sequential(
-            nn.Linear(channels, 2 * channels), nn.ReLU(inplace=True), nn.Linear(2 * channels, channels)
+        if body not in ("attention", "convolutions"):
+            raise SettingError(f"body must be attention or convolutions, not {body!r}")
+        self.width = width
+        self.inputs = [_PIECES, _RELATIONS] + [_FACTS] * global_features + [_ROUTES] * experts
+        self.mixer = nn.Sequential(Standardise(0.3), nn.Linear(TOKEN_FEATURES, channels))
+        self.global_features = (
+            nn.Sequential(Standardise(0.2), nn.Linear(MOVE_FACTS, channels)) if global_features else None
+        )
+        self.bodies = nn.ModuleList(
+            Attention(channels, width, layers=layers, heads=heads)
+            if body == "attention"
+            else Convolutions(channels, width, layers=layers)
+            for _ in range(len(EXPERTS) if experts else 1)
+        )
+        self.register_buffer("routed", torch.tensor(0))
+
+    def route(self, count: int) -> None:
+        """Send each board to its best `count` experts. The first call makes them all copies of the first."""
+        if not self.routed:
+            for body in self.bodies[1:]:
+                body.load_state_dict(self.bodies[0].state_dict())
+        self.routed.fill_(count)
+
+    def forward(self, batch: Batch) -> Tensor:
+        return self.read(batch).vectors
+
+    def read(self, batch: Batch) -> Reading:
+        """The boards' vectors, and their tokens too."""
+        tokens = self.mixer(batch[_PIECES])
+        if self.global_features is not None:
+            tokens = tokens + self.global_features(batch[_FACTS])[:, None]
+        given = tokens, batch[_PIECES], batch[_RELATIONS]
+        if not self.routed:
+            reading: Reading = self.bodies[0](*given)
+            return reading
+
+        shares = self._shares(batch[_ROUTES])
+        rows = [share.nonzero()[:, 0] for share in shares]
+        readings = [_read_rows(body, given, own) for body, own in zip(self.bodies, rows, strict=True)]
+        # Sorted by board, the experts' rows come in runs of `routed`.
+        order = torch.cat(rows).argsort()
+        weights = torch.cat([share[own] for share, own in zip(shares, rows, strict=True)])[order]
+        vectors, tokens = (torch.cat(parts).index_select(0, order) for parts in zip(*readings, strict=True))
+        count = int(self.routed)
+        return Reading(
+            (vectors * weights[:, None]).view(-1, count, self.width).sum(1),
+            (tokens * weights[:, None, None]).view(-1, count, *tokens.shape[1:]).sum(1),
         )
 
-    def forward(self, tokens: Tensor, relations: Tensor) -> Tensor:
-        """[boards, 20, channels] and [boards, 20, 20, 8] to [boards, queries, channels]."""
-        normed, asked = self.norm(tokens), self.queries * self.heads
-        query = self.query(normed[:, : self.queries].flatten(0, 1)).view(-1, asked, self.channels)
-        bias = relations[:, :, : self.queries].flatten(2) @ self._relation_weights()  # [boards, 20, asked]
-        scores = torch.baddbmm(bias, normed, query.transpose(1, 2), alpha=self.channels**-0.5)
-        mixed = (scores.softmax(1).transpose(1, 2) @ normed).view(-1, self.heads * self.channels)
-        rows = tokens[:, : self.queries].flatten(0, 1) + self.merge(mixed)
-        updated: Tensor = rows + self.feed(self.norm(rows))
-        return updated.view(-1, self.queries, self.channels)
+    def _shares(self, routes: Tensor) -> tuple[Tensor, ...]:
+        """[boards] for each expert: its share of the board, which is 0 unless it is among the best."""
+        scores = routes.float() + 1e-6 * torch.arange(1, len(EXPERTS) + 1, device=routes.device)  # no ties
+        best, chosen = scores.topk(int(self.routed), dim=1)
+        return torch.zeros_like(scores).scatter(1, chosen, best / best.sum(1, keepdim=True)).unbind(1)
 
-    def _relation_weights(self) -> Tensor:
-        """A copy of `relation` for each query, along a diagonal: one wide product beats many narrow ones."""
-        diagonal = torch.eye(self.queries, device=self.relation.device)[:, None, :, None]
-        # Scaled up, because these few weights must grow to several units at the others' learning rate.
-        return (diagonal * 5 * self.relation[:, None]).reshape(self.queries * RELATIONS, -1)
+
+def _read_rows(body: nn.Module, given: tuple[Tensor, ...], rows: Tensor) -> Reading:
+    """ONNX cannot reshape an empty batch, so an expert with no rows reads the first board, to no effect."""
+    count = torch.ones_like(rows).sum()
+    padded = torch.cat([rows, rows.new_zeros(1)])[: count.clamp(min=1)]
+    vectors, tokens = body(*(tensor.index_select(0, padded) for tensor in given))
+    return Reading(vectors[:count], tokens[:count])

@@ -11,6 +11,7 @@ from chessdiff.features.inputs import BOARDS, PLIES
 from chessdiff.features.recipe import MAIA2
 from chessdiff.model.embedders import Batch, Embedder
 from chessdiff.model.layers import Dropout, Standardise
+from chessdiff.model.pieces import PieceTrunk
 
 _LENGTHS = 8  # one to eight or more solver moves
 
@@ -26,6 +27,10 @@ class Prediction(NamedTuple):
     """[puzzles, themes] Logits."""
     chances: Tensor
     """[boards] Logits of the chance that people find each board's move."""
+    boards: Tensor
+    """[boards, width] Each board's vector, for further heads."""
+    tokens: Tensor | None
+    """[boards, 20, channels] The tokens of the model's `PieceTrunk`, if it has one."""
 
 
 class RatingModel(nn.Module):
@@ -98,7 +103,14 @@ class RatingModel(nn.Module):
         return rating * self.spread + self.mean
 
     def forward(self, batch: Batch) -> Prediction:
-        boards = torch.stack([embedder(batch) for embedder in self._embedders]).mean(0)
+        vectors, tokens = [], None
+        for embedder in self._embedders:
+            if isinstance(embedder, PieceTrunk):
+                vector, tokens = embedder.read(batch)
+            else:
+                vector = embedder(batch)
+            vectors.append(vector)
+        boards = torch.stack(vectors).mean(0)
         if self.mixer is not None:
             boards = boards + self.mixer(boards)
         solver_moves = (batch[PLIES] // 2).clamp(max=_LENGTHS - 1)
@@ -107,7 +119,8 @@ class RatingModel(nn.Module):
             probabilities = torch.cat([batch[name] for name in self.success_inputs], dim=1)
             parts.append(self.success(torch.cat([probabilities, (probabilities + 1e-6).log()], dim=1)))
         output = self.output(self.hidden(torch.cat(parts, dim=1))).float()
-        return Prediction(output[:, 0], output[:, 1] - 0.7, output[:, 2:], self.chance(boards)[:, 0].float())
+        chances = self.chance(boards)[:, 0].float()
+        return Prediction(output[:, 0], output[:, 1] - 0.7, output[:, 2:], chances, boards, tokens)
 
 
 def _mlp(hidden: int, width: int, dropout: float = 0.0) -> nn.Sequential:

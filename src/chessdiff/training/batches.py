@@ -12,6 +12,7 @@ from chessdiff.encoding.bitboards import Ints
 from chessdiff.encoding.packed import Packed, spans, starts_of
 from chessdiff.errors import SettingError
 from chessdiff.features.inputs import BOARDS, PLIES, Featurizer, Inputs, is_per_board
+from chessdiff.features.readout import OPINION, TOP_MOVES
 from chessdiff.features.recipe import HUMAN_OPINION, View
 from chessdiff.training.cache import Part
 
@@ -41,12 +42,15 @@ class Batches:
         seed: int | None = None,
         step: Callable[[], int] = lambda: 0,
         share: tuple[int, int] = (0, 1),
+        lessons: Sequence[str] = (),
     ) -> None:
         """`stored` names the inputs to read from the cache, and `live` computes the others.
 
         `share` is this process's number, and how many there are. Each gets its part of every batch.
+        `lessons` names opinions and top moves to read too. They are zeros in a part that has none.
         """
         self.stored, self.live, self.size, self.seed, self.step = stored, live, size, seed, step
+        self._lessons = lessons
         self._process, self._processes = share
         parts = [part for part in parts if part.chosen.any()]
         shard_bytes = sum(parts[0].shard.input(parts[0].recipe, name).nbytes for name in stored)
@@ -81,7 +85,7 @@ class Batches:
         for n in order.tolist():
             parts = self.windows[n]
             if done < self._count(parts):
-                window = _Window.read(parts, self.stored, self.live.recipes[0].view)
+                window = _Window.read(parts, self.stored, self._lessons, self.live.recipes[0].view)
                 rows = np.flatnonzero(np.concatenate([part.chosen for part in parts]))
                 if self.seed is not None:
                     np.random.default_rng([self.seed, epoch, n + 1]).shuffle(rows)
@@ -113,7 +117,9 @@ class _Window:
     first_board: Ints
 
     @classmethod
-    def read(cls, parts: Sequence[Part], stored: Sequence[str], view: View) -> "_Window":
+    def read(
+        cls, parts: Sequence[Part], stored: Sequence[str], lessons: Sequence[str], view: View
+    ) -> "_Window":
         packs = [part.shard.packed() for part in parts]
         packed = Packed.joined(packs)
         arrays: Inputs = {
@@ -123,7 +129,9 @@ class _Window:
         arrays[PLIES] = (packed.plies - packed.black).astype(np.int64)
         for name, label in _PER_PUZZLE.items():
             arrays[name] = np.concatenate([getattr(part, label) for part in parts])
-        arrays[CHANCES] = np.concatenate([_chances(*pair, view) for pair in zip(parts, packs, strict=True)])
+        sized = [(part, _board_counts(pack, view).sum()) for part, pack in zip(parts, packs, strict=True)]
+        arrays[CHANCES] = np.concatenate([_taught(*pair, TEACHER, -1)[:, 0] for pair in sized])
+        arrays |= {name: np.concatenate([_taught(*pair, name, 0) for pair in sized]) for name in lessons}
         return cls(packed, arrays, starts_of(arrays[BOARDS]))
 
 
@@ -136,7 +144,8 @@ def _board_counts(packed: Packed, view: View) -> NDArray[np.int64]:
     return (packed.plies + view.final_position).clip(0, view.max_boards).astype(np.int64)
 
 
-def _chances(part: Part, packed: Packed, view: View) -> NDArray[np.float32]:
-    if TEACHER not in part.recipe.inputs:
-        return np.full(_board_counts(packed, view).sum(), -1, np.float32)
-    return part.shard.input(part.recipe, TEACHER)[:, 0].astype(np.float32)
+def _taught(part: Part, boards: int, name: str, unknown: int) -> NDArray[np.float16]:
+    if name in part.recipe.inputs:
+        return part.shard.input(part.recipe, name)
+    row = (len(OPINION),) if name.startswith("opinion") else (TOP_MOVES, 5)
+    return np.full((boards, *row), unknown, np.float16)

@@ -13,7 +13,7 @@ from chessdiff.engines.download import fetch_puzzle_database
 from chessdiff.errors import SettingError
 from chessdiff.features.calibration import make_recipe
 from chessdiff.features.inputs import Featurizer
-from chessdiff.features.recipe import Recipe, View
+from chessdiff.features.recipe import Recipe, View, lessons_from
 from chessdiff.files import user_cache
 from chessdiff.formats.labelled import Paths, expand, read_labelled
 from chessdiff.formats.split import BUCKETS, split_of_bucket
@@ -40,6 +40,7 @@ class DataSettings:
     limit: int | None
     validation_limit: int | None
     teacher_limit: int | None
+    lessons: Sequence[str]
     teacher_ratings: str | None
     teacher_share: float
     full_weight_plays: int | None
@@ -62,6 +63,8 @@ class DataSettings:
                 raise SettingError(f"data.{key} must be a whole number above 0, not {value!r}")
         if not 0 <= self.holdout <= 0.9:
             raise SettingError(f"data.holdout must be from 0 to 0.9, not {self.holdout}")
+        if self.lessons and self.teacher_limit == 0:
+            raise SettingError("data.lessons needs a data.teacher_limit above 0, or null for all records")
         if not 0 <= self.teacher_share <= 1:
             raise SettingError(f"data.teacher_share must be from 0 to 1, not {self.teacher_share}")
 
@@ -91,7 +94,8 @@ class Data:
             final_position=settings.final_position,
             max_boards=settings.max_boards,
         )
-        teacher = [TEACHER] * self.taught
+        self._lessons = [name for names in lessons_from(settings.lessons) for name in names]
+        teacher = [TEACHER] * self.taught + self._lessons
         names = [*model.inputs, *teacher, *settings.also_store]
         everything = make_recipe(names, view=view, int8=settings.int8, nets=settings.nets)
         self.recipe = everything.with_inputs(model.inputs)
@@ -122,20 +126,18 @@ class Data:
             self.train = [_weighted(part, settings.full_weight_plays) for part in self.train]
         if settings.teacher_ratings:
             self.train = _taught(self.train, Path(settings.teacher_ratings), settings.teacher_share)
-        log.info(
-            "%d puzzles to train on, %d to validate on",
-            count_chosen(self.train),
-            count_chosen(self.validation),
-        )
-        if min(count_chosen(self.train), count_chosen(self.validation)) < _FEWEST:
+        counts = count_chosen(self.train), count_chosen(self.validation)
+        log.info("%d puzzles to train on, %d to validate on", *counts)
+        if min(counts) < _FEWEST:
             raise SettingError(
-                f"{count_chosen(self.train)} training and {count_chosen(self.validation)} validation puzzles, but "
+                f"{counts[0]} training and {counts[1]} validation puzzles, but "
                 f"each needs {_FEWEST}. Give data.validation, or a share to set aside: data.holdout=0.2"
             )
 
-    def batches(self, parts: Sequence[Part], **order: Any) -> Batches:
+    def batches(self, parts: Sequence[Part], size: int | None = None, **order: Any) -> Batches:
         """Batches of `train` or `validation`. `order` may hold `Batches`' seed, step and share."""
-        return Batches(parts, self.stored, self._live, self.settings.batch_size, **order)
+        size = size or self.settings.batch_size
+        return Batches(parts, self.stored, self._live, size, lessons=self._lessons, **order)
 
     def summary(self) -> dict[str, Any]:
         """What a bundle's manifest says of its training data."""

@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from chessdiff.model.embedders import Batch
+from chessdiff.model.lessons import Lessons
 from chessdiff.model.rater import RatingModel
 from chessdiff.training.batches import AIMS, CHANCES, RATINGS, THEMES, WEIGHTS
 from chessdiff.training.fitting import Trained
@@ -21,6 +22,8 @@ class Objective:
     error: float
     themes: float
     chances: float
+    opinions: float
+    moves: float
 
 
 class RatingModule(Trained):
@@ -31,13 +34,14 @@ class RatingModule(Trained):
     def __init__(
         self,
         model: RatingModel,
+        lessons: Lessons | None,
         objective: Objective,
         optimizer: Callable[[Iterable[Tensor]], torch.optim.Optimizer],
         schedule: Callable[[int, int], float],
         seed: int,
     ) -> None:
         super().__init__(optimizer, schedule, seed)
-        self.model, self.objective = model, objective
+        self.model, self.lessons, self.objective = model, lessons, objective
 
     def training_step(self, batch: Batch) -> Tensor:
         predicted, actual = self.model(batch), self.model.normalise(batch[RATINGS])
@@ -51,6 +55,10 @@ class RatingModule(Trained):
             + self.objective.themes * _where_known(predicted.themes, batch[THEMES])
             + self.objective.chances * _where_known(predicted.chances, batch[CHANCES])
         )
+        if self.lessons is not None:
+            opinions, moves = self.lessons(batch, predicted.boards, predicted.tokens)
+            self.log_dict({"train/opinions": opinions, "train/moves": moves}, sync_dist=True)
+            loss = loss + self.objective.opinions * opinions + self.objective.moves * moves
         return loss
 
     def validation_step(self, batch: Batch) -> None:

@@ -10,8 +10,10 @@ from omegaconf import DictConfig
 
 from chessdiff.bundle import Bundle
 from chessdiff.errors import SettingError
+from chessdiff.model.embedders import Batch
+from chessdiff.model.lessons import Lessons
 from chessdiff.model.rater import RatingModel
-from chessdiff.training.batches import Batches
+from chessdiff.training.curriculum import Curriculum, CurriculumModule
 from chessdiff.training.data import Data, DataSettings
 from chessdiff.training.ensemble import merge_runs
 from chessdiff.training.export import export, round_weights
@@ -40,11 +42,9 @@ def train(config: DictConfig) -> Bundle | None:
         return None
 
     in_order, validation = data.batches(data.train), data.batches(data.validation)
-    sample = next(iter(Batches(data.train, in_order.stored, in_order.live, _SAMPLE, config.seed)))
+    sample = next(iter(data.batches(data.train, _SAMPLE, seed=config.seed)))
     model.prepare(sample, torch.from_numpy(in_order.ratings))
-    optimizer, schedule = instantiate(config.optimizer, _convert_="all"), instantiate(config.schedule)
-    module = RatingModule(model, instantiate(config.objective), optimizer, schedule, config.seed)
-    trainer = fit(config, module, data, ["model", "objective"])
+    trainer = fit(config, _module(config, model, sample), data, ["model", "objective", "curriculum"])
     if not trainer.is_global_zero:
         return None
 
@@ -71,3 +71,18 @@ def train(config: DictConfig) -> Bundle | None:
         with trainer.precision_plugin.forward_context():
             Predictions.of(model, in_order, in_order.ratings).write(output / TRAIN, in_order.ids)
     return bundle
+
+
+def _module(config: DictConfig, model: RatingModel, sample: Batch) -> RatingModule:
+    lessons = Lessons(config.data.lessons) if config.data.lessons else None
+    if lessons is not None:
+        with torch.no_grad():
+            predicted = model(sample)
+            lessons(sample, predicted.boards, predicted.tokens)  # sizes its layers
+    optimizer, schedule = instantiate(config.optimizer, _convert_="all"), instantiate(config.schedule)
+    arguments = model, lessons, instantiate(config.objective), optimizer, schedule, config.seed
+    if config.curriculum is not None:
+        return CurriculumModule(Curriculum(**plain(config.curriculum)), *arguments)
+    if "routes/1" in model.inputs:
+        raise SettingError("a trunk with experts needs a curriculum: start from experiment=experts")
+    return RatingModule(*arguments)

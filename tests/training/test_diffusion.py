@@ -1,0 +1,88 @@
+from collections import Counter
+
+import chess
+import numpy as np
+import pytest
+import torch
+from hydra.utils import instantiate
+
+from chessdiff.encoding.position_code import decode_position
+from chessdiff.errors import BundleError, SettingError
+from chessdiff.sampling import Sampler
+from chessdiff.training.diffusion import DiffusionModule, train_diffusion
+from tests.training.runs import configure, write_rows
+
+TINY = [
+    "experiment=diffusion",
+    "diffusion.model.denoiser={channels: 32, layers: 1, heads: 1, hidden: 32}",
+    "diffusion.model.steps=12",
+    "data.batch_size=16",
+    "optimizer.lr=0.02",
+]
+EASY, HARD = "6k1/5ppp/8/8/8/8/8/R5K1 w - - 0 1", "kbK5/pp6/1P6/8/8/8/8/R7 w - - 0 1"
+
+
+@pytest.fixture(scope="module")
+def two(tmp_path_factory):
+    """Settings for a world with two positions."""
+    rows = [{"FEN": EASY, "Moves": "a1a8", "Rating": 600}, {"FEN": HARD, "Moves": "a1a6", "Rating": 2200}]
+    file = write_rows(tmp_path_factory.mktemp("two") / "two.csv", rows * 320)
+    return [*TINY, f"data.train={file}", f"data.validation={file}", "data.validation_limit=32"]
+
+
+@pytest.fixture(scope="module", params=["absorbing", "uniform"])
+def sampler(request, tmp_path_factory, two):
+    settings = [*two, f"diffusion.model.transition={request.param}", "trainer.max_epochs=4"]
+    return Sampler(train_diffusion(configure(tmp_path_factory.mktemp("generator"), *settings)).folder)
+
+
+def fens(codes):
+    return Counter(board and board.fen() for board in map(decode_position, codes))
+
+
+def test_it_learns_both_positions_and_does_not_blend_them(sampler):
+    drawn = fens(sampler.sample(40))
+    assert min(drawn[EASY], drawn[HARD]) >= 6
+    assert drawn[EASY] + drawn[HARD] >= 30
+
+
+def test_a_rating_steers_it(sampler):
+    assert fens(sampler.sample(16, rating=600))[EASY] >= 13
+    assert fens(sampler.sample(16, rating=2200))[HARD] >= 13
+
+
+def test_a_sample_depends_only_on_its_seed_and_number(sampler):
+    codes = sampler.sample(12, seed=3)
+    np.testing.assert_array_equal(codes[5:], sampler.sample(7, seed=3, start=5))
+    assert not np.array_equal(codes, sampler.sample(12, seed=4))
+    assert sampler.sample(0).shape == (0, 72)
+
+
+def test_a_resumed_run_ends_as_an_unbroken_one(tmp_path, two, monkeypatch):
+    settings = [*two, "data.limit=64", "checkpoint_minutes=0"]
+    unbroken = train_diffusion(configure(tmp_path / "unbroken", *settings))
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(DiffusionModule, "on_after_backward", lambda self: 1 / (self.global_step - 6))
+        train_diffusion(configure(tmp_path / "broken", *settings))
+    assert train_diffusion(configure(tmp_path / "broken", *settings)).label == unbroken.label
+
+
+def test_the_papers_size_is_a_config(tmp_path):
+    with torch.device("meta"):
+        model = instantiate(configure(tmp_path, "experiment=diffusion_full").diffusion.model)
+    assert round(sum(weight.numel() for weight in model.parameters()) / 1e6, 1) == 30.8
+    assert (model.process.transition, model.process.steps) == ("uniform", 1000)
+
+
+def test_the_shipped_generator_mostly_makes_valid_positions():
+    boards = [decode_position(code) for code in Sampler().sample(16)]
+    assert sum(isinstance(board, chess.Board) and board.is_valid() for board in boards) >= 11
+
+
+def test_mistakes_are_named():
+    with pytest.raises(BundleError, match="not a generator"):
+        Sampler("lite")
+    with pytest.raises(SettingError, match="negative"):
+        Sampler().sample(1, seed=-1)
+    with pytest.raises(SettingError, match="between 0 and 4000"):
+        Sampler().sample(1, rating=float("nan"))
