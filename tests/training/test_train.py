@@ -160,6 +160,14 @@ def test_a_resumed_run_ends_as_an_unbroken_one(tmp_path, data, monkeypatch, stop
     assert len(steps) == 22
 
 
+def test_steps_after_the_last_whole_epoch_are_kept(tmp_path, data):
+    labels = [
+        run(tmp_path / str(steps), *QUICK, *data, "schedule=inverse_sqrt", f"trainer.max_steps={steps}").label
+        for steps in (7, 12)
+    ]
+    assert labels[0] != labels[1]
+
+
 def test_a_run_is_not_resumed_with_other_settings(tmp_path, data):
     run(tmp_path, *QUICK, *data)
     with pytest.raises(SettingError, match=r"other settings \(optimizer.lr, data\)"):

@@ -1,6 +1,7 @@
 """Checkpoints: the latest state, to resume from, and the best weights so far, to export."""
 
 import time
+import zipfile
 from collections.abc import Mapping
 from contextlib import nullcontext
 from pathlib import Path
@@ -26,6 +27,8 @@ class Checkpoints(pl.callbacks.Checkpoint):
         self.path, self.identity, self.minutes, self.monitor = path, dict(identity), minutes, monitor
         self.best_score = float("inf")
         self.best_weights: dict[str, torch.Tensor] | None = None
+        self.validated_at: int | None = None
+        """The step of this process's latest validation."""
         self._saved_at = time.monotonic()
 
     def to_resume(self) -> Path | None:
@@ -33,6 +36,9 @@ class Checkpoints(pl.callbacks.Checkpoint):
         if not self.path.exists():
             return None
         try:
+            with zipfile.ZipFile(self.path) as archive:
+                if archive.testzip():  # torch itself loads a file with a flipped bit
+                    raise zipfile.BadZipFile
             saved = torch.load(self.path, map_location="cpu", weights_only=True)["callbacks"][self.state_key]
         except Exception as error:  # torch raises many kinds for a damaged file
             raise SettingError(
@@ -52,6 +58,7 @@ class Checkpoints(pl.callbacks.Checkpoint):
             self._save(trainer)
 
     def on_validation_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
+        self.validated_at = trainer.global_step
         score = float(trainer.callback_metrics[self.monitor])
         if score < self.best_score and not trainer.sanity_checking:
             self.best_score = score

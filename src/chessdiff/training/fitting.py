@@ -90,6 +90,8 @@ def fit(config: DictConfig, module: Trained, data: Data, decisive: Sequence[str]
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*(not resumable|LeafSpec|log_every_n_steps|is not empty).*")
             trainer.fit(module, batches, validation, ckpt_path=resumed, weights_only=True)
+            if checkpoints.validated_at != trainer.global_step:  # `max_steps` ended it within an epoch
+                trainer.validate(module, validation, verbose=False)
     finally:
         if isinstance(trainer.logger, pl.loggers.WandbLogger):
             trainer.logger.experiment.finish()  # or the jobs of a sweep would all log to the first one's run
