@@ -2,9 +2,7 @@
 
 import difflib
 
-import numpy as np
 import onnx
-from numpy.typing import NDArray
 from onnx import TensorProto, helper
 
 from chessdiff.engines.graph import PLANES
@@ -61,18 +59,3 @@ def wrapped_graph(model: onnx.ModelProto, output: str, boards: int) -> tuple[byt
         functions=model.functions,
     )
     return wrapped.SerializeToString(), boards
-
-
-def by_square(trunk: NDArray[np.float32], boards: int) -> NDArray[np.float32]:
-    """A net's own tensor as [boards, 64, C], or as [boards, 1, D] if it is flat. Raises ValueError."""
-    match trunk.shape:
-        case (rows, channels, 8, 8) if rows == boards:
-            return trunk.reshape(boards, channels, 64).transpose(0, 2, 1)
-        case (rows, 64, _) if rows == boards:
-            return trunk
-        case (rows, width) if rows in (boards, 64 * boards):
-            return trunk.reshape(boards, -1, width)
-    raise ValueError(
-        f"for {boards} boards its output is {list(trunk.shape)}, "
-        "which is none of [B, C, 8, 8], [B × 64, C], [B, 64, C] and [B, D]"
-    )

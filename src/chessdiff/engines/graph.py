@@ -1,17 +1,46 @@
-"""Write an ONNX graph one node at a time."""
+"""Write an ONNX graph one node at a time, without the `onnx` package, which can take a second to import."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import onnx
 from numpy.typing import NDArray
-from onnx import TensorProto, helper, numpy_helper
 
 from chessdiff.engines.lc0_weights import INPUT_PLANES, Layer
+from chessdiff.engines.messages import Schema, message_class
 
 PLANES = "planes"
 RUNTIME = "com.microsoft"  # the domain of onnxruntime's own operators
+TYPES = {"float32": 1, "uint8": 2, "int8": 3, "int32": 6, "int64": 7}
+"""ONNX's codes for numpy's types."""
+
+_INT, _INTS = 2, 7  # its codes for kinds of attribute
+_SCHEMA: Schema = {  # the fields of onnx.proto that we write
+    "Model": {"ir_version": (1, "int64"), "graph": (7, "Graph"), "opsets": (8, "*Opset")},
+    "Opset": {"domain": (1, "string"), "version": (2, "int64")},
+    "Graph": {
+        "nodes": (1, "*Node"),
+        "name": (2, "string"),
+        "constants": (5, "*Tensor"),
+        "inputs": (11, "*Value"),
+        "outputs": (12, "*Value"),
+    },
+    "Node": {
+        "inputs": (1, "*string"),
+        "outputs": (2, "*string"),
+        "kind": (4, "string"),
+        "attributes": (5, "*Attribute"),
+        "domain": (7, "string"),
+    },
+    "Attribute": {"name": (1, "string"), "int": (3, "int64"), "ints": (8, "*int64"), "kind": (20, "int32")},
+    "Tensor": {"shape": (1, "*int64"), "type": (2, "int32"), "name": (8, "string"), "data": (9, "bytes")},
+    "Value": {"name": (1, "string"), "holds": (2, "Holds")},
+    "Holds": {"array": (1, "Array")},
+    "Array": {"type": (1, "int32"), "shape": (2, "Shape")},
+    "Shape": {"axes": (1, "*Axis")},
+    "Axis": {"size": (1, "int64")},
+}
+_Model = message_class(_SCHEMA, "Model")
 
 
 class Graph:
@@ -19,14 +48,28 @@ class Graph:
 
     def __init__(self, boards: int) -> None:
         self.boards = boards
-        self._nodes: list[onnx.NodeProto] = []
-        self._constants: list[TensorProto] = []
+        opsets = [{"domain": "", "version": 17}, {"domain": RUNTIME, "version": 1}]
+        self._model = _Model(ir_version=8, opsets=opsets, graph={"name": "lc0"})
+        self._graph = self._model.graph
+        shape = {"axes": [{"size": size} for size in (boards, INPUT_PLANES, 8, 8)]}
+        self._graph.inputs.add(name=PLANES, holds={"array": {"type": TYPES["uint8"], "shape": shape}})
 
-    def op(self, kind: str, *inputs: str | NDArray[Any] | np.generic, **attributes: Any) -> str:
+    def op(
+        self,
+        kind: str,
+        *inputs: str | NDArray[Any] | np.generic,
+        domain: str = "",
+        **attributes: int | Sequence[int],
+    ) -> str:
         """Add a node, with the arrays among its inputs as constants, and return its output."""
         names = [given if isinstance(given, str) else self._constant(given) for given in inputs]
-        output = f"{kind}{len(self._nodes)}"
-        self._nodes.append(helper.make_node(kind, names, [output], **attributes))
+        output = f"{kind}{len(self._graph.nodes)}"
+        node = self._graph.nodes.add(kind=kind, domain=domain, inputs=names, outputs=[output])
+        for name, value in attributes.items():
+            if isinstance(value, Sequence):
+                node.attributes.add(name=name, kind=_INTS, ints=value)
+            else:
+                node.attributes.add(name=name, kind=_INT, int=value)
         return output
 
     def reshape(self, flow: str, *shape: int) -> str:
@@ -36,18 +79,14 @@ class Graph:
         return self.op("Gemm", flow, layer.weight, layer.bias, transB=1)
 
     def model(self, outputs: Mapping[str, str]) -> bytes:
-        """The serialised model, with these float tensors as its outputs, under these names."""
-        graph = helper.make_graph(
-            [*self._nodes, *(helper.make_node("Identity", [flow], [name]) for name, flow in outputs.items())],
-            "lc0",
-            [helper.make_tensor_value_info(PLANES, TensorProto.UINT8, [self.boards, INPUT_PLANES, 8, 8])],
-            [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in outputs],
-            self._constants,
-        )
-        opsets = [helper.make_opsetid("", 17), helper.make_opsetid(RUNTIME, 1)]
-        return bytes(helper.make_model(graph, opset_imports=opsets, ir_version=8).SerializeToString())
+        """End the graph with these float tensors as its outputs, under these names, and serialise it."""
+        for name, flow in outputs.items():
+            self._graph.nodes.add(kind="Identity", inputs=[flow], outputs=[name])
+            self._graph.outputs.add(name=name, holds={"array": {"type": TYPES["float32"]}})
+        return bytes(self._model.SerializeToString())
 
     def _constant(self, array: NDArray[Any] | np.generic) -> str:
-        name = f"constant{len(self._constants)}"
-        self._constants.append(numpy_helper.from_array(np.asarray(array), name))
+        name = f"constant{len(self._graph.constants)}"
+        data = array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes()
+        self._graph.constants.add(name=name, shape=array.shape, type=TYPES[array.dtype.name], data=data)
         return name

@@ -1,10 +1,9 @@
 """An lc0 net's weights as an fp32 ONNX graph."""
 
 import numpy as np
-from onnx import TensorProto
 
 from chessdiff.encoding.policy import POLICY_ORIGINS, POLICY_PLANES
-from chessdiff.engines.graph import PLANES, Graph
+from chessdiff.engines.graph import PLANES, TYPES, Graph
 from chessdiff.engines.lc0_weights import Layer, Weights
 
 
@@ -21,7 +20,7 @@ def fp32_graph(weights: Weights, boards: int, *, taps: bool = False) -> bytes:
         tapped[name] = graph.op("Relu", flow) if relu else flow
         return tapped[name]
 
-    trunk = conv(graph.op("Cast", PLANES, to=TensorProto.FLOAT), weights.stem, "stem")
+    trunk = conv(graph.op("Cast", PLANES, to=TYPES["float32"]), weights.stem, "stem")
     for number, block in enumerate(weights.blocks):
         flow = conv(trunk, block.conv1, f"block{number}.conv1")
         flow = conv(flow, block.conv2, f"block{number}.conv2", relu=False)

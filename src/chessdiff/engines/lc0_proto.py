@@ -1,17 +1,16 @@
 """Read lc0's own weights file, a protobuf."""
 
-from functools import cache
 from typing import Any
 
 import numpy as np
-from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 
 from chessdiff.engines.lc0_weights import INPUT_PLANES, Block, Layer, Weights
+from chessdiff.engines.messages import Schema, message_class
 
-# The fields of lc0's net.proto that we read, as name: (number, type). A star marks a repeated field.
-_SCHEMA = {
+# The fields of lc0's net.proto that we read.
+_SCHEMA: Schema = {
     "Net": {"format": (4, "Format"), "weights": (10, "Weights"), "onnx": (11, "Onnx")},
     "Onnx": {"model": (1, "bytes")},
     "Format": {"encoding": (1, "int32"), "network": (2, "Network")},
@@ -48,6 +47,7 @@ _SCHEMA = {
     },
     "Array": {"min": (1, "float"), "max": (2, "float"), "params": (3, "bytes"), "encoding": (4, "int32")},
 }
+_Net = message_class(_SCHEMA, "Net")
 _EPSILON = 1e-5
 _ATTENTION_BODIES = (6, 7, 134)
 _CONVOLUTIONAL_POLICY, _ATTENTION_POLICY = 2, 3
@@ -60,7 +60,7 @@ def parse_proto(content: bytes) -> Weights | bytes:
     Raises ValueError, naming what is damaged or unsupported.
     """
     try:
-        net = _net_message().FromString(content)
+        net = _Net.FromString(content)
     except DecodeError as error:
         raise ValueError("it is damaged or cut short") from error
     network = net.format.network
@@ -158,22 +158,3 @@ def _array(stored: Any) -> NDArray[np.float32]:
         case 4:
             return np.frombuffer(stored.params, "<f4").astype(np.float32)
     raise ValueError(f"layer encoding {stored.encoding} is unsupported")
-
-
-@cache
-def _net_message() -> Any:
-    """The protobuf class for `_SCHEMA`, made here because generated code is tied to a protobuf version."""
-    kinds = descriptor_pb2.FieldDescriptorProto
-    file = descriptor_pb2.FileDescriptorProto(name="lc0.proto", syntax="proto2")
-    for message_name, fields in _SCHEMA.items():
-        message = file.message_type.add(name=message_name)
-        for name, (number, kind) in fields.items():
-            label = kinds.LABEL_REPEATED if kind.startswith("*") else kinds.LABEL_OPTIONAL
-            field = message.field.add(name=name, number=number, label=label)
-            if (kind := kind.lstrip("*")) in _SCHEMA:
-                field.type, field.type_name = kinds.TYPE_MESSAGE, f".{kind}"
-            else:
-                field.type = kinds.Type.Value(f"TYPE_{kind.upper()}")
-    pool = descriptor_pool.DescriptorPool()
-    pool.Add(file)
-    return message_factory.GetMessageClass(pool.FindMessageTypeByName("Net"))

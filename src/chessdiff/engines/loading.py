@@ -1,14 +1,19 @@
-"""Read a net file, whichever of lc0's formats it is in."""
+"""Read a net file, whichever of lc0's formats it is in. Only an ONNX file costs the import of `onnx`."""
 
-import onnx
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from google.protobuf.message import DecodeError
 
-from chessdiff.engines.lc0_onnx import exported_weights
 from chessdiff.engines.lc0_proto import parse_proto
 from chessdiff.engines.lc0_weights import Weights
 from chessdiff.engines.nets import LC0_MAGIC, NetFile
 from chessdiff.errors import NetError
 from chessdiff.graph_check import check_graph
+
+if TYPE_CHECKING:
+    import onnx
 
 
 def load_net(file: NetFile) -> Weights | onnx.ModelProto:
@@ -26,8 +31,12 @@ def load_net(file: NetFile) -> Weights | onnx.ModelProto:
 def load_weights(file: NetFile) -> Weights:
     """The weights of a convolutional net. Raises NotConvolutional for other ONNX nets, else as `load_net`."""
     net = load_net(file)
+    if isinstance(net, Weights):
+        return net
+    from chessdiff.engines.lc0_onnx import exported_weights
+
     try:
-        return net if isinstance(net, Weights) else exported_weights(net)
+        return exported_weights(net)
     except ValueError as error:
         raise NotConvolutional(
             f"{file.path} is not lc0's export of a convolutional ReLU net: {error}. "
@@ -40,6 +49,8 @@ class NotConvolutional(NetError):
 
 
 def _parse_onnx(content: bytes) -> onnx.ModelProto:
+    import onnx
+
     model = onnx.ModelProto()
     try:
         model.ParseFromString(content)

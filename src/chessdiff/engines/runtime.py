@@ -8,10 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chessdiff.encoding.policy import POLICY_SIZE
-from chessdiff.engines.any_onnx import by_square, wrapped_graph
 from chessdiff.engines.graph import PLANES
 from chessdiff.engines.int8_graph import int8_graph
-from chessdiff.engines.int8_in_floats import in_floats
 from chessdiff.engines.lc0_graph import fp32_graph
 from chessdiff.engines.lc0_weights import INPUT_PLANES, Weights
 from chessdiff.engines.loading import load_net, load_weights
@@ -57,6 +55,8 @@ class EngineNet:
         if output is None:
             model = _own_graph(file, int8, self._chunk)
             if int8 is not None and device == "cuda":
+                from chessdiff.engines.int8_in_floats import in_floats
+
                 model = in_floats(model, self._chunk)
         elif int8 is None:
             model, self._chunk = _foreign_graph(file, output, self._chunk)
@@ -103,7 +103,7 @@ class EngineNet:
         if count < self._chunk:
             planes = np.concatenate([planes, np.zeros((self._chunk - count, *planes.shape[1:]), np.uint8)])
         outputs = self._session.run({PLANES: planes})
-        outputs["trunk"] = by_square(outputs["trunk"], self._chunk)
+        outputs["trunk"] = _by_square(outputs["trunk"], self._chunk)
         return {name: array[:count] for name, array in outputs.items()}
 
 
@@ -111,6 +111,21 @@ def check_planes(planes: NDArray[np.uint8]) -> None:
     """Raise ValueError unless these are uint8 [N, 112, 8, 8]."""
     if planes.dtype != np.uint8 or planes.shape[1:] != (INPUT_PLANES, 8, 8):
         raise ValueError(f"planes must be uint8 [N, 112, 8, 8], not {planes.dtype} {list(planes.shape)}")
+
+
+def _by_square(trunk: NDArray[np.float32], boards: int) -> NDArray[np.float32]:
+    """A net's own tensor as [boards, 64, C], or as [boards, 1, D] if it is flat. Raises ValueError."""
+    match trunk.shape:
+        case (rows, channels, 8, 8) if rows == boards:
+            return trunk.reshape(boards, channels, 64).transpose(0, 2, 1)
+        case (rows, 64, _) if rows == boards:
+            return trunk
+        case (rows, width) if rows in (boards, 64 * boards):
+            return trunk.reshape(boards, -1, width)
+    raise ValueError(
+        f"for {boards} boards its output is {list(trunk.shape)}, "
+        "which is none of [B, C, 8, 8], [B × 64, C], [B, 64, C] and [B, D]"
+    )
 
 
 def _own_graph(file: NetFile, scales: Mapping[str, float] | None, boards: int) -> bytes:
@@ -127,6 +142,8 @@ def _own_graph(file: NetFile, scales: Mapping[str, float] | None, boards: int) -
 
 
 def _foreign_graph(file: NetFile, output: str, boards: int) -> tuple[bytes, int]:
+    from chessdiff.engines.any_onnx import wrapped_graph
+
     net = load_net(file)
     if isinstance(net, Weights):
         raise NetError(
