@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import operator
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
@@ -86,10 +87,18 @@ class Recipe:
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Recipe:
-        """The inverse of `dataclasses.asdict`."""
-        nets = {name: NetSpec(**spec) for name, spec in data["nets"].items()}
-        view = View(**data["view"])
-        return cls(inputs=tuple(data["inputs"]), view=view, nets=nets, engine=data.get("engine"))
+        """The inverse of `dataclasses.asdict`. Raises `KeyError`, `TypeError` or `ValueError`."""
+        nets = {name: NetSpec(**spec) for name, spec in dict(data["nets"]).items()}
+        view, inputs, engine = View(**data["view"]), tuple(data["inputs"]), data.get("engine")
+        if not all(isinstance(name, str) for name in (*inputs, engine or "")):
+            raise ValueError("the recipe's inputs and engine must be names")
+        if missing := set(nets_of(inputs)) - set(nets):
+            raise ValueError(f"the recipe does not describe {', '.join(sorted(missing))}")
+        if {view.use_setup_move, view.final_position} - {False, True} or (
+            view.max_boards is not None and operator.index(view.max_boards) < 1
+        ):
+            raise ValueError(f"{view} shows no boards that a puzzle has")
+        return cls(inputs=inputs, view=view, nets=nets, engine=engine)
 
     def with_inputs(self, names: Iterable[str]) -> Recipe:
         """The recipe for other inputs from the same boards, with only the nets that they need."""

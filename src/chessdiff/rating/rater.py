@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -16,7 +17,7 @@ import numpy as np
 
 from chessdiff.bundle import Bundle
 from chessdiff.engines.sessions import check_device
-from chessdiff.errors import SettingError
+from chessdiff.errors import BundleError, ChessdiffError, SettingError
 from chessdiff.features.inputs import Featurizer
 from chessdiff.features.recipe import STOCKFISH, Recipe
 from chessdiff.puzzle import Puzzle
@@ -50,13 +51,15 @@ class Rater:
         self.bundles = tuple(bundles)
         self.name = name_of(bundles)
         self._rescale = rescale
-        self._models = [_load(bundle, threads, device) for bundle in bundles]
+        with _blaming(bundles):
+            self._models = [_load(bundle, threads, device) for bundle in bundles]
         self._recipes = [recipe for _, own in self._models for recipe in own]
         self._new_featurizer = partial(
             Featurizer, nets=nets, threads=threads, download=download, device=device, stockfish=stockfish
         )
         self._featurizers: dict[int | None, Featurizer] = {}
-        self._featurizer()
+        with _blaming(bundles):
+            self._featurizer()
 
     @classmethod
     def load(
@@ -110,9 +113,10 @@ class Rater:
         results: list[list[Rating]] = [[] for _ in self._models]
         featurizer, remaining = self._featurizer(), iter(puzzles)
         while batch := list(islice(remaining, _BATCH)):
-            inputs = iter(featurizer(batch))
-            for result, (model, recipes) in zip(results, self._models, strict=True):
-                result += model.rate(batch, *islice(inputs, len(recipes)))
+            with _blaming([bundle for bundle in self.bundles if not bundle.manifest.checksums]):
+                inputs = iter(featurizer(batch))
+                for result, (model, recipes) in zip(results, self._models, strict=True):
+                    result += model.rate(batch, *islice(inputs, len(recipes)))
         return results
 
     def _featurizer(self) -> Featurizer:
@@ -138,6 +142,20 @@ class Rater:
 def name_of(bundles: Iterable[Bundle]) -> str:
     """What a rater of these bundles signs its ratings with."""
     return "+".join(bundle.label for bundle in bundles)
+
+
+@contextmanager
+def _blaming(bundles: Sequence[Bundle]) -> Iterator[None]:
+    """Name the bundles in an error that a manifest, a graph or trees may have caused."""
+    try:
+        yield
+    except (ChessdiffError, OSError, MemoryError):
+        raise
+    except Exception as error:  # onnxruntime's and LightGBM's errors share no narrower base
+        if not bundles:
+            raise
+        folders = " or ".join(str(bundle.folder) for bundle in bundles)
+        raise BundleError(f"cannot run {folders}, which may be altered or too new: {error!r}") from error
 
 
 def _load(bundle: Bundle, threads: int, device: str) -> tuple[NeuralModel | BoostingModel, Sequence[Recipe]]:
