@@ -28,7 +28,7 @@ def read_parquet(source: str, file: IO[bytes]) -> Iterator[Entry]:
     line, layout, unpacked = 0, None, 0
     try:
         size = file.seek(0, os.SEEK_END)
-        table = pyarrow.parquet.ParquetFile(file)
+        table = pyarrow.parquet.ParquetFile(file, pre_buffer=False, buffer_size=1 << 16)  # or memory grows
         for batch in table.iter_batches(_batch_rows(file, size, table.metadata), use_threads=False):
             check_expansion(unpacked := unpacked + batch.nbytes, size)
             rows = list(zip(*map(_column_text, batch.columns), strict=True))

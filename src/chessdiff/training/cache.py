@@ -157,11 +157,11 @@ class Cache:
 
 
 class _Job(Builder):
-    """A builder on a device, which makes sure that its cache folder is the one that holds `marker`."""
+    """A builder that makes sure that its cache folder is the one that holds `marker`."""
 
     def __init__(self, nets: str | None, device: str, marker: Path) -> None:
-        super().__init__(nets)
-        self.device, self.marker = device, marker
+        super().__init__(nets, device)
+        self.marker = marker
 
     def __call__(self, task: Task) -> None:
         if not self.marker.exists():
@@ -169,9 +169,6 @@ class _Job(Builder):
                 f"{self.marker.parent} is not the cache folder that the job began with. "
                 "Set data.cache to a folder that every machine has mounted at the same path"
             )
-        recipe = task.recipe.with_inputs(task.shard.missing(task.recipe))
-        if recipe.inputs and (self._featurizer is None or self._featurizer.recipes != (recipe,)):
-            self._featurizer = Featurizer(recipe, nets=self.nets, device=self.device)
         super().__call__(task)
 
 

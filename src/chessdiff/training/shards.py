@@ -132,8 +132,8 @@ class Task:
 class Builder:
     """Adds whatever a shard lacks. It can be sent to a worker process, where it loads its nets once."""
 
-    def __init__(self, nets: str | None) -> None:
-        self.nets = nets
+    def __init__(self, nets: str | None, device: str = "cpu") -> None:
+        self.nets, self.device = nets, device
         self._featurizer: Featurizer | None = None
 
     def __call__(self, task: Task) -> None:
@@ -147,7 +147,7 @@ class Builder:
             recipe = task.recipe.with_inputs(shard.missing(task.recipe))
             if recipe.inputs:
                 if self._featurizer is None or self._featurizer.recipes != (recipe,):
-                    self._featurizer = Featurizer(recipe, nets=self.nets)
+                    self._featurizer = Featurizer(recipe, nets=self.nets, device=self.device)
                 shard.store_inputs(self._featurizer)
 
 
