@@ -26,7 +26,7 @@ INSTALLS = {
 }
 TASKS = {
     "demo": ("rate", [["-m", "chessdiff", "rate", "examples/puzzles.pgn"]]),
-    "test": ("dev", [["-m", "pytest"]]),
+    "test": ("dev", [["-m", "pytest", "-n", "auto", "--maxprocesses", "4", "--dist", "loadfile"]]),
     "train": ("train", [["train.py", "experiment=small"]]),
     "lint": ("dev", [["-m", "ruff", "check"], ["-m", "ruff", "format", "--check"], ["-m", "mypy"]]),
 }

@@ -42,7 +42,9 @@ def test_the_input_is_the_solvers_position_turned_to_white(use_setup_move):
 def test_nothing_is_repaired():
     code = encode_position(chess.Board())
     code[chess.H1] = 0
-    assert decode_position(code).status() == chess.STATUS_BAD_CASTLING_RIGHTS
+    board = decode_position(code)
+    assert board.castling_rights & chess.BB_H1
+    assert not board.is_valid()
 
 
 @pytest.mark.parametrize(("place", "value"), [(0, 13), (64, 2), (66, 2), (69, 9)])

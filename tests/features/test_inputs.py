@@ -1,11 +1,14 @@
 import json
 import zlib
 from dataclasses import asdict
+from itertools import islice
 
 import chess
 import numpy as np
 import pytest
 
+from chessdiff import read_puzzles
+from chessdiff.encoding.pieces import QUEENSIDE
 from chessdiff.engines.runtime import EngineNet
 from chessdiff.errors import PuzzleError, SettingError
 from chessdiff.features.calibration import make_recipe
@@ -62,6 +65,35 @@ def test_released_inputs_never_change(recipe, net):
         values = inputs[f"{kind}:{net}"].astype(float).ravel()
         weighted[kind] = float(np.mean(np.abs(values) * (np.arange(values.size) % 7 + 1)))
     assert weighted == pytest.approx(GOLDEN_ROUNDED, rel=2e-3)
+
+
+def test_routes_and_position_codes_never_change():
+    [inputs] = Featurizer(make_recipe(["routes/1", "position_code/1"], view=View(final_position=True)))(
+        PINNED
+    )
+    assert zlib.crc32(inputs["position_code/1"].tobytes()) == 3293620824
+    shares = inputs["routes/1"].astype(float).ravel()
+    assert np.mean(shares * (np.arange(shares.size) % 7 + 1)) == pytest.approx(0.99161, rel=1e-4)
+
+
+def test_every_expert_gets_a_tenth_of_real_boards():
+    puzzles = list(islice(read_puzzles(shared("data/validation.parquet")), 1500))
+    shares = Featurizer(make_recipe(["routes/1"]))(puzzles)[0]["routes/1"]
+    assert np.bincount(shares.argmax(1), minlength=4).min() > len(shares) / 10
+
+
+def test_a_left_right_mirror_has_the_same_tokens_but_for_one_flag():
+    """So the project's own trunk learns from a puzzle all that its mirror would teach."""
+    featurizer = Featurizer(make_recipe(["pieces/1"]))
+    puzzle = Puzzle.parse("4r2k/1p4pp/7N/3Q4/8/8/P4PPP/6K1 w - -", "Qg8+ Rxg8 Nf7#")
+    moves = [chess.Move(move.from_square ^ 7, move.to_square ^ 7) for move in puzzle.moves]
+    mirror = Puzzle(puzzle.board().transform(chess.flip_horizontal), moves)
+    ours, theirs = (featurizer([one])[0]["pieces/1"] for one in (puzzle, mirror))
+    assert (ours[:, 0, QUEENSIDE] != theirs[:, 0, QUEENSIDE]).all()
+    for board, mirrored in zip(
+        *(np.delete(one, QUEENSIDE, 2).tolist() for one in (ours, theirs)), strict=True
+    ):
+        assert sorted(board) == sorted(mirrored)
 
 
 def test_a_puzzles_inputs_do_not_depend_on_its_batch_colour_or_clocks(recipe):

@@ -168,6 +168,15 @@ def test_steps_after_the_last_whole_epoch_are_kept(tmp_path, data):
     assert labels[0] != labels[1]
 
 
+def test_a_checkpoint_with_a_flipped_bit_is_refused(tmp_path, data):
+    run(tmp_path, *QUICK, *data)
+    weight = torch.load(tmp_path / "last.ckpt")["state_dict"]["model.output.weight"].numpy().tobytes()
+    content = (tmp_path / "last.ckpt").read_bytes()
+    (tmp_path / "last.ckpt").write_bytes(content.replace(weight, bytes([weight[0] ^ 1]) + weight[1:]))
+    with pytest.raises(SettingError, match=r"last\.ckpt is damaged"):
+        run(tmp_path, *QUICK, *data)
+
+
 def test_a_run_is_not_resumed_with_other_settings(tmp_path, data):
     run(tmp_path, *QUICK, *data)
     with pytest.raises(SettingError, match=r"other settings \(optimizer.lr, data\)"):

@@ -2,7 +2,6 @@
 
 import logging
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -44,9 +43,9 @@ class DiffusionModule(Trained):
         self.log("train/bound", bound.mean(), prog_bar=True, sync_dist=True)
         return (bound + self.cross_entropy * auxiliary).mean() / LENGTH
 
-    def validation_step(self, batch: Batch, index: int) -> None:
-        bound = _validation_bound(self.model, batch, index)
-        self.log(self.monitor, bound.mean(), prog_bar=True, batch_size=len(bound), sync_dist=True)
+    def errors(self, batch: Batch, index: int) -> Tensor:
+        generator = torch.Generator().manual_seed(index)  # the same noise for every set of weights
+        return _losses(self.model, batch[POSITION_CODE], batch[RATINGS], generator)[0]
 
 
 def _losses(
@@ -59,11 +58,6 @@ def _losses(
     noisy = process.corrupt(clean, step, generator)
     logits = model.guess(noisy, step, ratings)
     return process.bound(logits, clean, noisy, step), process.cross_entropy(logits, clean, noisy)
-
-
-def _validation_bound(model: PositionModel, batch: Batch, index: int) -> Tensor:
-    """The noise is the same every time, so that two sets of weights can be compared."""
-    return _losses(model, batch[POSITION_CODE], batch[RATINGS], torch.Generator().manual_seed(index))[0]
 
 
 @dataclass(frozen=True)
@@ -91,8 +85,9 @@ def train_diffusion(config: DictConfig) -> Bundle | None:
     if not trainer.is_global_zero:
         return None
 
-    round_weights(model)
-    bounds = _bounds(model.eval(), data.batches(data.validation))
+    round_weights(model.eval())
+    with torch.no_grad():
+        bounds = torch.cat([module.errors(batch, n) for n, batch in enumerate(data.batches(data.validation))])
     if not math.isfinite(bound := float(bounds.mean())):
         raise SettingError("training diverged: lower optimizer.lr")
     bundle = Bundle.write(
@@ -108,11 +103,6 @@ def train_diffusion(config: DictConfig) -> Bundle | None:
         "Validation bound %.2f nats. Use it with: chessdiff generate --generator %s", bound, bundle.folder
     )
     return bundle
-
-
-@torch.no_grad()
-def _bounds(model: PositionModel, batches: Iterable[Batch]) -> Tensor:
-    return torch.cat([_validation_bound(model, batch, index) for index, batch in enumerate(batches)])
 
 
 def _to_onnx(model: PositionModel) -> bytes:

@@ -4,6 +4,7 @@ import logging
 import os
 import warnings
 import zlib
+from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, cast
@@ -17,6 +18,7 @@ from torch import Tensor
 
 from chessdiff.errors import SettingError
 from chessdiff.features.recipe import digest
+from chessdiff.model.embedders import Batch
 from chessdiff.training.checkpoints import Checkpoints
 from chessdiff.training.data import Data
 from chessdiff.training.optimizers import Muon
@@ -41,6 +43,22 @@ class Trained(pl.LightningModule):
 
     def on_train_batch_start(self, batch: Any, batch_idx: int) -> None:
         torch.manual_seed(self.seed * 1_000_003 + self.global_step + (self.global_rank << 40))
+
+    @abstractmethod
+    def errors(self, batch: Batch, index: int) -> Tensor:
+        """[puzzles] The values whose mean over the validation set is `monitor`."""
+
+    def on_validation_epoch_start(self) -> None:
+        self._totals = torch.zeros(2, dtype=torch.float64, device=self.device)
+
+    def validation_step(self, batch: Batch, index: int) -> None:
+        errors = self.errors(batch, index)
+        self._totals += torch.stack([errors, torch.ones_like(errors)]).double().sum(1)
+
+    def on_validation_epoch_end(self) -> None:
+        # Lightning's own mean over processes rounds their average count down.
+        total, count = self.trainer.strategy.reduce(self._totals, reduce_op="sum")
+        self.log(self.monitor, total / count, prog_bar=True, sync_dist=True)
 
     def configure_optimizers(self) -> Any:
         optimizer = self._optimizer(self.parameters())

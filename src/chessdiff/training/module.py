@@ -61,9 +61,8 @@ class RatingModule(Trained):
             loss = loss + self.objective.opinions * opinions + self.objective.moves * moves
         return loss
 
-    def validation_step(self, batch: Batch) -> None:
-        errors = self.model.points(self.model(batch).rating) - batch[RATINGS]
-        self.log(self.monitor, errors.square().mean(), prog_bar=True, batch_size=len(errors), sync_dist=True)
+    def errors(self, batch: Batch, index: int) -> Tensor:
+        return (self.model.points(self.model(batch).rating) - batch[RATINGS]).square()
 
 
 def _where_known(logits: Tensor, targets: Tensor) -> Tensor:

@@ -1,0 +1,48 @@
+"""How well a model with no engine net predicts Maia-1500's probability of each solver's move.
+
+    python benchmarks/chances.py PUZZLES [--model lite]
+
+It uses the file's settled puzzles, and runs the net itself in fp32.
+"""
+
+import argparse
+
+import numpy as np
+
+from chessdiff import Rater
+from chessdiff.encoding.packed import starts_of
+from chessdiff.features.calibration import make_recipe
+from chessdiff.features.inputs import BOARDS, Featurizer
+from chessdiff.features.recipe import HUMAN_OPINION
+from chessdiff.formats.labelled import SETTLED_PLAYS, read_labelled
+from chessdiff.formats.reading import check_entry
+
+BATCH = 256
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("puzzles")
+    parser.add_argument("--model", default="lite")
+    args = parser.parse_args()
+
+    records = (check_entry(one.entry) for one in read_labelled(args.puzzles, min_plays=SETTLED_PLAYS))
+    puzzles = [record.puzzle for record in records if record.puzzle]
+    predicted = np.concatenate([rating.chances for rating in Rater.load(args.model).rate(puzzles)])
+    featurizer, chances = Featurizer(make_recipe([HUMAN_OPINION], int8=False)), []
+    for start in range(0, len(puzzles), BATCH):
+        [inputs] = featurizer(puzzles[start : start + BATCH])
+        boards = np.split(inputs[HUMAN_OPINION][:, 0], starts_of(inputs[BOARDS])[1:])
+        chances += [own[::2] for own in boards]
+    actual = np.concatenate(chances).astype(float)
+
+    print(f"{len(actual):,} moves of {len(puzzles):,} puzzles")
+    print(f"correlation: {np.corrcoef(predicted, actual)[0, 1]:.3f}")
+    for name, errors in (args.model, predicted - actual), ("their mean", actual.mean() - actual):
+        print(
+            f"{name}: mean absolute error {np.abs(errors).mean():.3f}, RMS {np.sqrt(np.mean(errors**2)):.3f}"
+        )
+
+
+if __name__ == "__main__":
+    main()
