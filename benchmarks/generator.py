@@ -65,7 +65,7 @@ def yield_section(args: argparse.Namespace, label: str, engine: Stockfish) -> st
         rows.append([name, f"{run['sampled']:,}", *steps, median, f"{run['seconds']:.0f}"])
     return (
         f"\n## Yield\n\nWithin {WITHIN} points of {args.rating} by {rater.name}, with {engine.name} and "
-        f"{args.workers} at work. Chance alone moves a count by about its square root.\n\n"
+        f"--workers {args.workers}. Chance alone moves a count by about its square root.\n\n"
         f"{table(['Samples', 'Sampled', *STEPS.values(), 'Median rating', 'Seconds'], rows)}\n"
     )
 
