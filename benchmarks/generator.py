@@ -53,7 +53,7 @@ def yield_section(args: argparse.Namespace, label: str, engine: Stockfish) -> st
     common = {name: vars(args)[name] for name in ("generator", "samples", "rating", "seed", "workers")}
     rows = []
     for name, conditioned in ("Conditioned", True), ("Not conditioned", False):
-        settings = common | {"conditioned": conditioned}
+        settings = common | {"conditioned": conditioned, "variations": 0}
         key = f"{label} {rater.name} {engine.name} {settings}"
         if key not in done:
             done[key] = measure_yield(engine, rater, settings)
@@ -64,8 +64,8 @@ def yield_section(args: argparse.Namespace, label: str, engine: Stockfish) -> st
         steps = [share(run[step], run["sampled"]) for step in STEPS]
         rows.append([name, f"{run['sampled']:,}", *steps, median, f"{run['seconds']:.0f}"])
     return (
-        f"\n## Yield\n\nWithin {WITHIN} points of {args.rating} by {rater.name}, with {engine.name} and "
-        f"--workers {args.workers}. Chance alone moves a count by about its square root.\n\n"
+        f"\n## Yield\n\nWithin {WITHIN} points of {args.rating} by {rater.name}, with {engine.name}, "
+        f"--workers {args.workers} and no varying. Chance alone moves a count by about its square root.\n\n"
         f"{table(['Samples', 'Sampled', *STEPS.values(), 'Median rating', 'Seconds'], rows)}\n"
     )
 

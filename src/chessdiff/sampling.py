@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +22,7 @@ _DRAWN = HALFMOVES  # the tokens before the clocks, which stay constant
 _BATCH = 8  # small enough for a core's cache
 
 Codes = NDArray[np.int64]
+Sources = Sequence[np.random.Generator]
 
 
 class Sampler:
@@ -47,31 +49,49 @@ class Sampler:
         """
         if min(count, seed, start) < 0:
             raise SettingError(f"count, seed and start cannot be negative, as in {count}, {seed}, {start}")
-        if rating is not None and not 0 < rating < 4000:
-            raise SettingError(f"a puzzle's rating is between 0 and 4000, not {rating}")
         # Each sample has its own random numbers, so how the samples are shared out does not change them.
         sources = [np.random.default_rng([seed, number]) for number in range(start, start + count)]
-        batches = [self._undo(sources[n : n + _BATCH], rating or 0) for n in range(0, count, _BATCH)]
-        return np.concatenate([np.empty((0, LENGTH), np.int64), *batches])
+        return self._redraw(np.zeros(LENGTH, np.int64), _DRAWN, _DRAWN, sources, rating)
 
-    def _unmask(self, sources: Sequence[np.random.Generator], rating: float) -> Codes:
-        """Reveal one token a step, in random order. Two revealed at once could each be the only king."""
-        codes = np.zeros((len(sources), LENGTH), np.int64)
-        codes[:, :_DRAWN] = _MASK
-        rows = np.arange(len(sources))
-        for done, places in enumerate(np.stack([source.permutation(_DRAWN) for source in sources], axis=1)):
-            step = max(round(self.steps * (1 - done / _DRAWN)), 1)
-            chances = self._earlier(codes, step, rating)[rows, places, :_MASK]
-            codes[rows, places] = _draw(chances, np.array([source.random() for source in sources]))
+    def vary(
+        self, code: NDArray[np.integer[Any]], count: int, *, seed: Sequence[int], rating: float | None = None
+    ) -> Codes:
+        """[count, 72] Copies of a position, each with a quarter of its squares turned to noise and back."""
+        sources = [np.random.default_rng([*seed, number, 1]) for number in range(count)]
+        return self._redraw(code.astype(np.int64), 16, 64, sources, rating)
+
+    def _redraw(self, code: Codes, count: int, among: int, sources: Sources, rating: float | None) -> Codes:
+        """For each source, the code with `count` of its first `among` tokens drawn afresh."""
+        if rating is not None and not 0 < rating < 4000:
+            raise SettingError(f"a puzzle's rating is between 0 and 4000, not {rating}")
+        batches = [np.empty((0, LENGTH), np.int64)]
+        for first in range(0, len(sources), _BATCH):
+            own = sources[first : first + _BATCH]
+            places = np.stack([source.permutation(among)[:count] for source in own], axis=1)
+            batches.append(self._undo(np.tile(code, (len(own), 1)), places, own, rating or 0))
+        return np.concatenate(batches)
+
+    def _unmask(self, codes: Codes, places: Codes, sources: Sources, rating: float) -> Codes:
+        """Mask [tokens, positions] `places`, and reveal one a step: two at once could both be the king."""
+        rows = np.arange(len(codes))
+        codes[rows, places] = _MASK
+        for done, place in enumerate(places):
+            chances = self._earlier(codes, self._step_for(len(places) - done), rating)[rows, place, :_MASK]
+            codes[rows, place] = _draw(chances, np.array([source.random() for source in sources]))
         return codes
 
-    def _denoise(self, sources: Sequence[np.random.Generator], rating: float) -> Codes:
-        """Take every step of the reverse process."""
-        codes = np.stack([source.integers(VALUES, size=LENGTH) for source in sources])
-        for step in range(self.steps, 0, -1):
+    def _denoise(self, codes: Codes, places: Codes, sources: Sources, rating: float) -> Codes:
+        """Put noise in the `places`, and take every step of the reverse process from there."""
+        noise = [source.integers(VALUES, size=len(places)) for source in sources]
+        codes[np.arange(len(codes)), places] = np.stack(noise, axis=1)
+        for step in range(self._step_for(len(places)), 0, -1):
             dice = np.stack([source.random(LENGTH) for source in sources])
-            codes = _draw(self._earlier(codes, step, rating), dice)
+            codes[:, :_DRAWN] = _draw(self._earlier(codes, step, rating), dice)[:, :_DRAWN]
         return codes
+
+    def _step_for(self, noisy: int) -> int:
+        """The step at which about so many tokens are noise."""
+        return max(round(self.steps * noisy / _DRAWN), 1)
 
     def _earlier(self, codes: Codes, step: int, rating: float) -> NDArray[np.float32]:
         """[positions, 72, states] The probabilities of the tokens one step earlier."""

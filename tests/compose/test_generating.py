@@ -116,6 +116,19 @@ def test_the_range_includes_its_ends(engine, rater, tmp_path):
         assert len(list(generate(1, engine, rating=points + offset, **settings))) == kept
 
 
+def test_a_puzzle_outside_the_range_is_varied_into_it(engine, rater, tmp_path):
+    with_a_pawn = FORK.replace("5PPP", "P4PPP")
+    points = round(rater.rate([solve(with_a_pawn, engine)])[0].rating)
+    generator = scripted_generator(tmp_path / "near", [FORK] * 3 + [with_a_pawn])
+    settings = {"generator": generator, "rater": rater, "rating": points, "within": 0, "samples": 6}
+    raw, varied = Yield(), Yield()
+    list(generate(9, engine, variations=0, on_sample=raw.add, **settings))
+    [result] = generate(9, engine, on_sample=varied.add, **settings)
+    assert raw.in_range < varied.in_range == raw.in_range + varied.varied
+    assert result.record.puzzle.board().epd() == with_a_pawn
+    assert list(generate(9, engine, workers=2, **settings | {"samples": 20})) == [result]
+
+
 def test_the_generator_is_asked_for_the_rating(engine, rater, tmp_path):
     generator = scripted_generator(tmp_path / "two", [FORK], rated=[BACK_RANK])
     for conditioned, fen in (True, BACK_RANK), (False, FORK):

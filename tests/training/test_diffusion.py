@@ -6,7 +6,7 @@ import pytest
 import torch
 from hydra.utils import instantiate
 
-from chessdiff.encoding.position_code import decode_position
+from chessdiff.encoding.position_code import decode_position, encode_position
 from chessdiff.errors import BundleError, SettingError
 from chessdiff.sampling import Sampler
 from chessdiff.training.diffusion import DiffusionModule, train_diffusion
@@ -51,6 +51,11 @@ def test_it_learns_both_positions_and_does_not_blend_them(sampler):
 def test_a_rating_steers_it(sampler):
     assert fens(sampler.sample(16, rating=600))[EASY] >= 10
     assert fens(sampler.sample(16, rating=2200))[HARD] >= 10
+
+
+def test_varying_mends_a_position(sampler):
+    code = encode_position(chess.Board(HARD.replace("pp6", "p7")))
+    assert fens(sampler.vary(code, 32, seed=[1], rating=2200))[HARD] >= 3
 
 
 def test_a_sample_depends_only_on_its_seed_and_number(sampler):

@@ -12,7 +12,6 @@ import typer
 
 from chessdiff.cli import options
 from chessdiff.cli.bar import Bar, has_room_for_bar
-from chessdiff.cli.mine import Nodes
 from chessdiff.cli.output import choose_format, write_results
 from chessdiff.cli.summary import tell
 from chessdiff.errors import SettingError
@@ -38,6 +37,9 @@ def generate(
     minutes: Annotated[
         float | None, typer.Option(metavar="M", help="The time limit; by default --count, and at least 5.")
     ] = None,
+    variations: Annotated[
+        int | None, typer.Option(metavar="N", min=0, help="Tries to vary a puzzle into range; by default 96.")
+    ] = None,
     generator: Annotated[
         str | None, typer.Option(metavar="PATH", help="A generator's folder, in place of the shipped one.")
     ] = None,
@@ -47,7 +49,7 @@ def generate(
     output: options.Output = None,
     sort: options.Sort = False,
     stockfish: options.StockfishPath = None,
-    nodes: Nodes = None,
+    nodes: options.Nodes = None,
     workers: options.Workers = None,
     nets: options.Nets = None,
     no_download: options.NoDownload = False,
@@ -87,6 +89,7 @@ def generate(
             seed=seed,
             minutes=minutes,
             generator=generator or "generator",
+            variations=generating.VARIATIONS if variations is None else variations,
             rater=rater,
             workers=workers or usable_cores(),
             on_sample=on_sample,

@@ -26,10 +26,6 @@ from chessdiff.rating.stream import Result
 if TYPE_CHECKING:
     from chessdiff.compose.mining import MinedGame
 
-Nodes = Annotated[
-    int | None, typer.Option("--nodes", metavar="N", min=1, help="Stockfish's nodes a search. More is surer.")
-]
-
 
 def mine(
     files: Annotated[list[str], typer.Argument(metavar="GAMES.pgn", help="Games; - is standard input.")],
@@ -45,7 +41,7 @@ def mine(
     output: options.Output = None,
     sort: options.Sort = False,
     stockfish: options.StockfishPath = None,
-    nodes: Nodes = None,
+    nodes: options.Nodes = None,
     workers: options.Workers = None,
     nets: options.Nets = None,
     no_download: options.NoDownload = False,

@@ -50,6 +50,9 @@ StockfishPath = Annotated[
     Path | None,
     typer.Option("--stockfish", metavar="PATH", help="The Stockfish program, if it is not on the PATH."),
 ]
+Nodes = Annotated[
+    int | None, typer.Option("--nodes", metavar="N", min=1, help="Stockfish's nodes a search. More is surer.")
+]
 
 Models = Annotated[
     list[str] | None,

@@ -2,9 +2,11 @@
 
 import time
 from collections.abc import Generator, Iterable, Sequence
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 
+from chessdiff.cli.bar import Bar
 from chessdiff.rating.stream import Result
 
 PATIENCE = 1.0
@@ -24,19 +26,13 @@ def with_progress(results: Iterable[Result], files: Sequence[str]) -> Generator[
     else:
         return
 
-    from rich.console import Console
-    from rich.progress import Progress
-
     starts, total = line_offsets(files)
-    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task(f"Rated {count:,}", total=total)
+    with closing(Bar(f"Rated {count:,}", total)) as bar:
         for result in results:
             yield result
             count += 1
             entry = result.record.entry
-            bar.update(
-                task, description=f"Rated {count:,}", completed=starts.get(entry.source, 0) + entry.line
-            )
+            bar.show(f"Rated {count:,}", starts.get(entry.source, 0) + entry.line)
 
 
 def line_offsets(files: Sequence[str]) -> tuple[dict[str, int], int | None]:

@@ -15,7 +15,8 @@ from typing import TYPE_CHECKING
 
 import chess
 
-from chessdiff.compose.sifting import is_possible, puzzle_in
+from chessdiff.compose.sifting import board_in, puzzle_in
+from chessdiff.compose.steering import Steering, Target
 from chessdiff.compose.yields import Sample, Step
 from chessdiff.engines.stockfish import Stockfish
 from chessdiff.errors import EngineError, SettingError
@@ -32,7 +33,10 @@ if TYPE_CHECKING:
 WITHIN = 150
 """How far a puzzle's rating may be from the one asked for, by default."""
 
-_BATCH = 8  # samples in one task: a batch of the sampler's, and a second or two of work
+VARIATIONS = 96
+"""How often a puzzle outside the range is varied before it is given up, by default."""
+
+_BATCH = 16  # samples in one task: two seconds of work, or several with a puzzle to vary
 
 
 def generate(
@@ -46,6 +50,7 @@ def generate(
     samples: int | None = None,
     generator: str | Path = "generator",
     conditioned: bool = True,
+    variations: int = VARIATIONS,
     rater: Rater | None = None,
     workers: int = 1,
     on_sample: Callable[[Sample], object] | None = None,
@@ -54,8 +59,9 @@ def generate(
 
     There are fewer if `samples` or `minutes` run out; by default that is a minute a puzzle, and at least
     five. The `generator`, a bundle's folder, is asked for positions of that rating unless `conditioned` is
-    false. Every second puzzle has Black to move, and each result's `extra` has ``generator``, ``seed`` and
-    ``sample``. A seed's results are the same for any number of `workers`, each with a copy of `engine`.
+    false, and varies a puzzle outside the range up to `variations` times. Every second puzzle has Black to
+    move, and each result's `extra` has ``generator``, ``seed``, ``sample`` and ``variations``. A seed's
+    results are the same for any number of `workers`, each with a copy of `engine` and `rater`.
 
     Raises `SettingError`, `BundleError`, and `EngineError` if Stockfish is missing.
     """
@@ -63,13 +69,14 @@ def generate(
     from chessdiff.sampling import Sampler
 
     minutes = max(count, 5) if minutes is None else minutes
-    _check(count, rating, within, seed, minutes, samples)
+    _check(count, rating, within, seed, minutes, samples, variations)
     deadline = time.monotonic() + 60 * minutes
     label = Sampler(generator).label
     low, high = (-math.inf, math.inf) if rating is None else (rating - within, rating + within)
     with nullcontext(engine) if engine else Stockfish() as engine:
-        shelf = _Shelf(rater or Rater.load(), low, high)
-        job = _Job(generator, seed, rating if conditioned else None, engine, deadline)
+        target = Target(rater or Rater.load(), low, high)
+        shelf = _Shelf(target)
+        job = _Job(generator, seed, rating if conditioned else None, engine, target, variations, deadline)
         with closing(ordered_map(job, _batches(samples, deadline), workers)) as batches:
             for sample in map(shelf.offer, _without_gaps(chain.from_iterable(batches))):
                 if on_sample:
@@ -81,14 +88,20 @@ def generate(
 
 
 def _check(
-    count: int, rating: float | None, within: float, seed: int, minutes: float, samples: int | None
+    count: int,
+    rating: float | None,
+    within: float,
+    seed: int,
+    minutes: float,
+    samples: int | None,
+    variations: int,
 ) -> None:
     if rating is not None and not 0 < rating < 4000:
         raise SettingError(f"a puzzle's rating is between 0 and 4000, not {rating:g}")
     for name, value in {"count": count, "minutes": minutes, "samples": samples}.items():
         if value is not None and not value > 0:
             raise SettingError(f"{name} must be above 0, not {value:g}")
-    for name, value in {"within": within, "seed": seed}.items():
+    for name, value in {"within": within, "seed": seed, "variations": variations}.items():
         if not value >= 0:
             raise SettingError(f"{name} must be 0 or more, not {value:g}")
 
@@ -117,6 +130,8 @@ class _Job:
     seed: int
     rating: float | None
     engine: Stockfish
+    target: Target
+    variations: int
     deadline: float
 
     @cached_property
@@ -126,43 +141,47 @@ class _Job:
         return Sampler(self.generator)
 
     def __call__(self, numbers: range) -> list[Sample]:
-        from chessdiff.encoding.position_code import decode_position
-
         if not self._has_time():
             return []
         codes = self.sampler.sample(len(numbers), seed=self.seed, rating=self.rating, start=numbers.start)
-        boards = zip(numbers, map(decode_position, codes), strict=True)
-        return [self._solved(number, board) for number, board in boards if self._has_time()]
+        boards = zip(numbers, map(board_in, codes), strict=True)
+        samples = (self._solved(number, board) for number, board in boards if self._has_time())
+        return [sample for sample in samples if sample]
 
     def _has_time(self) -> bool:
         return time.monotonic() < self.deadline
 
-    def _solved(self, number: int, board: chess.Board | None) -> Sample:
-        if board is None or not is_possible(board):
+    def _solved(self, number: int, board: chess.Board | None) -> Sample | None:
+        """What became of a sample, or `None` if time ran out on it."""
+        if board is None:
             return Sample(number, Step.SAMPLED)
-        # A generator may draw clocks, or Black to move, though it was never shown them.
-        board = chess.Board((board if board.turn == chess.WHITE else board.mirror()).epd())
         try:
             puzzle = puzzle_in(board, self.engine)
+            if puzzle is None:
+                return Sample(number, Step.VALID)
+            sample = Sample(number, Step.PUZZLE, puzzle)
+            steering = Steering(self.target, self.sampler, self.engine, self.rating, self.variations)
+            for tries, nearest in enumerate(steering(puzzle, (self.seed, number)), 1):
+                if not self._has_time():
+                    return None
+                sample = replace(sample, puzzle=nearest, variations=tries)
         except EngineError as error:
             return Sample(number, Step.VALID, error=str(error))
-        return Sample(number, Step.PUZZLE if puzzle else Step.VALID, puzzle)
+        return sample
 
 
 class _Shelf:
     """Rates each puzzle, and keeps it if it is in range and its pieces stand as in no other."""
 
-    def __init__(self, rater: Rater, low: float, high: float) -> None:
-        self._rater, self._low, self._high = rater, low, high
+    def __init__(self, target: Target) -> None:
+        self._target = target
         self.placements: set[str] = set()
 
     def offer(self, sample: Sample) -> Sample:
         if (puzzle := sample.puzzle) is None:
             return sample
-        if reason := self._rater.refusal(puzzle):
-            raise SettingError(f"{self._rater.name} cannot rate a generated puzzle: {reason}")
-        [rating] = self._rater.rate([_for_black(puzzle) if len(self.placements) % 2 else puzzle])
-        if not self._low <= round(rating.rating) <= self._high:
+        rating = self._target.rate(_for_black(puzzle) if len(self.placements) % 2 else puzzle)
+        if self._target.miss(rating):
             return replace(sample, rating=rating)
         placement = puzzle.fen.split()[0]
         reached = Step.IN_RANGE if placement in self.placements else Step.KEPT
@@ -181,5 +200,10 @@ def _for_black(puzzle: Puzzle) -> Puzzle:
 def _result(sample: Sample, label: str, seed: int) -> Result:
     assert sample.rating is not None
     entry = Entry("generate", sample.number + 1, f"seed{seed}-{sample.number}")
-    extra: dict[str, Scalar] = {"generator": label, "seed": seed, "sample": sample.number}
+    extra: dict[str, Scalar] = {
+        "generator": label,
+        "seed": seed,
+        "sample": sample.number,
+        "variations": sample.variations,
+    }
     return Result(Record(entry, sample.rating.puzzle), sample.rating, extra)

@@ -1,8 +1,13 @@
 """Which sampled positions hold a puzzle worth setting. Most do not, so the cheapest tests come first."""
 
+from typing import Any
+
 import chess
+import numpy as np
+from numpy.typing import NDArray
 
 from chessdiff.compose.tactics import is_ahead
+from chessdiff.encoding.position_code import decode_position
 from chessdiff.engines.solving import GAP, WINNING, NoPuzzleError, gives_mate, solve
 from chessdiff.engines.stockfish import Stockfish, winning_chance
 from chessdiff.puzzle import Puzzle
@@ -15,6 +20,14 @@ _AT_THE_START = (
     (chess.BISHOP, chess.BB_LIGHT_SQUARES, 1),
     (chess.BISHOP, chess.BB_DARK_SQUARES, 1),
 )
+
+
+def board_in(code: NDArray[np.integer[Any]]) -> chess.Board | None:
+    """A sample's position, with White to move, if it is possible."""
+    board = decode_position(code)
+    if board is None or not is_possible(board):
+        return None
+    return chess.Board((board if board.turn == chess.WHITE else board.mirror()).epd())
 
 
 def is_possible(board: chess.Board) -> bool:

@@ -33,6 +33,8 @@ class Sample:
     rating: Rating | None = None
     error: str | None = None
     """How Stockfish failed on it."""
+    variations: int = 0
+    """How many were tried, to bring its puzzle into range."""
 
 
 @dataclass
@@ -43,6 +45,8 @@ class Yield:
     valid: int = 0
     puzzles: int = 0
     in_range: int = 0
+    varied: int = 0
+    """Of those in range, how many got there by being varied."""
     kept: int = 0
     errors: list[str] = field(default_factory=list)
     """One for each sample that Stockfish lost."""
@@ -52,13 +56,15 @@ class Yield:
         self.valid += sample.reached >= Step.VALID
         self.puzzles += sample.reached >= Step.PUZZLE
         self.in_range += sample.reached >= Step.IN_RANGE
+        self.varied += sample.reached >= Step.IN_RANGE and sample.variations > 0
         self.kept += sample.reached >= Step.KEPT
         if sample.error:
             self.errors.append(sample.error)
 
     def __str__(self) -> str:
         puzzles = f"{self.puzzles:,} puzzle{'s' * (self.puzzles != 1)}"
+        varied = f" ({self.varied:,} after varying)" if self.varied else ""
         return (
             f"{self.sampled:,} sampled, {self.valid:,} valid, {puzzles}, "
-            f"{self.in_range:,} in range, {self.kept:,} kept"
+            f"{self.in_range:,} in range{varied}, {self.kept:,} kept"
         )

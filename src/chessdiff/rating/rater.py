@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -60,6 +60,10 @@ class Rater:
         self._featurizers: dict[int | None, Featurizer] = {}
         with _blaming(bundles):
             self._featurizer()
+
+    def __reduce__(self) -> tuple[Callable[[], Rater], tuple[()]]:
+        """A pickled copy loads the same bundles afresh."""
+        return partial(Rater, self.bundles, rescale=self._rescale, **self._new_featurizer.keywords), ()
 
     @classmethod
     def load(
