@@ -38,6 +38,7 @@ def main(folder: Path) -> None:
     from_git = ratings(folder)
     run(folder, *pip, "install", "--force-reinstall", "--no-deps", wheel)
     assert from_git and all(from_git) and ratings(folder) == from_git
+    assert run(folder, scripts / "chessdiff", "generate", "--count", "1", "--seed", "1", "--format", "ints")
 
     # Lend it this environment's torch and the rest, which saves installing them a second time.
     (packages / "lent.pth").write_text(sysconfig.get_path("purelib"))
