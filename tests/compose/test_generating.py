@@ -154,6 +154,7 @@ def test_lost_samples_are_told_and_the_run_succeeds(tmp_path):
         scripted_generator(tmp_path / "one", [BACK_RANK]), "--count", 1, "--stockfish", stand_in.path
     )
     assert "1. Rd8#" in result.stdout
+    assert BACK_RANK in result.stdout
     assert "warning: 1 sample lost: Stockfish crashed" in result.stderr
     assert "2 sampled, 2 valid, 1 puzzle, 1 in range, 1 kept" in result.stderr
     assert "predictions on positions unlike real games" in result.stderr

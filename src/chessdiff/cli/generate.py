@@ -6,6 +6,7 @@ import random
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -97,7 +98,7 @@ def generate(
         stack.enter_context(closing(results))
 
         def shown() -> Iterator[Result]:
-            yield from results
+            yield from map(_named_by_fen, results) if format is options.Format.TABLE else results
             bar.close()
 
         write_results(shown(), format, output, [rescale] if rescale else [], sort=sort)
@@ -110,3 +111,12 @@ def generate(
         remedy = "--minutes" if rating is None else "--minutes or --within"
         tell(f"Time ran out with {tally.kept:,} of {count:,} found: raise {remedy}")
         raise typer.Exit(1)
+
+
+def _named_by_fen(result: Result) -> Result:
+    """The table has no column for the position, and a new puzzle's is written nowhere else."""
+    record = result.record
+    assert record.puzzle is not None
+    return replace(
+        result, record=replace(record, entry=replace(record.entry, id=record.puzzle.board().epd()))
+    )
