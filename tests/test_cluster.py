@@ -82,7 +82,9 @@ def test_ratings_are_the_local_ones_though_a_worker_is_killed(dask, tmp_path, mo
 
     victim, read = dask.workers(2)[0], reading.read_entries
     monkeypatch.setattr(reading, "read_entries", lambda name, first_move: killing(victim, read(name), 160))
-    assert rate("in.csv", "--model=mine", "--scheduler", dask.address) == local
+    code, rows, messages = rate("in.csv", "--model=mine", "--scheduler", dask.address)
+    assert (code, rows) == local[:2]
+    assert messages.endswith(local[2])  # Dask warns first if the worker died holding a result
     assert victim.wait(60)
 
 
