@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from chessdiff.bundle import Bundle
 from chessdiff.encoding.position_code import HALFMOVES, LENGTH, VALUES
-from chessdiff.engines.sessions import open_session
+from chessdiff.engines.sessions import Session
 from chessdiff.errors import BundleError, SettingError
 
 KIND = "generator"
@@ -40,7 +40,7 @@ class Sampler:
             self._undo = {"absorbing": self._unmask, "uniform": self._denoise}[settings["transition"]]
         except (KeyError, TypeError, ValueError) as error:
             raise BundleError(f"the manifest in {bundle.folder} is damaged: {error!r}") from None
-        self._session = open_session(bundle.read(GRAPH), threads, device)
+        self._session = Session(bundle.read(GRAPH), threads, device)
 
     def sample(self, count: int, *, seed: int = 0, rating: float | None = None, start: int = 0) -> Codes:
         """[count, 72] The seed's samples from number `start` on, which `decode_position` turns into boards.
@@ -62,8 +62,7 @@ class Sampler:
 
     def _redraw(self, code: Codes, count: int, among: int, sources: Sources, rating: float | None) -> Codes:
         """For each source, the code with `count` of its first `among` tokens drawn afresh."""
-        if rating is not None and not 0 < rating < 4000:
-            raise SettingError(f"a puzzle's rating is between 0 and 4000, not {rating}")
+        check_rating(rating)
         batches = [np.empty((0, LENGTH), np.int64)]
         for first in range(0, len(sources), _BATCH):
             own = sources[first : first + _BATCH]
@@ -96,8 +95,13 @@ class Sampler:
     def _earlier(self, codes: Codes, step: int, rating: float) -> NDArray[np.float32]:
         """[positions, 72, states] The probabilities of the tokens one step earlier."""
         steps, ratings = np.full(len(codes), step, np.int64), np.full(len(codes), rating, np.float32)
-        [earlier] = self._session.run(None, {"tokens": codes, "step": steps, "rating": ratings})
-        return np.asarray(earlier)
+        return self._session.run({"tokens": codes, "step": steps, "rating": ratings})["earlier"]
+
+
+def check_rating(rating: float | None) -> None:
+    """Raise `SettingError` for a rating that cannot be asked for."""
+    if rating is not None and not 0 < rating < 4000:
+        raise SettingError(f"a puzzle's rating is between 0 and 4000, not {rating:g}")
 
 
 def _draw(chances: NDArray[np.float32], dice: NDArray[np.float64]) -> Codes:

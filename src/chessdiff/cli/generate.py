@@ -6,7 +6,6 @@ import random
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
-from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -115,8 +114,5 @@ def generate(
 
 def _named_by_fen(result: Result) -> Result:
     """The table has no column for the position, and a new puzzle's is written nowhere else."""
-    record = result.record
-    assert record.puzzle is not None
-    return replace(
-        result, record=replace(record, entry=replace(record.entry, id=record.puzzle.board().epd()))
-    )
+    assert result.record.puzzle is not None
+    return result.named(result.record.puzzle.board().epd())

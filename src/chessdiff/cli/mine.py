@@ -8,7 +8,6 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
-from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 import chess
@@ -116,8 +115,7 @@ def _titled(result: Result) -> Result:
         outcome = "found it"
     else:
         outcome = f"missed it with {record.puzzle.board().san(chess.Move.from_uci(str(extra['played'])))}"
-    title = f"{record.entry.id}: {extra['player']} {outcome}"
-    return replace(result, record=replace(record, entry=replace(record.entry, id=title)))
+    return result.named(f"{record.entry.id}: {extra['player']} {outcome}")
 
 
 def _totals(counts: Counter[str]) -> str:

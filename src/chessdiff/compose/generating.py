@@ -66,10 +66,11 @@ def generate(
     Raises `SettingError`, `BundleError`, and `EngineError` if Stockfish is missing.
     """
     from chessdiff.rating.rater import Rater
-    from chessdiff.sampling import Sampler
+    from chessdiff.sampling import Sampler, check_rating
 
     minutes = max(count, 5) if minutes is None else minutes
-    _check(count, rating, within, seed, minutes, samples, variations)
+    check_rating(rating)
+    _check(count, within, seed, minutes, samples, variations)
     deadline = time.monotonic() + 60 * minutes
     label = Sampler(generator).label
     low, high = (-math.inf, math.inf) if rating is None else (rating - within, rating + within)
@@ -88,16 +89,8 @@ def generate(
 
 
 def _check(
-    count: int,
-    rating: float | None,
-    within: float,
-    seed: int,
-    minutes: float,
-    samples: int | None,
-    variations: int,
+    count: int, within: float, seed: int, minutes: float, samples: int | None, variations: int
 ) -> None:
-    if rating is not None and not 0 < rating < 4000:
-        raise SettingError(f"a puzzle's rating is between 0 and 4000, not {rating:g}")
     for name, value in {"count": count, "minutes": minutes, "samples": samples}.items():
         if value is not None and not value > 0:
             raise SettingError(f"{name} must be above 0, not {value:g}")

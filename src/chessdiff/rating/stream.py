@@ -37,6 +37,10 @@ class Result:
         """The record's codes and the rating's, each once."""
         return tuple(dict.fromkeys(self.record.warnings + (self.rating.warnings if self.rating else ())))
 
+    def named(self, name: str) -> Result:
+        """The same result under another id."""
+        return replace(self, record=replace(self.record, entry=replace(self.record.entry, id=name)))
+
     def row(self) -> Row:
         """The result as it is written, with the rating in whole points."""
         if (rating := self.rating) is None:

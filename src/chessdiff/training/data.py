@@ -80,6 +80,18 @@ class Needs(Protocol):
     def themes(self) -> Sequence[str]: ...
 
 
+@dataclass(frozen=True)
+class StoredInputs:
+    """The `Needs` of a model that reads all its inputs from the cache, and learns no themes."""
+
+    inputs: list[str]
+    themes: tuple[str, ...] = ()
+
+    @property
+    def cacheable_inputs(self) -> list[str]:
+        return self.inputs
+
+
 class Data:
     """A model's training and validation puzzles. Making one builds the cache."""
 

@@ -2,7 +2,6 @@
 
 import logging
 import math
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +18,7 @@ from chessdiff.model.denoiser import PositionModel
 from chessdiff.model.embedders import Batch
 from chessdiff.sampling import GRAPH, KIND
 from chessdiff.training.batches import RATINGS
-from chessdiff.training.data import Data, DataSettings
+from chessdiff.training.data import Data, DataSettings, StoredInputs
 from chessdiff.training.export import round_weights, traced
 from chessdiff.training.fitting import Trained, fit, plain, start
 from chessdiff.training.graphs import compacted
@@ -60,20 +59,13 @@ def _losses(
     return process.bound(logits, clean, noisy, step), process.cross_entropy(logits, clean, noisy)
 
 
-@dataclass(frozen=True)
-class _Needs:
-    inputs: list[str]
-    cacheable_inputs: list[str]
-    themes: tuple[str, ...] = ()
-
-
 def train_diffusion(config: DictConfig) -> Bundle | None:
     """Build the cache, train, and write a `generator` bundle. Training goes on from a checkpoint."""
     output, settings = Path(config.output), config.diffusion
     output.mkdir(parents=True, exist_ok=True)
     start(config)
     model: PositionModel = instantiate(settings.model, _convert_="all")
-    data = Data(DataSettings(**plain(config.data)), _Needs([POSITION_CODE], [POSITION_CODE]))
+    data = Data(DataSettings(**plain(config.data)), StoredInputs([POSITION_CODE]))
     if config.cache_only:
         return None
 

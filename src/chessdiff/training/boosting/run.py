@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, cast
@@ -45,7 +45,7 @@ from chessdiff.training.boosting.stored import read_columns
 from chessdiff.training.boosting.trees import Table, fit_trees
 from chessdiff.training.boosting.weighting import matching_weights, read_traits, trait_inputs, traits
 from chessdiff.training.cache import Part
-from chessdiff.training.data import Data, DataSettings
+from chessdiff.training.data import Data, DataSettings, StoredInputs
 from chessdiff.training.predictions import VALIDATION
 
 log = logging.getLogger(__name__)
@@ -69,13 +69,6 @@ def train_boosting(config: DictConfig) -> Bundle | None:
     return bundle
 
 
-@dataclass(frozen=True)
-class _Needs:
-    inputs: list[str]
-    cacheable_inputs: list[str]
-    themes: tuple[str, ...] = ()
-
-
 class _Run:
     """What the models of one run share: the puzzles, their columns by group, and the fold nets."""
 
@@ -97,7 +90,7 @@ class _Run:
         if self.base and MAIA2 in self.base.recipe.inputs:
             names.append(MAIA2)  # so that records without the columns are left out
         names = list(dict.fromkeys(names))
-        self.data = Data(data, _Needs(names, names))
+        self.data = Data(data, StoredInputs(names))
         if self.base_bundle:
             warn_if_trained_on(self.base_bundle, self.data.files)
 
