@@ -10,11 +10,11 @@ import argparse
 import numpy as np
 
 from chessdiff import Rater
+from chessdiff.data.labels import SETTLED_PLAYS, read_labelled
 from chessdiff.encoding.packed import starts_of
 from chessdiff.features.calibration import make_recipe
 from chessdiff.features.inputs import BOARDS, Featurizer
 from chessdiff.features.recipe import HUMAN_OPINION
-from chessdiff.formats.labelled import SETTLED_PLAYS, read_labelled
 from chessdiff.formats.reading import check_entry
 
 BATCH = 256

@@ -16,16 +16,16 @@ import time
 from dataclasses import asdict
 from pathlib import Path
 
+from chessdiff._runtime.files import atomic_path
+from chessdiff._runtime.parallel import usable_cores
 from chessdiff.bundle import Bundle
-from chessdiff.compose.generating import WITHIN, generate
-from chessdiff.compose.yields import Sample, Yield
+from chessdiff.compose.generator.evaluation.comparison import compare, share, table, to_markdown
+from chessdiff.compose.generator.evaluation.plots import figures
+from chessdiff.compose.generator.evaluation.sources import real_positions, sampled_codes
+from chessdiff.compose.generator.generating import WITHIN, generate
+from chessdiff.compose.generator.yields import Sample, Yield
 from chessdiff.engines.stockfish import Stockfish
 from chessdiff.errors import ChessdiffError
-from chessdiff.evaluation.generator.comparison import compare, share, table, to_markdown
-from chessdiff.evaluation.generator.plots import figures
-from chessdiff.evaluation.generator.sources import real_positions, sampled_codes
-from chessdiff.files import atomic_path
-from chessdiff.parallel import usable_cores
 from chessdiff.rating.rater import Rater
 
 STEPS = {"valid": "Valid", "puzzles": "Puzzles", "in_range": "In range", "kept": "Kept"}

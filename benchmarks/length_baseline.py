@@ -8,7 +8,7 @@ import argparse
 import numpy as np
 from numpy.typing import NDArray
 
-from chessdiff.formats.labelled import SETTLED_PLAYS, read_labelled
+from chessdiff.data.labels import SETTLED_PLAYS, read_labelled
 
 LONGEST = 8  # solver moves; longer solutions share a mean
 

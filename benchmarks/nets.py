@@ -13,8 +13,8 @@ from chessdiff.encoding.lines import Lines
 from chessdiff.encoding.packed import Packed
 from chessdiff.encoding.planes import lc0_planes
 from chessdiff.encoding.policy import POLICY_SIZE, policy_index
-from chessdiff.engines.nets import find_net
-from chessdiff.engines.runtime import EngineNet
+from chessdiff.engines.lc0.nets import find_net
+from chessdiff.engines.lc0.runtime import EngineNet
 from chessdiff.features.calibration import make_recipe
 from chessdiff.formats.reading import read_puzzles
 

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import pyarrow.parquet
 
-from chessdiff.engines.solving import GAP, WINNING, NoPuzzleError, solve
+from chessdiff.compose.solving import GAP, WINNING, NoPuzzleError, solve
 from chessdiff.engines.stockfish import DEFAULT_NODES, Stockfish, winning_chance
 from chessdiff.puzzle import Puzzle
 

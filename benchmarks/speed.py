@@ -20,8 +20,8 @@ from speed_runs import RATE, wall_time, watched
 from speed_stages import BASELINE, STAGES
 
 from chessdiff import ChessdiffError, Rater, read_puzzles
+from chessdiff._runtime.parallel import usable_cores
 from chessdiff.formats.reading import read_entries
-from chessdiff.parallel import usable_cores
 from chessdiff.rating.stream import CHUNK, POOL_CHUNKS
 
 HERE = Path(__file__).resolve().parent

@@ -8,7 +8,7 @@ from itertools import islice
 import torch
 from torch import nn
 
-from chessdiff.engines.nets import find_net
+from chessdiff.engines.lc0.nets import find_net
 from chessdiff.features.inputs import BOARDS, Featurizer
 from chessdiff.features.recipe import Recipe, View
 from chessdiff.model.lc0 import Lc0Net

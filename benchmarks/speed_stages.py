@@ -13,7 +13,7 @@ from pathlib import Path
 
 from chessdiff import Rater, read_puzzles
 from chessdiff.cli.output import write_results
-from chessdiff.engines.runtime import EngineNet
+from chessdiff.engines.lc0.runtime import EngineNet
 from chessdiff.features.inputs import Featurizer
 from chessdiff.formats.reading import read_entries
 from chessdiff.rating.stream import CHUNK, rate_stream

@@ -15,10 +15,10 @@ from pathlib import Path
 
 import chess
 
+from chessdiff._runtime.files import atomic_path
 from chessdiff.cautions import cautions_for
-from chessdiff.engines.solving import NoPuzzleError, gives_mate, solve
+from chessdiff.compose.solving import NoPuzzleError, gives_mate, solve
 from chessdiff.engines.stockfish import Stockfish
-from chessdiff.files import atomic_path
 from chessdiff.puzzle import Puzzle
 from chessdiff.rating.rater import Rater
 

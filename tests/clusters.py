@@ -7,7 +7,7 @@ import sys
 import time
 from contextlib import ExitStack, contextmanager
 
-from chessdiff.files import atomic_path
+from chessdiff._runtime.files import atomic_path
 from tests.support import ROOT
 
 # Dask's own commands would listen on every interface, and look up the route to a public address.

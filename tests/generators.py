@@ -5,8 +5,8 @@ import numpy as np
 import onnx
 
 from chessdiff.bundle import Bundle
+from chessdiff.compose.generator.sampling import GRAPH, KIND
 from chessdiff.encoding.position_code import VALUES, encode_position
-from chessdiff.sampling import GRAPH, KIND
 
 # Each position's chance is its weight, while it agrees with every token that has been revealed.
 _GRAPH = """

@@ -13,19 +13,19 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from chessdiff import cluster
+from chessdiff._runtime import cluster
+from chessdiff._runtime.cluster import ClusterError
+from chessdiff._runtime.parallel import ordered_map
 from chessdiff.bundle import MANIFEST, Bundle
 from chessdiff.cli import rate as command
 from chessdiff.cli.main import app
-from chessdiff.cluster import ClusterError
+from chessdiff.data import cache
+from chessdiff.data.cache import Cache
+from chessdiff.data.labels import read_labelled
 from chessdiff.features.calibration import make_recipe
 from chessdiff.features.recipe import Recipe
 from chessdiff.formats import reading
-from chessdiff.formats.labelled import read_labelled
-from chessdiff.parallel import ordered_map
 from chessdiff.rating import rater
-from chessdiff.training import cache
-from chessdiff.training.cache import Cache
 from tests.clusters import Dask, Loader, closed_port, wait_until
 from tests.fake_nets import write_random_net
 from tests.support import ROOT, require

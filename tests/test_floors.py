@@ -8,16 +8,18 @@ from tests.support import LEGAL_FEN, LEGAL_MOVES, ROOT
 
 PACKAGE = ROOT / "src/chessdiff"
 FLOORS = [
-    ["errors"],
-    ["notation", "files", "graph_check"],
+    ["errors", "_moved"],
+    ["notation", "_runtime"],
     ["puzzle"],
-    ["cautions", "cluster"],
-    ["formats", "encoding", "bundle", "parallel"],
+    ["cautions"],
+    ["formats", "encoding", "bundle"],
     ["engines"],
     ["features"],
-    ["rating", "model", "sampling"],
-    ["evaluation", "report", "compose"],
-    ["training"],
+    ["rating", "model", "data"],
+    ["training", "evaluation", "attempts"],
+    ["boosting", "compose"],
+    ["report"],
+    ["server"],
     ["cli"],
     ["__init__", "__main__"],
 ]
@@ -38,12 +40,24 @@ def imports():
 def test_imports_go_down():
     ours = [(name, target) for name, target in imports() if target[0] == "chessdiff" and target[1] != name[0]]
     assert ours
-    assert [(name, target) for name, target in ours if FLOOR_OF[target[1]] >= FLOOR_OF[name[0]]] == []
+    upward = {
+        (".".join(name), target[1]) for name, target in ours if FLOOR_OF[target[1]] >= FLOOR_OF[name[0]]
+    }
+    # Both are imported on first use: a boosting bundle's model, and the generator's torch modules.
+    assert upward == {("rating.rater", "boosting"), ("model.__init__", "compose")}
 
 
-def test_only_models_training_and_maia2_import_torch():
+def test_only_models_and_training_import_torch():
     users = {name for name, target in imports() if target[0] in ("torch", "pytorch_lightning")}
-    assert {name for name in users if name[0] not in ("model", "training")} <= {("engines", "maia2")}
+    assert {".".join(name) for name in users if name[0] not in ("model", "training")} == {
+        "boosting.folds",
+        "boosting.run",
+        "compose.generator.denoiser",
+        "compose.generator.diffusion",
+        "compose.generator.training",
+        "data.batches",
+        "engines.maia2",
+    }
 
 
 def test_rating_loads_none_of_the_training_libraries():

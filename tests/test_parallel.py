@@ -4,7 +4,7 @@ import multiprocessing.synchronize
 
 import pytest
 
-from chessdiff.parallel import ordered_map
+from chessdiff._runtime.parallel import ordered_map
 from tests.clusters import wait_until, write_slowly
 
 

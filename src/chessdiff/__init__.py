@@ -1,7 +1,10 @@
 """How hard is a chess puzzle for people? Ratings from the position and solution alone."""
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
+
+from chessdiff._moved import Importer
 
 if TYPE_CHECKING:
     from chessdiff.errors import ChessdiffError, PuzzleError
@@ -20,6 +23,8 @@ _HOMES = {
     "Rating": "rating.result",
     "read_puzzles": "formats.reading",
 }
+
+sys.meta_path.insert(0, Importer())
 
 
 def __getattr__(name: str) -> Any:

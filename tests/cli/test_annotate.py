@@ -8,8 +8,8 @@ import typer
 from typer.testing import CliRunner
 
 from chessdiff.cli.annotate import annotate
+from chessdiff.data.labels import read_labelled
 from chessdiff.errors import FormatError, NetError, SettingError
-from chessdiff.formats.labelled import read_labelled
 from chessdiff.formats.reading import read_puzzles, read_records
 from chessdiff.puzzle import SUCCESS_COLUMNS
 from tests.fake_maia2 import write_random_maia2

@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from chessdiff._runtime.files import shipped
 from chessdiff.cli.evaluate import main
+from chessdiff.data.splits import split_of
 from chessdiff.evaluation import predicting
-from chessdiff.files import shipped
-from chessdiff.formats.split import split_of
 from chessdiff.rating.rater import Rater
 from chessdiff.rating.rescaler import Rescaler
 from tests.support import LEGAL_FEN, ROOT, random_puzzles

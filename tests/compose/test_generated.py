@@ -3,7 +3,7 @@ import runpy
 import sys
 
 from chessdiff import Rater, read_puzzles
-from chessdiff.formats.labelled import read_labelled
+from chessdiff.data.labels import read_labelled
 from tests.support import ROOT
 
 GENERATED = ROOT / "examples" / "generated.csv"

@@ -11,13 +11,14 @@ from typer.testing import CliRunner
 
 from chessdiff import Rater, read_puzzles
 from chessdiff.cli.main import app
-from chessdiff.compose import generate, generating, solve
-from chessdiff.compose.sifting import is_possible, puzzle_in
-from chessdiff.compose.yields import Step, Yield
+from chessdiff.compose import generate, solve
+from chessdiff.compose.generator import generating
+from chessdiff.compose.generator.sampling import Sampler
+from chessdiff.compose.generator.sifting import is_possible, puzzle_in
+from chessdiff.compose.generator.yields import Step, Yield
 from chessdiff.encoding.position_code import decode_position
 from chessdiff.engines.stockfish import Stockfish
 from chessdiff.errors import SettingError
-from chessdiff.sampling import Sampler
 from tests.generators import scripted_generator
 from tests.stockfishes import StandIn, real_stockfish
 

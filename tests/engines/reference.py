@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from chessdiff.engines.nets import find_net
+from chessdiff.engines.lc0.nets import find_net
 from tests.support import shared
 
 

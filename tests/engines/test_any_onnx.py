@@ -5,9 +5,9 @@ import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
-from chessdiff.engines.int8 import calibrate
-from chessdiff.engines.nets import find_net
-from chessdiff.engines.runtime import EngineNet
+from chessdiff.engines.lc0.int8 import calibrate
+from chessdiff.engines.lc0.nets import find_net
+from chessdiff.engines.lc0.runtime import EngineNet
 from chessdiff.errors import NetError
 from tests.engines.reference import random_planes
 from tests.fake_nets import field, header, write_random_net

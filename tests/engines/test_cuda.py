@@ -8,16 +8,16 @@ import pytest
 from typer.testing import CliRunner
 
 from chessdiff import Rater
+from chessdiff._runtime.sessions import onnxruntime
 from chessdiff.cli.main import app
-from chessdiff.engines import runtime
-from chessdiff.engines.int8 import calibrate
-from chessdiff.engines.nets import find_net
-from chessdiff.engines.runtime import EngineNet
-from chessdiff.engines.sessions import onnxruntime
+from chessdiff.data.cache import Cache
+from chessdiff.data.labels import read_labelled
+from chessdiff.engines.lc0 import runtime
+from chessdiff.engines.lc0.int8 import calibrate
+from chessdiff.engines.lc0.nets import find_net
+from chessdiff.engines.lc0.runtime import EngineNet
 from chessdiff.errors import SettingError
 from chessdiff.features.calibration import make_recipe
-from chessdiff.formats.labelled import read_labelled
-from chessdiff.training.cache import Cache
 from tests.engines.reference import random_planes, relative_error
 from tests.fake_nets import write_random_net
 from tests.support import LEGAL_FEN, LEGAL_MOVES, ROOT, random_puzzles, shared

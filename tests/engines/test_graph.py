@@ -6,12 +6,12 @@ import sys
 import numpy as np
 import onnx
 
-from chessdiff.engines.graph import PLANES, TYPES, Graph
+from chessdiff.engines.lc0.graph_writer import PLANES, TYPES, GraphWriter
 from tests.fake_nets import write_random_net
 
 
 def test_onnx_reads_what_we_write():
-    graph, weights = Graph(2), np.arange(16, dtype=np.float32).reshape(2, 8).T
+    graph, weights = GraphWriter(2), np.arange(16, dtype=np.float32).reshape(2, 8).T
     flow = graph.op("Transpose", graph.op("Cast", PLANES, to=TYPES["float32"]), perm=[0, 1, 3, 2])
     model = onnx.load_from_string(graph.model({"out": graph.op("MatMul", flow, weights)}))
     np.testing.assert_array_equal(onnx.numpy_helper.to_array(model.graph.initializer[0]), weights)
@@ -22,7 +22,7 @@ def test_onnx_reads_what_we_write():
 
 def test_an_lc0_net_runs_without_importing_onnx(tmp_path):
     program = (
-        "import sys; from chessdiff.engines import nets, runtime;"
+        "import sys; from chessdiff.engines.lc0 import nets, runtime;"
         "runtime.EngineNet(nets.find_net(sys.argv[1])); print(*sys.modules)"
     )
     net = write_random_net(tmp_path / "random.pb.gz")

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from chessdiff.engines.int8 import calibrate
-from chessdiff.engines.published import PUBLISHED
-from chessdiff.engines.runtime import EngineNet
+from chessdiff.engines.lc0.int8 import calibrate
+from chessdiff.engines.lc0.published import PUBLISHED
+from chessdiff.engines.lc0.runtime import EngineNet
 from tests.engines.reference import (
     legal_probabilities,
     real_net,

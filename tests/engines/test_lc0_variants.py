@@ -10,10 +10,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from onnx import helper, numpy_helper
 
 from chessdiff.encoding.policy import policy_index
-from chessdiff.engines.int8 import calibrate
-from chessdiff.engines.loading import load_weights
-from chessdiff.engines.nets import find_net
-from chessdiff.engines.runtime import EngineNet
+from chessdiff.engines.lc0.int8 import calibrate
+from chessdiff.engines.lc0.loading import load_weights
+from chessdiff.engines.lc0.nets import find_net
+from chessdiff.engines.lc0.runtime import EngineNet
 from chessdiff.errors import NetError
 from tests.engines.reference import random_planes, relative_error
 from tests.fake_nets import field, header, net_bytes, random_layers, write_random_net

@@ -6,8 +6,8 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
+from chessdiff._runtime.files import user_cache
 from chessdiff.errors import NetError, SettingError
-from chessdiff.files import user_cache
 from chessdiff.puzzle import SUCCESS_COLUMNS, Puzzle
 from tests.fake_maia2 import random_maia2, write_random_maia2
 from tests.support import LEGAL_FEN, LEGAL_MOVES, random_puzzles

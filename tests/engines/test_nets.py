@@ -10,10 +10,10 @@ import zstandard
 from typer.testing import CliRunner
 
 from chessdiff.cli.nets import app
-from chessdiff.engines import nets
-from chessdiff.engines.download import fetch_puzzle_database
-from chessdiff.engines.nets import find_net
-from chessdiff.engines.published import PUBLISHED, Published
+from chessdiff.data.database import fetch_puzzle_database
+from chessdiff.engines.lc0 import nets
+from chessdiff.engines.lc0.nets import find_net
+from chessdiff.engines.lc0.published import PUBLISHED, Published
 from chessdiff.errors import FormatError, NetError, SettingError
 from tests.fake_nets import net_bytes, random_layers
 

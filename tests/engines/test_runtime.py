@@ -4,10 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from chessdiff.engines.int8 import calibrate
-from chessdiff.engines.int8_graph import round_weights
-from chessdiff.engines.nets import find_net
-from chessdiff.engines.runtime import CHUNK, EngineNet
+from chessdiff.engines.lc0.int8 import calibrate
+from chessdiff.engines.lc0.int8_graph import round_weights
+from chessdiff.engines.lc0.nets import find_net
+from chessdiff.engines.lc0.runtime import CHUNK, EngineNet
 from chessdiff.errors import NetError
 from tests.engines.reference import random_planes, relative_error
 from tests.fake_nets import write_random_net

@@ -1,6 +1,6 @@
 import pytest
 
-from chessdiff.engines.shallow import Report, ShallowSearcher
+from chessdiff.engines.stockfish.shallow import Report, ShallowSearcher
 from chessdiff.errors import EngineError
 from tests.stockfishes import StandIn
 

@@ -6,8 +6,8 @@ import chess
 import pytest
 from chess.engine import Cp, Mate
 
-from chessdiff.engines import stockfish
 from chessdiff.engines.stockfish import Stockfish, find_stockfish, winning_chance
+from chessdiff.engines.stockfish import process as stockfish
 from chessdiff.errors import EngineError, SettingError
 from tests.stockfishes import StandIn, real_stockfish
 from tests.support import LEGAL_FEN

@@ -6,13 +6,18 @@ import chess
 import numpy as np
 import pytest
 
+from chessdiff.compose.generator.evaluation import measures
+from chessdiff.compose.generator.evaluation.comparison import compare, to_markdown
+from chessdiff.compose.generator.evaluation.sources import (
+    random_codes,
+    real_positions,
+    sampled_codes,
+    squares_of,
+)
+from chessdiff.compose.generator.sampling import Sampler
 from chessdiff.encoding.position_code import LENGTH, PASSANT_FILE, decode_position, encode_position
 from chessdiff.errors import FormatError
-from chessdiff.evaluation.generator import measures
-from chessdiff.evaluation.generator.comparison import compare, to_markdown
-from chessdiff.evaluation.generator.sources import random_codes, real_positions, sampled_codes, squares_of
 from chessdiff.puzzle import Puzzle
-from chessdiff.sampling import Sampler
 from tests.generators import scripted_generator
 from tests.stockfishes import real_stockfish
 from tests.support import ROOT, colour_mirror, random_puzzles

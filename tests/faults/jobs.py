@@ -5,10 +5,10 @@ from functools import partial
 from unittest.mock import patch
 
 from chessdiff.bundle import Bundle
-from chessdiff.engines.download import fetch_puzzle_database
+from chessdiff.data import cache
+from chessdiff.data.database import fetch_puzzle_database
+from chessdiff.data.labels import read_labelled
 from chessdiff.features.recipe import Recipe
-from chessdiff.formats.labelled import read_labelled
-from chessdiff.training import cache
 from tests.fixtures.make import PUZZLES
 
 FACTS = Recipe(inputs=("move_facts/1",))

@@ -13,8 +13,8 @@ from onnx import TensorProto, helper, numpy_helper
 
 from chessdiff import Rater, graph_check
 from chessdiff.bundle import MANIFEST, Bundle
-from chessdiff.engines.nets import find_net
-from chessdiff.engines.runtime import EngineNet
+from chessdiff.engines.lc0.nets import find_net
+from chessdiff.engines.lc0.runtime import EngineNet
 from chessdiff.errors import BundleError, NetError
 from tests.fake_nets import field
 from tests.fixtures.make import FIXTURES, points
@@ -118,7 +118,7 @@ def test_the_check_follows_every_field_that_onnx_has_for_a_node_or_a_tensor():
 def test_the_check_does_not_import_onnx():
     program = "import sys, chessdiff; chessdiff.Rater.load('lite'); print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
-    assert "chessdiff.graph_check" in loaded
+    assert "chessdiff.bundle.graph_check" in loaded
     assert not loaded & {"onnx", "google.protobuf"}
 
 

@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 import zstandard
 
-from chessdiff.engines.download import fetch
+from chessdiff.data.database import fetch
 from chessdiff.errors import FormatError
 from tests.faults.jobs import download
 from tests.faults.victims import PROCESSES, full_disk, leftovers

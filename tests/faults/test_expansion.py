@@ -12,7 +12,7 @@ import pyarrow.parquet
 import pytest
 import zstandard
 
-from chessdiff.engines.nets import find_net
+from chessdiff.engines.lc0.nets import find_net
 from chessdiff.errors import FormatError, NetError
 from chessdiff.formats import expansion
 from chessdiff.formats.reading import read_entries

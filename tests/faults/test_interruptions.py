@@ -8,8 +8,8 @@ from itertools import count
 
 import pytest
 
+from chessdiff._runtime.files import atomic_path
 from chessdiff.bundle import Bundle
-from chessdiff.files import atomic_path
 from tests.faults.jobs import build, contents, write_bundle
 from tests.faults.victims import PROCESSES, full_disk, killed, leftovers, train_command
 from tests.fixtures.make import TRAINING

@@ -6,10 +6,10 @@ import shutil
 import numpy as np
 import pytest
 
+from chessdiff.data import shards
 from chessdiff.errors import CacheError
 from chessdiff.features.calibration import make_recipe
 from chessdiff.features.inputs import Featurizer
-from chessdiff.training import shards
 from tests.fake_nets import net_bytes, random_layers
 from tests.faults.jobs import FACTS, build
 from tests.fixtures.make import FIXTURES, PUZZLES

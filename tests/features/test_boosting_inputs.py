@@ -9,6 +9,7 @@ import chess
 import numpy as np
 import pytest
 
+from chessdiff.boosting.tabular import HAND_MADE, engine_columns, group_inputs, hand_made_columns, matrix
 from chessdiff.encoding.lines import Lines
 from chessdiff.encoding.packed import Packed
 from chessdiff.features.calibration import make_recipe
@@ -16,7 +17,6 @@ from chessdiff.features.inputs import Featurizer
 from chessdiff.features.motifs import MOTIFS
 from chessdiff.features.recipe import STOCKFISH, Recipe, View
 from chessdiff.features.search import SEARCH, fens
-from chessdiff.features.tabular import HAND_MADE, engine_columns, group_inputs, hand_made_columns, matrix
 from chessdiff.puzzle import Puzzle
 from tests.stockfishes import StandIn, real_stockfish
 from tests.support import LEGAL_FEN, LEGAL_MOVES, colour_mirror, random_puzzles

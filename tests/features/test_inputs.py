@@ -9,7 +9,7 @@ import pytest
 
 from chessdiff import read_puzzles
 from chessdiff.encoding.pieces import QUEENSIDE
-from chessdiff.engines.runtime import EngineNet
+from chessdiff.engines.lc0.runtime import EngineNet
 from chessdiff.errors import PuzzleError, SettingError
 from chessdiff.features.calibration import make_recipe
 from chessdiff.features.inputs import BOARDS, PLIES, Featurizer, is_per_board

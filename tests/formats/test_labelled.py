@@ -2,10 +2,10 @@ from itertools import islice
 
 import pytest
 
+from chessdiff.data.labels import read_labelled
+from chessdiff.data.splits import bucket_of, split_of
 from chessdiff.errors import FormatError
-from chessdiff.formats.labelled import read_labelled
 from chessdiff.formats.reading import check_entry, read_puzzles
-from chessdiff.formats.split import bucket_of, split_of
 from tests.support import LEGAL_FEN, LEGAL_MOVES, colour_mirror, random_puzzles, shared
 
 

@@ -5,7 +5,7 @@ import random
 
 from hydra import compose, initialize_config_dir
 
-from chessdiff.files import shipped
+from chessdiff._runtime.files import shipped
 from chessdiff.formats.reading import read_records
 from chessdiff.rating.rater import Rater
 from chessdiff.training.run import train

@@ -6,14 +6,14 @@ from itertools import compress
 import numpy as np
 import pytest
 
+from chessdiff.boosting.folds import fit_folds, fold_ratings
+from chessdiff.boosting.run import train_boosting
+from chessdiff.boosting.settings import NetSettings
+from chessdiff.boosting.weighting import matching_weights
 from chessdiff.bundle import MANIFEST, Bundle
 from chessdiff.errors import BundleError, EngineError, FormatError, SettingError
 from chessdiff.rating.graph import Graph
 from chessdiff.rating.rater import Rater
-from chessdiff.training.boosting.folds import fit_folds, fold_ratings
-from chessdiff.training.boosting.run import train_boosting
-from chessdiff.training.boosting.settings import NetSettings
-from chessdiff.training.boosting.weighting import matching_weights
 from tests.rating.test_serving import assert_serves_across_a_fork
 from tests.stockfishes import real_stockfish
 from tests.support import LEGAL_FEN, LEGAL_MOVES, ROOT, random_puzzles, shared

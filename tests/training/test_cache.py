@@ -9,15 +9,15 @@ import numpy as np
 import pytest
 import torch
 
+from chessdiff.data import batches, cache
+from chessdiff.data.batches import CHANCES, RATINGS, Batches
+from chessdiff.data.cache import Cache
+from chessdiff.data.labels import read_labelled
 from chessdiff.errors import CacheError
 from chessdiff.features.calibration import make_recipe
 from chessdiff.features.inputs import Featurizer
 from chessdiff.features.recipe import Recipe
-from chessdiff.formats.labelled import read_labelled
 from chessdiff.formats.reading import read_puzzles
-from chessdiff.training import batches, cache
-from chessdiff.training.batches import CHANCES, RATINGS, Batches
-from chessdiff.training.cache import Cache
 from tests.training.runs import lichess_rows, write_rows
 
 FACTS = Recipe(inputs=("move_facts/1",))
@@ -76,8 +76,8 @@ import time
 from functools import partial
 from pathlib import Path
 from chessdiff.features.recipe import Recipe
-from chessdiff.formats.labelled import read_labelled
-from chessdiff.training import cache, shards
+from chessdiff.data.labels import read_labelled
+from chessdiff.data import cache, shards
 checksum, cache.SHARD_SIZE, folder = shards._checksum, 32, Path({str(tmp_path)!r})
 def stall_in_the_third_shard(path, content):
     if "move_facts" in path.name and len(list(folder.rglob("move_facts*"))) == 2:

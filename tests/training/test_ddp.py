@@ -14,7 +14,7 @@ WATCHED = """
 import json, os
 from chessdiff.cli.train import main
 from chessdiff.training.module import RatingModule
-from chessdiff.training.shards import Shard
+from chessdiff.data.shards import Shard
 
 def note(*event):
     with open(f"{os.environ.get('LOCAL_RANK', 0)}.jsonl", "a") as file:

@@ -6,10 +6,10 @@ import pytest
 import torch
 from hydra.utils import instantiate
 
+from chessdiff.compose.generator.sampling import Sampler
+from chessdiff.compose.generator.training import DiffusionModule, train_diffusion
 from chessdiff.encoding.position_code import decode_position, encode_position
 from chessdiff.errors import BundleError, SettingError
-from chessdiff.sampling import Sampler
-from chessdiff.training.diffusion import DiffusionModule, train_diffusion
 from tests.training.runs import configure, write_rows
 
 TINY = [

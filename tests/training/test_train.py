@@ -8,12 +8,12 @@ import torch
 import zstandard
 from hydra.utils import instantiate
 
+from chessdiff._runtime.files import shipped
 from chessdiff.bundle import Bundle
-from chessdiff.engines.nets import find_net
+from chessdiff.data.splits import split_of
+from chessdiff.engines.lc0.nets import find_net
 from chessdiff.errors import FormatError, SettingError
-from chessdiff.files import shipped
 from chessdiff.formats.reading import read_records
-from chessdiff.formats.split import split_of
 from chessdiff.model.lc0 import Lc0Net
 from chessdiff.puzzle import SUCCESS_COLUMNS
 from chessdiff.training.module import RatingModule
@@ -119,7 +119,7 @@ def test_paper_full_trains_its_trunks_into_the_bundle(tmp_path):
 def test_with_no_path_the_official_file_is_fetched_filtered_and_split_by_position(tmp_path, monkeypatch):
     plain = write_rows(tmp_path / "db.csv", lichess_rows(500))
     (official := tmp_path / "db.csv.zst").write_bytes(zstandard.compress(plain.read_bytes()))
-    monkeypatch.setattr("chessdiff.training.data.fetch_puzzle_database", lambda: official)
+    monkeypatch.setattr("chessdiff.data.dataset.fetch_puzzle_database", lambda: official)
     bundle = run(tmp_path, *QUICK, "data.train=null", "data.min_plays=500", "data.max_deviation=90")
 
     kept = {

@@ -18,7 +18,7 @@ from chessdiff.errors import SettingError
 from chessdiff.rating.stream import Result
 
 if TYPE_CHECKING:
-    from chessdiff.compose.yields import Sample
+    from chessdiff.compose.generator.yields import Sample
 
 _CAVEAT = "These ratings are predictions on positions unlike real games, so their ranges may not hold."
 
@@ -58,10 +58,10 @@ def generate(
 
     Exits with 0 if all were found, 1 if time ran out first, and 2 if nothing could be done.
     """
-    from chessdiff.compose import generating
-    from chessdiff.compose.yields import Yield
+    from chessdiff._runtime.parallel import usable_cores
+    from chessdiff.compose.generator import generating
+    from chessdiff.compose.generator.yields import Yield
     from chessdiff.engines.stockfish import DEFAULT_NODES, Stockfish
-    from chessdiff.parallel import usable_cores
     from chessdiff.rating.rater import Rater
 
     if within is not None and rating is None:

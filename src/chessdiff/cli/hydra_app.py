@@ -13,8 +13,8 @@ from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from chessdiff._runtime.files import shipped
 from chessdiff.errors import ChessdiffError
-from chessdiff.files import shipped
 
 if TYPE_CHECKING:
     from omegaconf import DictConfig

@@ -49,9 +49,9 @@ def mine(
 
     Exits with 0 if every game was mined, 1 if some failed, and 2 if nothing could be done.
     """
+    from chessdiff._runtime.parallel import usable_cores
     from chessdiff.compose import mining
     from chessdiff.engines.stockfish import DEFAULT_NODES, Stockfish
-    from chessdiff.parallel import usable_cores
     from chessdiff.rating.rater import Rater
 
     band = None if rating is None else _parse_band(rating)

@@ -7,8 +7,8 @@ import typer
 
 from chessdiff.cli.options import Nets
 from chessdiff.cli.summary import tell
-from chessdiff.engines.nets import SUFFIXES, find_net, local_copies, nets_folder
-from chessdiff.engines.published import PUBLISHED
+from chessdiff.engines.lc0.nets import SUFFIXES, find_net, local_copies, nets_folder
+from chessdiff.engines.lc0.published import PUBLISHED
 from chessdiff.errors import NetError, SettingError
 
 app = typer.Typer(help="List or download the engine nets that some models need.", no_args_is_help=True)

@@ -9,10 +9,10 @@ from io import TextIOWrapper
 from pathlib import Path
 from typing import TextIO
 
+from chessdiff._runtime.files import atomic_path
 from chessdiff.cli.options import Format
 from chessdiff.cli.summary import Summary, tell
 from chessdiff.errors import FormatError, SettingError
-from chessdiff.files import atomic_path
 from chessdiff.formats.writing.pgn import write_pgn
 from chessdiff.formats.writing.tables import UnratedError, write_csv, write_ints, write_jsonl
 from chessdiff.rating.stream import Result, easiest_first

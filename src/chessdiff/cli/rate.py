@@ -52,7 +52,7 @@ def rate(
 
     Exits with 0 if every record was rated, 1 if some failed, and 2 if nothing could be done.
     """
-    from chessdiff.parallel import usable_cores
+    from chessdiff._runtime.parallel import usable_cores
     from chessdiff.rating.rater import Rater
     from chessdiff.rating.rescaler import Rescaler
 

@@ -17,12 +17,12 @@ def main() -> None:
 
 def _train(config: DictConfig) -> None:
     if "boosting" in config:
-        from chessdiff.rating.boosting import require_lightgbm
+        from chessdiff.boosting.model import require_lightgbm
 
         require_lightgbm()
-        from chessdiff.training.boosting.run import train_boosting as train
+        from chessdiff.boosting.run import train_boosting as train
     elif "diffusion" in config:
-        from chessdiff.training.diffusion import train_diffusion as train
+        from chessdiff.compose.generator.training import train_diffusion as train
     else:
         from chessdiff.training.run import train
 

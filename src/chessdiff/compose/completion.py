@@ -5,7 +5,7 @@ from dataclasses import replace
 import chess
 
 from chessdiff.cautions import cautions_for
-from chessdiff.engines.solving import Verdict, extend, judge, solve
+from chessdiff.compose.solving import Verdict, extend, judge, solve
 from chessdiff.engines.stockfish import Stockfish
 from chessdiff.errors import EngineError, PuzzleError
 from chessdiff.formats.records import Record

@@ -13,13 +13,13 @@ from typing import TYPE_CHECKING
 
 import chess
 
+from chessdiff._runtime.parallel import ordered_map
 from chessdiff.compose.games import check_game, name_of, read_games, sides_of, title_of
 from chessdiff.compose.tactics import Tactic, find_tactics
 from chessdiff.engines.stockfish import Stockfish
 from chessdiff.errors import EngineError, FormatError, PuzzleError, SettingError
 from chessdiff.formats.records import Entry, Record
 from chessdiff.formats.writing.rows import Scalar
-from chessdiff.parallel import ordered_map
 from chessdiff.rating.stream import Result, rate_records
 
 if TYPE_CHECKING:

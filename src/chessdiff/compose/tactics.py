@@ -8,7 +8,7 @@ import chess
 import chess.pgn
 from chess.engine import Cp, Mate, Score
 
-from chessdiff.engines.solving import GAP, WINNING, NoPuzzleError, extend, judge, solve
+from chessdiff.compose.solving import GAP, WINNING, NoPuzzleError, extend, judge, solve
 from chessdiff.engines.stockfish import CURRENT_SCALE, Choice, Stockfish, classic, winning_chance
 from chessdiff.puzzle import Puzzle
 

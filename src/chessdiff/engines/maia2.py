@@ -12,8 +12,8 @@ import chess
 import numpy as np
 from numpy.typing import NDArray
 
+from chessdiff._runtime.files import user_cache
 from chessdiff.errors import NetError, SettingError
-from chessdiff.files import user_cache
 from chessdiff.puzzle import SUCCESS_COLUMNS, Puzzle
 
 try:

@@ -9,9 +9,9 @@ from typing import get_args
 import numpy as np
 from numpy.typing import NDArray
 
+from chessdiff.data.labels import SETTLED_PLAYS
+from chessdiff.data.splits import Split
 from chessdiff.errors import SettingError
-from chessdiff.formats.labelled import SETTLED_PLAYS
-from chessdiff.formats.split import Split
 
 SPLITS = get_args(Split)
 
@@ -20,7 +20,7 @@ Estimates = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
-class Data:
+class CaseSource:
     """Files, folders or globs of puzzles, and which of their records to take."""
 
     paths: tuple[str, ...]
@@ -73,7 +73,7 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Predictions:
+class RatedCases:
     """Every record taken, in order, and a column for each model. The last column is the final answer."""
 
     cases: Sequence[Case]

@@ -7,14 +7,14 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 
+from chessdiff._runtime.files import atomic_path
 from chessdiff.errors import FormatError
-from chessdiff.evaluation.cases import Data, Predictions
+from chessdiff.evaluation.cases import CaseSource, RatedCases
 from chessdiff.evaluation.scoring import Scores
-from chessdiff.files import atomic_path
 from chessdiff.formats.writing.tables import csv_cell
 
 
-def write_csv(predictions: Predictions, path: Path) -> None:
+def write_csv(predictions: RatedCases, path: Path) -> None:
     """A row for each record, bad ones too: the final rating and range, then each column's rating."""
     columns = predictions.columns if len(predictions.columns) > 1 else {}
     header = ["id", "true_rating", "rating", "low", "high", *(f"rating:{name}" for name in columns), "error"]
@@ -28,7 +28,7 @@ def write_csv(predictions: Predictions, path: Path) -> None:
             writer.writerow([csv_cell(case.id), label, *cells, csv_cell(case.error)])
 
 
-def write_ints(predictions: Predictions, path: Path) -> None:
+def write_ints(predictions: RatedCases, path: Path) -> None:
     """One final rating a line. Raises `FormatError`, and writes nothing, if any record has none."""
     if predictions.failures:
         raise FormatError(f"{path} was not written: a gap would shift every later line")
@@ -36,14 +36,14 @@ def write_ints(predictions: Predictions, path: Path) -> None:
         file.writelines(f"{round(rating)}\n" for rating in predictions.final.estimates[:, 0])
 
 
-def write_metrics(scores: Scores, data: Data, path: Path) -> None:
+def write_metrics(scores: Scores, data: CaseSource, path: Path) -> None:
     """The scores as strict JSON, after the data that they are for."""
     text = json.dumps({"data": asdict(data), **asdict(scores)}, indent=2, allow_nan=False)
     with _writing(path) as scratch:
         scratch.write_text(text + "\n", encoding="ascii")
 
 
-def write_plots(predictions: Predictions, scores: Scores, folder: Path) -> None:
+def write_plots(predictions: RatedCases, scores: Scores, folder: Path) -> None:
     """A PNG for each plot."""
     from chessdiff.evaluation.plots import figures
 

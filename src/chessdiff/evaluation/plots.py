@@ -10,14 +10,14 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from numpy.typing import NDArray
 from scipy.stats import binomtest
 
-from chessdiff.evaluation.cases import Predictions
+from chessdiff.evaluation.cases import RatedCases
 from chessdiff.evaluation.metrics import Score, Scorecard
 from chessdiff.evaluation.scoring import SUBSET_TITLES, Scores
 
 THEMES_SHOWN = 30
 
 
-def figures(predictions: Predictions, scores: Scores) -> Iterator[tuple[str, Figure]]:
+def figures(predictions: RatedCases, scores: Scores) -> Iterator[tuple[str, Figure]]:
     """Each plot and its name, for the first subset. Without labels, only the distribution."""
     if not scores.scores:
         rated = predictions.rated
@@ -42,7 +42,7 @@ def _titled(figure: Figure, subset: str, count: int) -> Figure:
     return figure
 
 
-def _distribution(predictions: Predictions, rows: NDArray[np.intp]) -> Figure:
+def _distribution(predictions: RatedCases, rows: NDArray[np.intp]) -> Figure:
     figure = Figure((7.5, 4.5), layout="constrained")
     axes = figure.subplots()
     low, high = _span(predictions, rows)
@@ -59,7 +59,7 @@ def _distribution(predictions: Predictions, rows: NDArray[np.intp]) -> Figure:
     return figure
 
 
-def _predicted(predictions: Predictions, rows: NDArray[np.intp], cards: Mapping[str, Scorecard]) -> Figure:
+def _predicted(predictions: RatedCases, rows: NDArray[np.intp], cards: Mapping[str, Scorecard]) -> Figure:
     across = 2 if len(cards) == 4 else min(len(cards), 3)
     down = -(-len(cards) // across)
     figure = Figure((4.8 * across, 4 * down + 0.4), layout="constrained")
@@ -148,7 +148,7 @@ def _legend(figure: Figure, axes: Axes) -> None:
     figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=2, frameon=False)
 
 
-def _span(predictions: Predictions, rows: NDArray[np.intp]) -> tuple[float, float]:
+def _span(predictions: RatedCases, rows: NDArray[np.intp]) -> tuple[float, float]:
     """Whole hundreds below and above every label and prediction."""
     ratings = [
         predictions.labels[rows],

@@ -8,13 +8,13 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
+from chessdiff._runtime.parallel import ordered_map
+from chessdiff.data.labels import Labelled, read_labelled
+from chessdiff.data.splits import split_of
 from chessdiff.errors import FormatError
-from chessdiff.evaluation.cases import Case, Column, Data, Predictions, puzzle_key
+from chessdiff.evaluation.cases import Case, CaseSource, Column, RatedCases, puzzle_key
 from chessdiff.evaluation.predictors import Models, RatedFiles
-from chessdiff.formats.labelled import Labelled, read_labelled
 from chessdiff.formats.reading import check_entry
-from chessdiff.formats.split import split_of
-from chessdiff.parallel import ordered_map
 from chessdiff.puzzle import Puzzle
 
 CHUNK = 512
@@ -23,11 +23,11 @@ CHUNK = 512
 
 def predict(
     predictor: Models | RatedFiles,
-    data: Data,
+    data: CaseSource,
     *,
     workers: int = 1,
     progress: Callable[[int], object] = lambda records: None,
-) -> Predictions:
+) -> RatedCases:
     """One case for each record taken, bad ones too; a column for each model, and for their mean if several.
 
     Every column covers the same records: one that any model refuses fails for all. Raises `FormatError`
@@ -62,7 +62,7 @@ def predict(
     ]
     if len(named) > 1:
         named.append(("ensemble", Column("+".join(column.model for _, column in named), estimates.mean(0))))
-    return Predictions(cases, _named_apart(named))
+    return RatedCases(cases, _named_apart(named))
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.optimize import least_squares
 
 from chessdiff.errors import SettingError
-from chessdiff.evaluation.cases import Column, Predictions
+from chessdiff.evaluation.cases import Column, RatedCases
 from chessdiff.rating.rescaler import Rescaler, Side
 
 FEWEST = 20
@@ -50,7 +50,7 @@ def fit_to_target(ratings: NDArray[np.float64], mean: float, spread: float, knee
     return Rescaler(centre, level, side, side, fitted_to=f"mean {mean:g} and spread {spread:g}")
 
 
-def fit_to_predictions(predictions: Predictions, name: str) -> Rescaler:
+def fit_to_predictions(predictions: RatedCases, name: str) -> Rescaler:
     """Fit the final column to its labels, and note which puzzles were seen. Raises `SettingError`."""
     rows = predictions.subsets().get("all")
     if rows is None:
@@ -65,7 +65,7 @@ def fit_to_predictions(predictions: Predictions, name: str) -> Rescaler:
     )
 
 
-def with_rescaled(predictions: Predictions, rescaler: Rescaler) -> Predictions:
+def with_rescaled(predictions: RatedCases, rescaler: Rescaler) -> RatedCases:
     """Add the final column, rescaled with its range. Its name says if the rescaler saw these labels."""
     witnesses = set(rescaler.witnesses)
     seen = any(case.key in witnesses and case.label is not None for case in predictions.cases)

@@ -7,9 +7,10 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
 
+from chessdiff.data.labels import expand
 from chessdiff.errors import SettingError
 from chessdiff.evaluation import outputs
-from chessdiff.evaluation.cases import Data, Predictions
+from chessdiff.evaluation.cases import CaseSource, RatedCases
 from chessdiff.evaluation.metrics import Bootstrap
 from chessdiff.evaluation.predicting import predict
 from chessdiff.evaluation.predictors import Models, RatedFiles
@@ -17,7 +18,6 @@ from chessdiff.evaluation.rescaling import fit_to_predictions, fit_to_target, wi
 from chessdiff.evaluation.scoring import Scores, score_predictions
 from chessdiff.evaluation.settings import Settings, listed
 from chessdiff.evaluation.tables import tables
-from chessdiff.formats.labelled import expand
 from chessdiff.formats.writing.rows import one_line
 from chessdiff.rating.rescaler import Rescaler
 
@@ -46,7 +46,7 @@ def evaluate(settings: Settings, folder: Path) -> Scores:
     return scores
 
 
-def _predictions(settings: Settings, folder: Path) -> Predictions:
+def _predictions(settings: Settings, folder: Path) -> RatedCases:
     """The test data's predictions, rescaled if asked. A rescaler that is fitted here is saved."""
     asked, test_data, fit_data = settings.rescaler, settings.test_data, settings.rescaler_data
     rescaler = Rescaler.load(asked.load) if asked.load else None
@@ -78,7 +78,7 @@ def _predictions(settings: Settings, folder: Path) -> Predictions:
     return with_rescaled(predictions, rescaler)
 
 
-def _predict(predictor: Models | RatedFiles, data: Data, workers: int) -> Predictions:
+def _predict(predictor: Models | RatedFiles, data: CaseSource, workers: int) -> RatedCases:
     console = Console(stderr=True)
     columns = SpinnerColumn(), "{task.completed:,.0f} records", TimeElapsedColumn()
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
@@ -94,7 +94,7 @@ def _protect_inputs(settings: Settings, folder: Path) -> None:
             raise SettingError(f"the output would overwrite the input {path}: choose another output folder")
 
 
-def _write_predictions(predictions: Predictions, format: str, folder: Path) -> None:
+def _write_predictions(predictions: RatedCases, format: str, folder: Path) -> None:
     outputs.write_csv(predictions, folder / "predictions.csv")
     if format == "ints" and predictions.failures:
         (folder / "predictions.txt").unlink(missing_ok=True)  # an earlier run's would pass for this one's
@@ -103,7 +103,7 @@ def _write_predictions(predictions: Predictions, format: str, folder: Path) -> N
         outputs.write_ints(predictions, folder / "predictions.txt")
 
 
-def _tell_failures(predictions: Predictions, remedy: str) -> None:
+def _tell_failures(predictions: RatedCases, remedy: str) -> None:
     for case in predictions.failures[:FAILURES_SHOWN]:
         _tell(f"error: {case.source}: {case.error} (id {case.id})")
     if len(predictions.failures) > FAILURES_SHOWN:

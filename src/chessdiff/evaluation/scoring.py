@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from chessdiff.evaluation.cases import Predictions
+from chessdiff.data.labels import SETTLED_PLAYS
+from chessdiff.evaluation.cases import RatedCases
 from chessdiff.evaluation.metrics import Bootstrap, Scorecard, scorecard
-from chessdiff.formats.labelled import SETTLED_PLAYS
 
 SUBSET_TITLES = {"settled": f"Settled puzzles ({SETTLED_PLAYS}+ plays)", "all": "All puzzles"}
 
@@ -26,7 +26,7 @@ class Scores:
     """By subset, then by column. Empty if no record has a label."""
 
 
-def score_predictions(predictions: Predictions, bootstrap: Bootstrap) -> Scores:
+def score_predictions(predictions: RatedCases, bootstrap: Bootstrap) -> Scores:
     """Score the records that have both a label and a rating."""
     scores: dict[str, dict[str, Scorecard]] = {}
     subsets = predictions.subsets()
@@ -48,7 +48,7 @@ def score_predictions(predictions: Predictions, bootstrap: Bootstrap) -> Scores:
     )
 
 
-def _warnings(predictions: Predictions) -> Iterator[str]:
+def _warnings(predictions: RatedCases) -> Iterator[str]:
     scored = np.flatnonzero(np.isfinite(predictions.labels))
     splits = Counter(predictions.cases[row].split for row in scored.tolist())
     if unlabelled := len(predictions.rated) - len(scored):

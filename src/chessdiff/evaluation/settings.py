@@ -6,11 +6,11 @@ from typing import Any
 from omegaconf import DictConfig, OmegaConf
 
 from chessdiff.errors import SettingError
-from chessdiff.evaluation.cases import Data
+from chessdiff.evaluation.cases import CaseSource
 
 
 @dataclass
-class DataSettings:
+class CaseSettings:
     test: Any
     split: str | None
     min_plays: int | None
@@ -40,7 +40,7 @@ class Settings:
 
     models: Any
     predictions: Any
-    data: DataSettings
+    data: CaseSettings
     rescaler: RescalerSettings
     bootstrap: BootstrapSettings
     output: str
@@ -52,13 +52,13 @@ class Settings:
     download: bool
 
     @property
-    def test_data(self) -> Data:
+    def test_data(self) -> CaseSource:
         """The records to score."""
         data = self.data
-        return Data(listed(data.test), data.split, data.min_plays, data.max_deviation, data.limit)
+        return CaseSource(listed(data.test), data.split, data.min_plays, data.max_deviation, data.limit)
 
     @property
-    def rescaler_data(self) -> Data | None:
+    def rescaler_data(self) -> CaseSource | None:
         """The records to fit a rescaler to, if any."""
         paths = listed(self.rescaler.labels)
         return replace(self.test_data, paths=paths, split=self.rescaler.split) if paths else None

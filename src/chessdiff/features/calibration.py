@@ -16,10 +16,10 @@ from numpy.typing import NDArray
 from chessdiff.encoding.lines import Lines
 from chessdiff.encoding.packed import Packed
 from chessdiff.encoding.planes import lc0_planes
-from chessdiff.engines.int8 import calibrate
-from chessdiff.engines.nets import find_net
-from chessdiff.engines.runtime import EngineNet
-from chessdiff.engines.shallow import ShallowSearcher
+from chessdiff.engines.lc0.int8 import calibrate
+from chessdiff.engines.lc0.nets import find_net
+from chessdiff.engines.lc0.runtime import EngineNet
+from chessdiff.engines.stockfish.shallow import ShallowSearcher
 from chessdiff.features.inputs import check_names
 from chessdiff.features.recipe import STOCKFISH, NetSpec, Recipe, View, nets_of
 

@@ -24,14 +24,14 @@ from chessdiff.encoding.planes import lc0_planes
 from chessdiff.encoding.position_code import encode_boards
 from chessdiff.encoding.routes import routes
 from chessdiff.errors import PuzzleError, SettingError
-from chessdiff.features.layout import layout
 from chessdiff.features.motifs import motifs
+from chessdiff.features.placement import layout
 from chessdiff.features.recipe import MAIA2, POSITION_CODE, STOCKFISH, NetSpec, Recipe, net_of
 from chessdiff.puzzle import Puzzle
 
 if TYPE_CHECKING:
-    from chessdiff.engines.runtime import EngineNet
-    from chessdiff.engines.shallow import ShallowSearcher
+    from chessdiff.engines.lc0.runtime import EngineNet
+    from chessdiff.engines.stockfish.shallow import ShallowSearcher
     from chessdiff.features.readout import Readout
 
 log = logging.getLogger(__name__)
@@ -126,15 +126,15 @@ class Featurizer:
 
 
 def _load(spec: NetSpec, folder: str | Path | None, threads: int, download: bool, device: str) -> EngineNet:
-    from chessdiff.engines.nets import find_net
-    from chessdiff.engines.runtime import EngineNet
+    from chessdiff.engines.lc0.nets import find_net
+    from chessdiff.engines.lc0.runtime import EngineNet
 
     file = find_net(spec.source, folder=folder, download=download, sha256=spec.sha256)
     return EngineNet(file, output=spec.output, int8=spec.int8, threads=threads, device=device)
 
 
 def _start_engine(expected: set[str | None], path: str | Path | None) -> ShallowSearcher:
-    from chessdiff.engines.shallow import ShallowSearcher
+    from chessdiff.engines.stockfish.shallow import ShallowSearcher
 
     engine = ShallowSearcher(path)
     for name in expected - {engine.name, None}:

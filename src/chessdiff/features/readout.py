@@ -10,7 +10,7 @@ from chessdiff.encoding.boards import THEIRS
 from chessdiff.encoding.lines import Lines
 from chessdiff.encoding.packed import starts_of
 from chessdiff.encoding.policy import policy_index
-from chessdiff.engines.runtime import NetOutput
+from chessdiff.engines.lc0.runtime import NetOutput
 from chessdiff.errors import NetError
 from chessdiff.features.recipe import NetSpec
 

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from chessdiff.encoding.boards import CASTLING, EN_PASSANT, Boards, Moves
 from chessdiff.encoding.legal import LegalMoves
 from chessdiff.encoding.lines import Lines
-from chessdiff.engines.shallow import Report, ShallowSearcher
-from chessdiff.features.layout import piece_codes
+from chessdiff.engines.stockfish.shallow import Report, ShallowSearcher
+from chessdiff.features.placement import piece_codes
 
 MOVES = 5
 SEARCH = (

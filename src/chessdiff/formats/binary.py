@@ -9,11 +9,11 @@ from itertools import chain
 from typing import IO, Any
 
 from chessdiff.errors import FormatError
+from chessdiff.formats.columns import find_layout
 from chessdiff.formats.expansion import check_expansion
-from chessdiff.formats.layout import find_layout
 from chessdiff.formats.names import distinct
 from chessdiff.formats.records import MOST_CHARACTERS, TOO_LARGE, Entry
-from chessdiff.formats.tables import SAMPLE, NoTable, Row, read_table
+from chessdiff.formats.tables import SAMPLE, NoTable, TableRow, read_table
 
 _BATCH, _BATCH_BYTES = 2048, 32 << 20
 _LARGEST_WORKBOOK = 1 << 30
@@ -162,15 +162,19 @@ def _open_workbook(file: IO[bytes]) -> Any:
         raise FormatError(f"cut off or damaged workbook: {error}") from None
 
 
-def _sheet_rows(sheet: Any) -> Iterator[Row]:
+def _sheet_rows(sheet: Any) -> Iterator[TableRow]:
     line = 0
     try:
         sheet.reset_dimensions()  # some programs state them wrongly, which would hide rows
         for line, values in enumerate(sheet.iter_rows(values_only=True), 1):
             cells = [_text(value) for value in values]
             if line > _LAST_ROW:
-                yield Row(line, [], f"past a limit: a sheet has at most {_LAST_ROW:,} rows")
+                yield TableRow(line, [], f"past a limit: a sheet has at most {_LAST_ROW:,} rows")
                 return
-            yield Row(line, [], TOO_LARGE) if sum(map(len, cells)) > MOST_CHARACTERS else Row(line, cells)
+            yield (
+                TableRow(line, [], TOO_LARGE)
+                if sum(map(len, cells)) > MOST_CHARACTERS
+                else TableRow(line, cells)
+            )
     except Exception as error:  # as in `_open_workbook`
-        yield Row(line + 1, [], f"cut off or damaged workbook: {error}")
+        yield TableRow(line + 1, [], f"cut off or damaged workbook: {error}")

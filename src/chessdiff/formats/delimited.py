@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from chessdiff.formats.layout import PLACEMENT, is_fen, is_moves
+from chessdiff.formats.columns import PLACEMENT, is_fen, is_moves
 from chessdiff.formats.names import find_names
 from chessdiff.formats.records import MOST_CHARACTERS, TOO_LARGE
-from chessdiff.formats.tables import SAMPLE, Row, is_header
+from chessdiff.formats.tables import SAMPLE, TableRow, is_header
 
 _SEPARATORS = ",\t;|"
 _SPACES = " "
@@ -17,7 +17,7 @@ _FEN = re.compile(rf"(?<!\S)({PLACEMENT} +\S+ +\S+ +\S+(?: +\d+(?!\S)){{0,2}})")
 _WHOLE_FEN = re.compile(rf"""[\s"']*{PLACEMENT}[\w\s\-–]{{0,30}}["'\s]*""")
 
 
-def read_rows(head: str, lines: Iterable[str]) -> Iterator[Row]:
+def read_rows(head: str, lines: Iterable[str]) -> Iterator[TableRow]:
     """The rows of a text table that starts with `head`."""
     # The module's own limit is lower than a record's. Raising it harms no other reader.
     csv.field_size_limit(max(csv.field_size_limit(), 4 * MOST_CHARACTERS))
@@ -29,7 +29,7 @@ def read_rows(head: str, lines: Iterable[str]) -> Iterator[Row]:
     return _rows(lines, best)
 
 
-def _score(rows: Iterator[Row]) -> tuple[int, int, int, int]:
+def _score(rows: Iterator[TableRow]) -> tuple[int, int, int, int]:
     """How well a separator sets apart the names, the positions and the moves."""
     named = both = positions = headers = 0
     for row in islice((row for row in rows if any(row.cells)), SAMPLE // 2):
@@ -43,17 +43,17 @@ def _score(rows: Iterator[Row]) -> tuple[int, int, int, int]:
     return named, both, positions, headers
 
 
-def _rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
+def _rows(lines: Iterable[str], separator: str) -> Iterator[TableRow]:
     numbered = enumerate(lines, 1)
     pending = next(numbered, None)
     while pending:
         (number, line), pending = pending, None
         if len(line) > MOST_CHARACTERS:
-            yield Row(number, [], TOO_LARGE)
+            yield TableRow(number, [], TOO_LARGE)
         elif separator == _SPACES:
-            yield Row(number, [cell.strip() for cell in _FEN.split(line, maxsplit=1)])
+            yield TableRow(number, [cell.strip() for cell in _FEN.split(line, maxsplit=1)])
         elif '"' not in line:
-            yield Row(number, line.rstrip("\n").split(separator), None, line[-1] != "\n")
+            yield TableRow(number, line.rstrip("\n").split(separator), None, line[-1] != "\n")
         else:
             row, pending = _quoted_row(number, line, numbered, separator)
             yield row
@@ -62,7 +62,7 @@ def _rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
 
 def _quoted_row(
     number: int, first: str, numbered: Iterator[tuple[int, str]], separator: str
-) -> tuple[Row, tuple[int, str] | None]:
+) -> tuple[TableRow, tuple[int, str] | None]:
     """A row that may span lines, and the line after it if that had to be read.
 
     A stray quote would swallow the rest of the file, so an open cell ends at a line that is plainly a row.
@@ -90,5 +90,5 @@ def _quoted_row(
 
     cells = next(csv.reader(lines(), delimiter=separator, skipinitialspace=True), [])
     if error:
-        return Row(number, first.rstrip("\n").split(separator), error), following
-    return Row(number, cells, None, not last.endswith(("\n", '"'))), None
+        return TableRow(number, first.rstrip("\n").split(separator), error), following
+    return TableRow(number, cells, None, not last.endswith(("\n", '"'))), None

@@ -6,8 +6,8 @@ from itertools import zip_longest
 from typing import Any
 
 from chessdiff.errors import FormatError, PuzzleError
+from chessdiff.formats.columns import find_layout, is_fen
 from chessdiff.formats.json_values import BadJson
-from chessdiff.formats.layout import find_layout, is_fen
 from chessdiff.formats.names import distinct, find_names
 from chessdiff.formats.pgn import TAG
 from chessdiff.formats.records import Entry

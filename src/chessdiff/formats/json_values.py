@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from chessdiff.formats.layout import PLACEMENT
+from chessdiff.formats.columns import PLACEMENT
 from chessdiff.formats.names import distinct
 from chessdiff.formats.records import MOST_CHARACTERS, TOO_LARGE
 from chessdiff.notation import MOST_NESTING

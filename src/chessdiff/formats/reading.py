@@ -12,11 +12,11 @@ from pathlib import Path
 from chessdiff.errors import FormatError, PuzzleError
 from chessdiff.formats.binary import read_parquet, read_workbook
 from chessdiff.formats.checking import check_entry
+from chessdiff.formats.columns import PLACEMENT
 from chessdiff.formats.delimited import read_rows
 from chessdiff.formats.habit import with_habit
 from chessdiff.formats.json_puzzles import read_json
 from chessdiff.formats.json_values import document_values, is_json_lines, line_values
-from chessdiff.formats.layout import PLACEMENT
 from chessdiff.formats.pgn import TAG, read_pgn, with_game
 from chessdiff.formats.records import MOST_CHARACTERS, TOO_LARGE, Entry, Record
 from chessdiff.formats.streams import Bytes, Text, open_bytes

@@ -7,7 +7,7 @@ from itertools import chain, islice, takewhile
 from typing import NamedTuple
 
 from chessdiff.errors import FormatError
-from chessdiff.formats.layout import Cells, Layout, find_layout, is_fen, is_moves
+from chessdiff.formats.columns import Cells, Layout, find_layout, is_fen, is_moves
 from chessdiff.formats.names import distinct, find_names
 from chessdiff.formats.records import Entry
 
@@ -28,7 +28,7 @@ _LICHESS = [
 _EMPTY = re.compile(r"[\s:=-]*|```\w*")  # with a Markdown table's rule and fence
 
 
-class Row(NamedTuple):
+class TableRow(NamedTuple):
     line: int
     cells: Cells
     error: str | None = None
@@ -40,7 +40,7 @@ class NoTable(FormatError):
     """The rows have no column of positions."""
 
 
-def read_table(source: str, rows: Iterator[Row]) -> Iterator[Entry]:
+def read_table(source: str, rows: Iterator[TableRow]) -> Iterator[Entry]:
     """An entry for each row, past any title, header and empty rows. Raises `FormatError`."""
     rows = (row for row in map(_narrow, rows) if row.error or not _is_blank(row.cells))
     sample = list(islice(rows, SAMPLE))
@@ -57,7 +57,7 @@ def read_table(source: str, rows: Iterator[Row]) -> Iterator[Entry]:
     yield from _entries(source, layout, header, chain(body, rows))
 
 
-def _entries(source: str, layout: Layout, header: Cells | None, rows: Iterator[Row]) -> Iterator[Entry]:
+def _entries(source: str, layout: Layout, header: Cells | None, rows: Iterator[TableRow]) -> Iterator[Entry]:
     width = len(layout.names)
     narrowest: int | None = None
     parities: set[int] = set()
@@ -97,7 +97,7 @@ def _spilled(source: str, layout: Layout, line: int, cells: Cells) -> Entry:
     return layout.entry(source, line, _padded(joined, len(layout.names)))
 
 
-def _narrow(row: Row) -> Row:
+def _narrow(row: TableRow) -> TableRow:
     if len(row.cells) <= MOST_COLUMNS:
         return row
     too_wide = any(row.cells[MOST_COLUMNS:])
@@ -126,7 +126,7 @@ def is_header(cells: Cells) -> bool:
     return bool(find_names(names, "FEN") or find_names(names, "PGN")) and not _has_position(cells)
 
 
-def _split_header(sample: list[Row]) -> tuple[Cells | None, list[Row]]:
+def _split_header(sample: list[TableRow]) -> tuple[Cells | None, list[TableRow]]:
     """The header, if there is one above the first position, and the rows below it."""
     first = next((i for i, row in enumerate(sample) if _has_position(row.cells)), len(sample))
     headers = [i for i in range(first) if is_header(sample[i].cells)]

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-from chessdiff.engines.nets import find_net
+from chessdiff.engines.lc0.nets import find_net
 from chessdiff.errors import SettingError
 from chessdiff.features.readout import SQUARES
 from chessdiff.model.layers import Dropout, Standardise

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 
 from chessdiff.encoding.policy import POLICY_ORIGINS, POLICY_PLANES
-from chessdiff.engines.lc0_weights import CLOCK_PLANE, INPUT_PLANES, Block, Layer, Weights
-from chessdiff.engines.loading import load_weights
-from chessdiff.engines.nets import NetFile
+from chessdiff.engines.lc0.loading import load_weights
+from chessdiff.engines.lc0.nets import NetFile
+from chessdiff.engines.lc0.weights import CLOCK_PLANE, INPUT_PLANES, Block, Layer, Weights
 
 _CLOCK_RANGE = 100.0
 

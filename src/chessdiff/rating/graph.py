@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from chessdiff.engines.sessions import Session
+from chessdiff._runtime.sessions import Session
 from chessdiff.features.inputs import Inputs
 
 

@@ -15,8 +15,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from chessdiff._runtime.sessions import check_device
 from chessdiff.bundle import Bundle
-from chessdiff.engines.sessions import check_device
 from chessdiff.errors import BundleError, ChessdiffError, SettingError
 from chessdiff.features.inputs import Featurizer
 from chessdiff.features.recipe import STOCKFISH, Recipe
@@ -26,7 +26,7 @@ from chessdiff.rating.rescaler import Rescaler
 from chessdiff.rating.result import Rating
 
 if TYPE_CHECKING:
-    from chessdiff.rating.boosting import BoostingModel
+    from chessdiff.boosting.model import BoostingModel
 
 _BATCH = 256
 
@@ -165,7 +165,7 @@ def _blaming(bundles: Sequence[Bundle]) -> Iterator[None]:
 def _load(bundle: Bundle, threads: int, device: str) -> tuple[NeuralModel | BoostingModel, Sequence[Recipe]]:
     """The model of the bundle's kind, and the recipes whose inputs it rates from."""
     if bundle.manifest.kind == "boosting":
-        from chessdiff.rating.boosting import BoostingModel
+        from chessdiff.boosting.model import BoostingModel
 
         trees = BoostingModel(bundle, threads, device)
         return trees, trees.recipes

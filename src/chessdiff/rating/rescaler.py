@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from chessdiff._runtime.files import atomic_path
 from chessdiff.errors import BundleError, SettingError
-from chessdiff.files import atomic_path
 
 FORMAT_VERSION = 1
 

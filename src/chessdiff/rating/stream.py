@@ -94,7 +94,7 @@ def rate_stream(
         if len(head) < POOL_CHUNKS:
             yield from chain.from_iterable(map(job, chunks))
             return
-    from chessdiff.parallel import ordered_map
+    from chessdiff._runtime.parallel import ordered_map
 
     job = _Job(load, prepare, None)
     with closing(ordered_map(job, chunks, workers, scheduler)) as results:

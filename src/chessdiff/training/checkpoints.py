@@ -10,8 +10,8 @@ from typing import Any
 import pytorch_lightning as pl
 import torch
 
+from chessdiff._runtime.files import atomic_path
 from chessdiff.errors import SettingError
-from chessdiff.files import atomic_path
 
 FORMAT = 1
 

@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 from scipy.optimize import nnls
 
 from chessdiff.bundle import Bundle
+from chessdiff.data.predictions import read_column
 from chessdiff.errors import SettingError
 from chessdiff.features.recipe import Recipe
 from chessdiff.rating.neural import GRAPH, KIND
 from chessdiff.training.graphs import summed
-from chessdiff.training.predictions import TRAIN, VALIDATION, Predictions, read_column
+from chessdiff.training.predictions import TRAIN, VALIDATION, Predictions
 
 log = logging.getLogger(__name__)
 

@@ -16,15 +16,15 @@ from hydra.utils import instantiate
 from omegaconf import DictConfig, OmegaConf
 from torch import Tensor
 
+from chessdiff.data.dataset import Data
 from chessdiff.errors import SettingError
 from chessdiff.features.recipe import digest
 from chessdiff.model.embedders import Batch
 from chessdiff.training.checkpoints import Checkpoints
-from chessdiff.training.data import Data
 from chessdiff.training.optimizers import Muon
 
 
-class Trained(pl.LightningModule):
+class TrainingModule(pl.LightningModule):
     """A module with an optimiser, a schedule, and randomness that a resumed run repeats."""
 
     monitor: str
@@ -89,7 +89,7 @@ def start(config: DictConfig) -> None:
     pl.seed_everything(config.seed, verbose=False)
 
 
-def fit(config: DictConfig, module: Trained, data: Data, decisive: Sequence[str]) -> pl.Trainer:
+def fit(config: DictConfig, module: TrainingModule, data: Data, decisive: Sequence[str]) -> pl.Trainer:
     """Train, going on from a checkpoint in `output`, and leave the module on the CPU with its best weights.
 
     `decisive` names the parts of the config that, with the data and the optimiser, decide the result. With
@@ -119,7 +119,7 @@ def fit(config: DictConfig, module: Trained, data: Data, decisive: Sequence[str]
     return trainer
 
 
-def _trainer(config: DictConfig, checkpoints: Checkpoints, module: Trained) -> pl.Trainer:
+def _trainer(config: DictConfig, checkpoints: Checkpoints, module: TrainingModule) -> pl.Trainer:
     os.environ.setdefault("WANDB_ERROR_REPORTING", "false")  # or wandb reports errors even when offline
     logging.getLogger("pytorch_lightning.utilities.rank_zero").setLevel(logging.WARNING)
     logger = instantiate(config.logger)

@@ -7,11 +7,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
+from chessdiff.data.batches import AIMS, CHANCES, RATINGS, THEMES, WEIGHTS
 from chessdiff.model.embedders import Batch
 from chessdiff.model.lessons import Lessons
 from chessdiff.model.rater import RatingModel
-from chessdiff.training.batches import AIMS, CHANCES, RATINGS, THEMES, WEIGHTS
-from chessdiff.training.fitting import Trained
+from chessdiff.training.fitting import TrainingModule
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,7 +26,7 @@ class Objective:
     moves: float
 
 
-class RatingModule(Trained):
+class RatingModule(TrainingModule):
     """Trains a prepared `RatingModel`."""
 
     monitor = "validation/mse"

@@ -10,8 +10,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from chessdiff.errors import FormatError
-from chessdiff.files import atomic_path
+from chessdiff._runtime.files import atomic_path
 from chessdiff.model.embedders import Batch
 from chessdiff.model.rater import RatingModel
 
@@ -51,24 +50,3 @@ class Predictions:
             writer = csv.writer(file)
             writer.writerow(["id", "actual", "rating", "expected_error"])
             writer.writerows(zip(ids, self.actual, self.ratings.round(2), self.errors.round(2), strict=True))
-
-
-def read_column(path: Path, column: str) -> tuple[list[str], NDArray[np.float64]]:
-    """The ids and numbers of a CSV file's rows that have one in `column`. Raises `FormatError`."""
-    ids, numbers = [], []
-    try:
-        with path.open(newline="", encoding="utf-8") as file:
-            reader = csv.DictReader(file)
-            if not {"id", column} <= set(reader.fieldnames or ()):
-                raise FormatError(f"{path} needs the columns id and {column}")
-            for row in reader:
-                if row[column]:
-                    ids.append(row["id"])
-                    numbers.append(float(row[column]))
-    except OSError as error:
-        raise FormatError(f"cannot read {path}: {error.strerror}") from None
-    except FormatError:
-        raise
-    except (ValueError, csv.Error) as error:
-        raise FormatError(f"{path}, line {reader.line_num}: {error}") from None
-    return ids, np.array(numbers)

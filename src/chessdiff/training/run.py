@@ -9,12 +9,12 @@ from hydra.utils import instantiate
 from omegaconf import DictConfig
 
 from chessdiff.bundle import Bundle
+from chessdiff.data.dataset import Data, DataSettings
 from chessdiff.errors import SettingError
 from chessdiff.model.embedders import Batch
 from chessdiff.model.lessons import Lessons
 from chessdiff.model.rater import RatingModel
 from chessdiff.training.curriculum import Curriculum, CurriculumModule
-from chessdiff.training.data import Data, DataSettings
 from chessdiff.training.ensemble import merge_runs
 from chessdiff.training.export import export, round_weights
 from chessdiff.training.fitting import fit, plain, start

@@ -1,0 +1,121 @@
+"""The paper's residual feed-forward net, trained once without each fold of the puzzles."""
+
+import logging
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from chessdiff.boosting.model import net_rating
+from chessdiff.boosting.settings import NetSettings
+from chessdiff.boosting.tabular import LAYOUT
+from chessdiff.errors import SettingError
+from chessdiff.features.placement import NO_SQUARE, PLIES_SHOWN
+from chessdiff.rating.graph import Graph
+from chessdiff.training.export import traced
+
+log = logging.getLogger(__name__)
+
+_PLIES = 5
+_INPUTS = 64 * 12 + _PLIES * 2 * 64
+_CHUNK = 4096
+
+
+class ResidualNet(nn.Module):
+    """From `layout/1` to rating points: the board and five plies, one-hot, through normalised SELU layers."""
+
+    def __init__(self, width: int, blocks: int, mean: float, spread: float) -> None:
+        super().__init__()
+        self.mean, self.spread = mean, spread
+        # The large eps keeps an input that training hardly saw from being scaled up without bound.
+        # A learnt scale would add nothing to the linear layer's, and its gradient is a third of the work.
+        normalise = nn.BatchNorm1d(_INPUTS, eps=0.1).requires_grad_(False)
+        self.first = nn.Sequential(normalise, nn.Linear(_INPUTS, width), nn.SELU())
+        self.blocks = nn.ModuleList(
+            nn.Sequential(nn.BatchNorm1d(width), nn.Linear(width, width), nn.SELU()) for _ in range(blocks)
+        )
+        self.last = nn.Sequential(nn.BatchNorm1d(width), nn.Linear(width, 1))
+
+    def forward(self, layout: Tensor) -> Tensor:
+        pieces, squares = layout[:, :64].long(), layout[:, 64 : 64 + 2 * _PLIES].long()
+        places = torch.cat(
+            [
+                12 * torch.arange(64) + (pieces - 1).clamp(min=0),
+                64 * torch.arange(12, 12 + 2 * _PLIES) + squares.clamp(max=63),
+            ],
+            dim=1,
+        )
+        present = torch.cat([pieces > 0, squares < NO_SQUARE], dim=1).float()
+        hot = torch.zeros(layout.shape[0], _INPUTS).scatter_(1, places, present)
+        hidden = self.first(hot)
+        for block in self.blocks:
+            hidden = hidden + block(hidden)
+        points: Tensor = self.mean + self.spread * self.last(hidden)[:, 0].float()
+        return points
+
+
+@dataclass(frozen=True)
+class Folds:
+    """The nets as ONNX, and each training puzzle's rating by the one net that never saw it."""
+
+    graphs: list[bytes]
+    out_of_fold: NDArray[np.float32]
+
+
+def fit_folds(
+    layouts: NDArray[np.uint8],
+    ratings: NDArray[np.float32],
+    settings: NetSettings,
+    seed: int,
+    bf16: bool = False,
+) -> Folds:
+    """Train the nets. Puzzles that share a board share a fold. Raises `SettingError`."""
+    boards = np.unique(np.ascontiguousarray(layouts[:, :64]).view("V64")[:, 0], return_inverse=True)[1]
+    if boards.max() + 1 < 2 * settings.folds:
+        raise SettingError(f"{boards.max() + 1} training positions are too few for {settings.folds} folds")
+    fold_of = np.random.default_rng(seed).permutation(boards.max() + 1)[boards] % settings.folds
+    graphs, out_of_fold = [], np.empty_like(ratings)
+    for fold in range(settings.folds):
+        torch.manual_seed(seed * settings.folds + fold)
+        held = fold_of == fold
+        graphs.append(_to_onnx(_fit(layouts[~held], ratings[~held], settings, bf16)))
+        out_of_fold[held] = fold_ratings([Graph(graphs[-1], torch.get_num_threads())], layouts[held])
+        mse = np.mean((out_of_fold[held] - ratings[held]) ** 2)
+        if not np.isfinite(mse):
+            raise SettingError("training diverged: lower boosting.net.lr")
+        log.info("Fold %d of %d: MSE %.0f", fold + 1, settings.folds, mse)
+    return Folds(graphs, out_of_fold)
+
+
+def fold_ratings(graphs: list[Graph], layouts: NDArray[np.uint8]) -> NDArray[np.float32]:
+    """`net_rating`, for any number of puzzles."""
+    chunks = np.split(layouts, range(_CHUNK, len(layouts), _CHUNK))
+    return np.concatenate([net_rating(graphs, {LAYOUT: chunk}) for chunk in chunks])
+
+
+def _fit(
+    layouts: NDArray[np.uint8], ratings: NDArray[np.float32], settings: NetSettings, bf16: bool
+) -> ResidualNet:
+    net = ResidualNet(settings.width, settings.blocks, float(ratings.mean()), float(ratings.std()) or 1.0)
+    inputs, targets = torch.from_numpy(layouts), torch.from_numpy(ratings)
+    batches = -(-len(inputs) // settings.batch_size)
+    optimizer = torch.optim.AdamW(
+        net.parameters(), settings.lr, weight_decay=settings.weight_decay, fused=True
+    )
+    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1.0, 0.0, batches * settings.epochs)
+    for _ in range(settings.epochs):
+        for batch in torch.randperm(len(inputs)).tensor_split(batches):
+            with torch.autocast("cpu", enabled=bf16):
+                loss = ((net(inputs[batch]) - targets[batch]) / net.spread).square().mean()
+            optimizer.zero_grad()
+            loss.backward()
+            optimizer.step()
+            schedule.step()
+    return net.eval()
+
+
+def _to_onnx(net: ResidualNet) -> bytes:
+    example = {LAYOUT: torch.zeros(2, 64 + 2 * PLIES_SHOWN, dtype=torch.uint8)}
+    return traced(net, example, ["rating"], {LAYOUT: {0: "puzzles"}, "rating": {0: "puzzles"}})

@@ -1,0 +1,204 @@
+"""One run of the boosting system, from a config to a bundle, or to one for each row of the ablation."""
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+import torch
+from lightgbm import Booster
+from numpy.typing import NDArray
+from omegaconf import DictConfig, OmegaConf
+
+from chessdiff.boosting.folds import fit_folds, fold_ratings
+from chessdiff.boosting.model import (
+    BASE_GRAPH,
+    BASE_RATING,
+    ERROR_TREES,
+    KIND,
+    NET_RATING,
+    RATING_TREES,
+    Base,
+)
+from chessdiff.boosting.settings import BoostingSettings
+from chessdiff.boosting.stacking import open_base, warn_if_trained_on
+from chessdiff.boosting.stored import read_columns
+from chessdiff.boosting.tabular import (
+    ENGINE,
+    HAND_MADE,
+    LAYOUT,
+    NET,
+    Columns,
+    engine_columns,
+    group_inputs,
+    hand_made_columns,
+)
+from chessdiff.boosting.trees import Table, fit_trees
+from chessdiff.boosting.weighting import matching_weights, read_traits, trait_inputs, traits
+from chessdiff.bundle import Bundle
+from chessdiff.data.cache import LabelledShard
+from chessdiff.data.dataset import Data, DataSettings, StoredInputs
+from chessdiff.data.labels import expand
+from chessdiff.features.inputs import Inputs
+from chessdiff.features.recipe import MAIA2
+from chessdiff.rating.graph import Graph
+from chessdiff.rating.neural import GRAPH
+from chessdiff.training.predictions import VALIDATION
+
+log = logging.getLogger(__name__)
+
+_BASE = "base"  # a group of columns that every model of a stack has
+_BASE_BATCH = 256
+
+
+def train_boosting(config: DictConfig) -> Bundle | None:
+    """Build the cache, fit the nets and trees, and write the bundles. Returns the one with every group."""
+    run = _Run(config)
+    if config.cache_only:
+        return None
+    run.prepare()
+    whole, *smaller = run.settings.choices()
+    output = Path(config.output)
+    bundle = run.fit(whole, output, config.name)
+    for groups in smaller:
+        run.fit(groups, output / "ablation" / "-".join(groups), "-".join(groups))
+    log.info("Use it with: chessdiff rate --model %s FILE", bundle.folder)
+    return bundle
+
+
+class _Run:
+    """What the models of one run share: the puzzles, their columns by group, and the fold nets."""
+
+    def __init__(self, config: DictConfig) -> None:
+        plain = cast(dict[str, Any], OmegaConf.to_container(config, resolve=True))
+        self.settings, data = BoostingSettings.of(plain["boosting"]), DataSettings(**plain["data"])
+        self.seed, self.bf16 = config.seed, config.trainer.precision == "bf16-mixed"
+        if config.threads:
+            torch.set_num_threads(config.threads)
+        self.threads = torch.get_num_threads()
+        self.base_bundle: Bundle | None = None
+        self.base: Base | None = None
+        if config.stack:
+            self.base_bundle, self.base = open_base(config.stack, data.use_setup_move, self.threads)
+        names = self._inputs(self.settings.groups)
+        if self.settings.target:
+            expand(self.settings.target)  # a mistyped name fails before the cache is built
+            names += trait_inputs(self.settings.nets)
+        if self.base and MAIA2 in self.base.recipe.inputs:
+            names.append(MAIA2)  # so that records without the columns are left out
+        names = list(dict.fromkeys(names))
+        self.data = Data(data, StoredInputs(names))
+        if self.base_bundle:
+            warn_if_trained_on(self.base_bundle, self.data.files)
+
+    def prepare(self) -> None:
+        """Compute every column and weight."""
+        data, settings = self.data, self.settings
+        self.train = Table({}, _joined(data.train, "aims"), _joined(data.train, "weights"))
+        self.validation = Table({}, _joined(data.validation, "ratings"), self._validation_weights())
+        self.columns: dict[str, tuple[Columns, Columns]] = {}
+        self.folds: list[bytes] = []
+        if ENGINE in settings.groups:
+            self.columns[ENGINE] = self._read(
+                ENGINE, partial(engine_columns, view=data.recipe.view, nets=settings.nets)
+            )
+        if HAND_MADE in settings.groups:
+            self.columns[HAND_MADE] = self._read(HAND_MADE, partial(hand_made_columns, view=data.recipe.view))
+        if NET in settings.groups:
+            self.columns[NET] = self._net_columns()
+        if self.base:
+            self.columns[_BASE] = self._base_columns(self.base)
+
+    def fit(self, groups: Sequence[str], output: Path, name: str) -> Bundle:
+        """Fit trees on some groups' columns, and write their bundle and validation predictions."""
+        chosen = [pair for group, pair in self.columns.items() if group in (*groups, _BASE)]
+        train, validation = (
+            replace(table, columns={name: column for pair in chosen for name, column in pair[side].items()})
+            for side, table in enumerate([self.train, self.validation])
+        )
+        fit = fit_trees(train, validation, self.settings, self.seed, self.threads)
+        scores = {"puzzles": len(validation.ratings), "mse": round(fit.validation.mse)}
+        if self.settings.target:
+            squares = (fit.validation.ratings - validation.ratings) ** 2
+            scores["weighted_mse"] = round(np.average(squares, weights=validation.weights))
+        weighted = f", weighted {scores['weighted_mse']}" if self.settings.target else ""
+        trees = fit.rating.best_iteration
+        log.info("%s: %d trees. Validation MSE %d%s", " + ".join(groups), trees, scores["mse"], weighted)
+
+        folds = {f"fold-{n + 1}.onnx": graph for n, graph in enumerate(self.folds) if NET in groups}
+        files = {RATING_TREES: _text(fit.rating), ERROR_TREES: _text(fit.error), **folds}
+        training: dict[str, Any] = self.data.summary() | {"trees": trees, "seed": self.seed}
+        if base := self.base_bundle:
+            files[BASE_GRAPH] = base.read(GRAPH)
+            training["base"] = {"model": base.label, **base.manifest.training}
+            training["splits"] = sorted({*training["splits"], *base.manifest.training.get("splits", ())})
+        model = {
+            "recipe": asdict(self.data.recipe.with_inputs(self._inputs(groups))),
+            "groups": list(groups),
+            "nets": self.settings.nets if ENGINE in groups else [],
+            "folds": list(folds),
+            "base": base.manifest.model if base else None,
+            "calibration": fit.calibration,
+        }
+        bundle = Bundle.write(
+            output / "bundle",
+            files,
+            kind=KIND,
+            name=name,
+            model=model,
+            training=training,
+            scores={"validation": scores},
+        )
+        fit.validation.write(output / VALIDATION, _joined(self.data.validation, "ids").tolist())
+        return bundle
+
+    def _inputs(self, groups: Sequence[str]) -> list[str]:
+        return [name for group in groups for name in group_inputs(group, self.settings.nets)]
+
+    def _read(self, group: str, make: Callable[[Inputs], Columns]) -> tuple[Columns, Columns]:
+        recipe = self.data.recipe.with_inputs(self._inputs([group]))
+        return read_columns(self.data.train, recipe, make), read_columns(self.data.validation, recipe, make)
+
+    def _validation_weights(self) -> NDArray[np.float64]:
+        data, target, nets = self.data, self.settings.target, self.settings.nets
+        if not target:
+            return np.ones(len(_joined(data.validation, "ratings")))
+        recipe = data.recipe.with_inputs(trait_inputs(nets))
+        ours = read_columns(data.validation, recipe, lambda inputs: {"": traits(inputs, recipe.view, nets)})[
+            ""
+        ]
+        weights = matching_weights(ours, read_traits(target, recipe, nets, data.settings.nets))
+        log.info("Weighted, the validation puzzles count as %.0f", weights.sum() ** 2 / (weights**2).sum())
+        return weights
+
+    def _net_columns(self) -> tuple[Columns, Columns]:
+        train, validation = self._read(NET, lambda inputs: {LAYOUT: inputs[LAYOUT]})
+        folds = fit_folds(train[LAYOUT], self.train.ratings, self.settings.net, self.seed, self.bf16)
+        self.folds = folds.graphs
+        graphs = [Graph(graph, self.threads) for graph in folds.graphs]
+        return {NET_RATING: folds.out_of_fold}, {NET_RATING: fold_ratings(graphs, validation[LAYOUT])}
+
+    def _base_columns(self, base: Base) -> tuple[Columns, Columns]:
+        sides = self.data.train, self.data.validation
+        train, validation = (
+            read_columns(parts, base.recipe, base.columns, self.data.settings.nets, _BASE_BATCH)
+            for parts in sides
+        )
+        log.info(
+            "The base model's MSE is %.0f on the training puzzles and %.0f on the validation ones",
+            np.mean((train[BASE_RATING] - _joined(sides[0], "ratings")) ** 2),
+            np.mean((validation[BASE_RATING] - self.validation.ratings) ** 2),
+        )
+        return train, validation
+
+
+def _joined(parts: Sequence[LabelledShard], label: str) -> NDArray[Any]:
+    """One label of all chosen puzzles."""
+    return np.concatenate([getattr(part, label)[part.chosen] for part in parts])
+
+
+def _text(trees: Booster) -> bytes:
+    return trees.model_to_string().encode()

@@ -1,0 +1,37 @@
+"""A neural bundle as the base of a stack."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from chessdiff.boosting.model import Base
+from chessdiff.bundle import Bundle
+from chessdiff.errors import BundleError, SettingError
+from chessdiff.rating import neural
+
+log = logging.getLogger(__name__)
+
+
+def open_base(model: str, use_setup_move: bool, threads: int) -> tuple[Bundle, Base]:
+    """The bundle and its model. Raises `BundleError`, or `SettingError` if trees cannot be stacked on it."""
+    bundle = Bundle.open(str(model))
+    if bundle.manifest.kind != neural.KIND:
+        raise SettingError(f"stack must be a {neural.KIND} bundle, but {model} is {bundle.manifest.kind}")
+    graph = bundle.read(neural.GRAPH)
+    try:
+        base = Base(graph, bundle.manifest.model, threads)
+    except (KeyError, TypeError, ValueError) as error:
+        raise BundleError(f"the manifest in {bundle.folder} is damaged: {error!r}") from None
+    if base.recipe.view.use_setup_move != use_setup_move:
+        raise SettingError(f"to stack on {model}, set data.use_setup_move={not use_setup_move}")
+    return bundle, base
+
+
+def warn_if_trained_on(base: Bundle, files: Sequence[Path]) -> None:
+    """A manifest has only its files' names, and not how much of each was read, so this cannot be sure."""
+    if seen := sorted({file.name for file in files} & set(base.manifest.training.get("files", ()))):
+        log.warning(
+            "%s was trained on files named %s. On puzzles that it has seen, a stack trusts it too much",
+            base.name,
+            ", ".join(seen),
+        )

@@ -1,0 +1,202 @@
+"""Make new puzzles: sample positions from a generator, solve them, rate them, and keep those that fit."""
+
+from __future__ import annotations
+
+import math
+import sys
+import time
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, nullcontext
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import chess
+
+from chessdiff._runtime.parallel import ordered_map
+from chessdiff.compose.generator.sifting import board_in, puzzle_in
+from chessdiff.compose.generator.steering import Steering, Target
+from chessdiff.compose.generator.yields import Sample, Step
+from chessdiff.engines.stockfish import Stockfish
+from chessdiff.errors import EngineError, SettingError
+from chessdiff.formats.records import Entry, Record
+from chessdiff.formats.writing.rows import Scalar
+from chessdiff.puzzle import Puzzle
+from chessdiff.rating.stream import Result
+
+if TYPE_CHECKING:
+    from chessdiff.compose.generator.sampling import Sampler
+    from chessdiff.rating.rater import Rater
+
+WITHIN = 150
+"""How far a puzzle's rating may be from the one asked for, by default."""
+
+VARIATIONS = 96
+"""How often a puzzle outside the range is varied before it is given up, by default."""
+
+_BATCH = 16  # samples in one task: two seconds of work, or several with a puzzle to vary
+
+
+def generate(
+    count: int,
+    engine: Stockfish | None = None,
+    *,
+    rating: float | None = None,
+    within: float = WITHIN,
+    seed: int = 0,
+    minutes: float | None = None,
+    samples: int | None = None,
+    generator: str | Path = "generator",
+    conditioned: bool = True,
+    variations: int = VARIATIONS,
+    rater: Rater | None = None,
+    workers: int = 1,
+    on_sample: Callable[[Sample], object] | None = None,
+) -> Generator[Result, None, None]:
+    """Yield `count` distinct puzzles rated `within` so many points of `rating`, or of any rating.
+
+    There are fewer if `samples` or `minutes` run out; by default that is a minute a puzzle, and at least
+    five. The `generator`, a bundle's folder, is asked for positions of that rating unless `conditioned` is
+    false, and varies a puzzle outside the range up to `variations` times. Every second puzzle has Black to
+    move, and each result's `extra` has ``generator``, ``seed``, ``sample`` and ``variations``. A seed's
+    results are the same for any number of `workers`, each with a copy of `engine` and `rater`.
+
+    Raises `SettingError`, `BundleError`, and `EngineError` if Stockfish is missing.
+    """
+    from chessdiff.compose.generator.sampling import Sampler, check_rating
+    from chessdiff.rating.rater import Rater
+
+    minutes = max(count, 5) if minutes is None else minutes
+    check_rating(rating)
+    _check(count, within, seed, minutes, samples, variations)
+    deadline = time.monotonic() + 60 * minutes
+    label = Sampler(generator).label
+    low, high = (-math.inf, math.inf) if rating is None else (rating - within, rating + within)
+    with nullcontext(engine) if engine else Stockfish() as engine:
+        target = Target(rater or Rater.load(), low, high)
+        shelf = _Shelf(target)
+        job = _Job(generator, seed, rating if conditioned else None, engine, target, variations, deadline)
+        with closing(ordered_map(job, _batches(samples, deadline), workers)) as batches:
+            for sample in map(shelf.offer, _without_gaps(chain.from_iterable(batches))):
+                if on_sample:
+                    on_sample(sample)
+                if sample.reached is Step.KEPT:
+                    yield _result(sample, label, seed)
+                    if len(shelf.placements) == count:
+                        return
+
+
+def _check(
+    count: int, within: float, seed: int, minutes: float, samples: int | None, variations: int
+) -> None:
+    for name, value in {"count": count, "minutes": minutes, "samples": samples}.items():
+        if value is not None and not value > 0:
+            raise SettingError(f"{name} must be above 0, not {value:g}")
+    for name, value in {"within": within, "seed": seed, "variations": variations}.items():
+        if not value >= 0:
+            raise SettingError(f"{name} must be 0 or more, not {value:g}")
+
+
+def _batches(samples: int | None, deadline: float) -> Iterator[range]:
+    numbers = range(samples or sys.maxsize)
+    for start in numbers[::_BATCH]:
+        if time.monotonic() >= deadline:
+            return
+        yield numbers[start : start + _BATCH]
+
+
+def _without_gaps(samples: Iterator[Sample]) -> Iterator[Sample]:
+    """Stop where the deadline cut a batch short, so that a longer run starts with the same puzzles."""
+    for number, sample in enumerate(samples):
+        if sample.number != number:
+            return
+        yield sample
+
+
+@dataclass
+class _Job:
+    """Samples and solves a batch, or as much of it as there is time for."""
+
+    generator: str | Path
+    seed: int
+    rating: float | None
+    engine: Stockfish
+    target: Target
+    variations: int
+    deadline: float
+
+    @cached_property
+    def sampler(self) -> Sampler:
+        from chessdiff.compose.generator.sampling import Sampler
+
+        return Sampler(self.generator)
+
+    def __call__(self, numbers: range) -> list[Sample]:
+        if not self._has_time():
+            return []
+        codes = self.sampler.sample(len(numbers), seed=self.seed, rating=self.rating, start=numbers.start)
+        boards = zip(numbers, map(board_in, codes), strict=True)
+        samples = (self._solved(number, board) for number, board in boards if self._has_time())
+        return [sample for sample in samples if sample]
+
+    def _has_time(self) -> bool:
+        return time.monotonic() < self.deadline
+
+    def _solved(self, number: int, board: chess.Board | None) -> Sample | None:
+        """What became of a sample, or `None` if time ran out on it."""
+        if board is None:
+            return Sample(number, Step.SAMPLED)
+        try:
+            puzzle = puzzle_in(board, self.engine)
+            if puzzle is None:
+                return Sample(number, Step.VALID)
+            sample = Sample(number, Step.PUZZLE, puzzle)
+            steering = Steering(self.target, self.sampler, self.engine, self.rating, self.variations)
+            for tries, nearest in enumerate(steering(puzzle, (self.seed, number)), 1):
+                if not self._has_time():
+                    return None
+                sample = replace(sample, puzzle=nearest, variations=tries)
+        except EngineError as error:
+            return Sample(number, Step.VALID, error=str(error))
+        return sample
+
+
+class _Shelf:
+    """Rates each puzzle, and keeps it if it is in range and its pieces stand as in no other."""
+
+    def __init__(self, target: Target) -> None:
+        self._target = target
+        self.placements: set[str] = set()
+
+    def offer(self, sample: Sample) -> Sample:
+        if (puzzle := sample.puzzle) is None:
+            return sample
+        rating = self._target.rate(_for_black(puzzle) if len(self.placements) % 2 else puzzle)
+        if self._target.miss(rating):
+            return replace(sample, rating=rating)
+        placement = puzzle.fen.split()[0]
+        reached = Step.IN_RANGE if placement in self.placements else Step.KEPT
+        self.placements.add(placement)
+        return replace(sample, reached=reached, rating=rating)
+
+
+def _for_black(puzzle: Puzzle) -> Puzzle:
+    mirror = chess.square_mirror
+    moves = [
+        chess.Move(mirror(one.from_square), mirror(one.to_square), one.promotion) for one in puzzle.moves
+    ]
+    return Puzzle(puzzle.board().mirror(), moves)
+
+
+def _result(sample: Sample, label: str, seed: int) -> Result:
+    assert sample.rating is not None
+    entry = Entry("generate", sample.number + 1, f"seed{seed}-{sample.number}")
+    extra: dict[str, Scalar] = {
+        "generator": label,
+        "seed": seed,
+        "sample": sample.number,
+        "variations": sample.variations,
+    }
+    return Result(Record(entry, sample.rating.puzzle), sample.rating, extra)

@@ -1,0 +1,1 @@
+"""From labelled puzzles to batches: the database, labels, splits and the cache."""

@@ -1,0 +1,151 @@
+"""Batches from the cache, in bounded memory: a window of shards is read, shuffled and used up at a time."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from chessdiff.data.cache import LabelledShard
+from chessdiff.encoding.bitboards import Ints
+from chessdiff.encoding.packed import Packed, spans, starts_of
+from chessdiff.errors import SettingError
+from chessdiff.features.inputs import BOARDS, PLIES, Featurizer, Inputs, is_per_board
+from chessdiff.features.readout import OPINION, TOP_MOVES
+from chessdiff.features.recipe import HUMAN_OPINION, View
+
+RATINGS, AIMS, WEIGHTS = "target/rating", "target/aim", "target/weight"
+THEMES, CHANCES = "target/themes", "target/chances"
+"""A batch's labels. Themes and chances are -1 where unknown."""
+_PER_PUZZLE = {RATINGS: "ratings", AIMS: "aims", WEIGHTS: "weights", THEMES: "themes"}
+TEACHER = HUMAN_OPINION
+
+_WINDOW_BYTES = 1_000_000_000
+_WINDOW_SHARDS = 32
+
+
+class Batches:
+    """One pass over some parts' chosen puzzles for each iteration.
+
+    With a `seed`, the order is shuffled, and depends only on the seed and on `step()`, the number of batches
+    trained so far. A resumed run therefore sees the very batches that an unbroken one would have.
+    """
+
+    def __init__(
+        self,
+        parts: Sequence[LabelledShard],
+        stored: Sequence[str],
+        live: Featurizer,
+        size: int,
+        seed: int | None = None,
+        step: Callable[[], int] = lambda: 0,
+        share: tuple[int, int] = (0, 1),
+        lessons: Sequence[str] = (),
+    ) -> None:
+        """`stored` names the inputs to read from the cache, and `live` computes the others.
+
+        `share` is this process's number, and how many there are. Each gets its part of every batch.
+        `lessons` names opinions and top moves to read too. They are zeros in a part that has none.
+        """
+        self.stored, self.live, self.size, self.seed, self.step = stored, live, size, seed, step
+        self._lessons = lessons
+        self._process, self._processes = share
+        parts = [part for part in parts if part.chosen.any()]
+        shard_bytes = sum(parts[0].shard.input(parts[0].recipe, name).nbytes for name in stored)
+        windows = -(-len(parts) // int(np.clip(_WINDOW_BYTES // (shard_bytes + 1), 1, _WINDOW_SHARDS)))
+        # Each window draws on all of the file, in case that is sorted.
+        self.windows = [parts[n::windows] for n in range(windows)]
+        self.parts = [part for window in self.windows for part in window]
+        smallest = min(count_chosen(window) // self._count(window) for window in self.windows)
+        if smallest < self._processes:
+            raise SettingError(
+                f"{self._processes} processes cannot share a batch of {smallest}: raise data.batch_size"
+            )
+
+    @property
+    def ids(self) -> NDArray[np.str_]:
+        """The puzzles' ids, in unshuffled order."""
+        return np.concatenate([part.ids[part.chosen] for part in self.parts])
+
+    @property
+    def ratings(self) -> NDArray[np.float32]:
+        """The puzzles' ratings, in unshuffled order."""
+        return np.concatenate([part.ratings[part.chosen] for part in self.parts])
+
+    def __len__(self) -> int:
+        return sum(map(self._count, self.windows))
+
+    def __iter__(self) -> Iterator[dict[str, Tensor]]:
+        epoch, done = divmod(self.step(), len(self))
+        order = np.arange(len(self.windows))
+        if self.seed is not None:
+            np.random.default_rng([self.seed, epoch]).shuffle(order)
+        for n in order.tolist():
+            parts = self.windows[n]
+            if done < self._count(parts):
+                window = _Window.read(parts, self.stored, self._lessons, self.live.recipes[0].view)
+                rows = np.flatnonzero(np.concatenate([part.chosen for part in parts]))
+                if self.seed is not None:
+                    np.random.default_rng([self.seed, epoch, n + 1]).shuffle(rows)
+                for batch in np.array_split(rows, self._count(parts))[done:]:
+                    yield self._batch(window, batch[self._process :: self._processes])
+                del window
+            done = max(done - self._count(parts), 0)
+
+    def _count(self, window: Sequence[LabelledShard]) -> int:
+        return -(-count_chosen(window) // self.size)
+
+    def _batch(self, window: "_Window", puzzles: Ints) -> dict[str, Tensor]:
+        boards = spans(window.first_board[puzzles], window.arrays[BOARDS][puzzles])
+        batch = {
+            name: array.take(boards if name not in _PER_PUZZLE and is_per_board(name) else puzzles, axis=0)
+            for name, array in window.arrays.items()
+        }
+        if self.live.recipes[0].inputs:
+            batch |= self.live.from_packed(window.packed[puzzles])[0]
+        return {name: torch.from_numpy(array) for name, array in batch.items()}
+
+
+@dataclass(frozen=True)
+class _Window:
+    """A few shards, joined in memory."""
+
+    packed: Packed
+    arrays: Inputs
+    first_board: Ints
+
+    @classmethod
+    def read(
+        cls, parts: Sequence[LabelledShard], stored: Sequence[str], lessons: Sequence[str], view: View
+    ) -> "_Window":
+        packs = [part.shard.packed() for part in parts]
+        packed = Packed.joined(packs)
+        arrays: Inputs = {
+            name: np.concatenate([part.shard.input(part.recipe, name) for part in parts]) for name in stored
+        }
+        arrays[BOARDS] = _board_counts(packed, view)
+        arrays[PLIES] = (packed.plies - packed.black).astype(np.int64)
+        for name, label in _PER_PUZZLE.items():
+            arrays[name] = np.concatenate([getattr(part, label) for part in parts])
+        sized = [(part, _board_counts(pack, view).sum()) for part, pack in zip(parts, packs, strict=True)]
+        arrays[CHANCES] = np.concatenate([_taught(*pair, TEACHER, -1)[:, 0] for pair in sized])
+        arrays |= {name: np.concatenate([_taught(*pair, name, 0) for pair in sized]) for name in lessons}
+        return cls(packed, arrays, starts_of(arrays[BOARDS]))
+
+
+def count_chosen(parts: Sequence[LabelledShard]) -> int:
+    """How many puzzles some parts offer."""
+    return sum(int(part.chosen.sum()) for part in parts)
+
+
+def _board_counts(packed: Packed, view: View) -> NDArray[np.int64]:
+    return (packed.plies + view.final_position).clip(0, view.max_boards).astype(np.int64)
+
+
+def _taught(part: LabelledShard, boards: int, name: str, unknown: int) -> NDArray[np.float16]:
+    if name in part.recipe.inputs:
+        return part.shard.input(part.recipe, name)
+    row = (len(OPINION),) if name.startswith("opinion") else (TOP_MOVES, 5)
+    return np.full((boards, *row), unknown, np.float16)

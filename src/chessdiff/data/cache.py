@@ -1,0 +1,216 @@
+"""Build the cache for a data set, shard by shard. A job that was killed goes on where it stopped."""
+
+import logging
+import shutil
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from tqdm import tqdm
+
+from chessdiff._runtime.parallel import ordered_map
+from chessdiff._runtime.sessions import check_device
+from chessdiff.data.labels import Labelled
+from chessdiff.data.shards import Builder, Shard, Task
+from chessdiff.encoding.bitboards import Ints, Mask
+from chessdiff.encoding.packed import Packed
+from chessdiff.errors import CacheError, FormatError
+from chessdiff.features.inputs import Featurizer, is_per_board
+from chessdiff.features.recipe import MAIA2, Recipe
+from chessdiff.puzzle import Puzzle
+
+log = logging.getLogger(__name__)
+
+SHARD_SIZE = 4096
+_PACKED_BYTES = 200  # of one puzzle, about
+_SPARE_BYTES = 200_000_000
+_ERRORS_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class LabelledShard:
+    """A shard, its stored inputs, and the labels of its puzzles. Labels are never cached."""
+
+    shard: Shard
+    recipe: Recipe
+    ids: NDArray[np.str_]
+    ratings: NDArray[np.float32]
+    aims: NDArray[np.float32]
+    """The ratings to train towards."""
+    plays: NDArray[np.float32]
+    """NaN where the record has none."""
+    weights: NDArray[np.float32]
+    themes: NDArray[np.int8]
+    """[puzzles, themes] 1 or 0, or -1 where the record lists none."""
+    chosen: Mask
+    """The puzzles to use."""
+
+    def keeping(self, rows: Ints) -> "LabelledShard":
+        """The part with only some rows of its labels."""
+        labels = {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+        return LabelledShard(self.shard, self.recipe, **{name: value[rows] for name, value in labels.items()})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cache:
+    """Where inputs are stored, and how they are computed."""
+
+    folder: Path
+    nets: str | None = None
+    workers: int = 1
+    scheduler: str | None = None
+    """The address of a Dask cluster to build on. Its workers must see `folder` at the same path."""
+    device: str = "cpu"
+
+    def build(
+        self,
+        read: Callable[[], Iterator[Labelled]],
+        recipe_at: Callable[[int], Recipe],
+        themes: Sequence[str],
+    ) -> list[LabelledShard]:
+        """Store what is missing, after stating its size. Bad records are logged and left out.
+
+        `read` is called up to twice, so that the records need not fit in memory. `recipe_at` gives the inputs
+        to store for the shard that begins at a given record. Raises `CacheError` if the disk is too small,
+        `SettingError` if the device cannot be used, and `ClusterError` for what fails on a cluster.
+        """
+        if self.scheduler is None:
+            check_device(self.device)
+        planned = [
+            self._plan(chunk, recipe_at(n * SHARD_SIZE), themes) for n, chunk in enumerate(_chunks(read()))
+        ]
+        unbuilt = [plan for plan in planned if not plan.is_built()]
+        self._check_space(unbuilt, len(planned))
+        if unbuilt:
+            folder = self.folder.absolute()
+            tasks = (
+                Task(Shard.of(folder, entries, plan.part.recipe.view), entries, plan.part.recipe)
+                for plan, chunk in zip(planned, _chunks(read()), strict=False)
+                if not plan.is_built() and (entries := [labelled.entry for labelled in chunk])
+            )
+            self._run(tasks, len(unbuilt))
+        return _without_bad_records(planned)
+
+    def _run(self, tasks: Iterator[Task], count: int) -> None:
+        folder = self.folder.absolute()
+        nets = str(Path(self.nets).expanduser().absolute()) if self.nets else None
+        with tempfile.NamedTemporaryFile(dir=folder, prefix=".building-") as marker:
+            job = _Job(nets, self.device, Path(marker.name))
+            with closing(ordered_map(job, tasks, min(self.workers, count), self.scheduler)) as built:
+                for _ in tqdm(built, "Caching", count, unit="shard", disable=None):
+                    pass
+
+    def _plan(self, chunk: Sequence[Labelled], recipe: Recipe, themes: Sequence[str]) -> "_Plan":
+        entries = [labelled.entry for labelled in chunk]
+        column = {theme: n for n, theme in enumerate(themes)}
+        marks = np.zeros((len(chunk), len(themes)), np.int8)
+        for row, labelled in zip(marks, chunk, strict=True):
+            if labelled.themes is None:
+                row[:] = -1
+            else:
+                row[[column[theme] for theme in labelled.themes if theme in column]] = 1
+        ratings = np.array([labelled.rating for labelled in chunk], np.float32)
+        part = LabelledShard(
+            shard=Shard.of(self.folder, entries, recipe.view),
+            recipe=recipe,
+            ids=np.array([entry.id for entry in entries]),
+            ratings=ratings,
+            aims=ratings,
+            plays=np.array([labelled.plays for labelled in chunk], np.float32),
+            weights=np.ones_like(ratings),
+            themes=marks,
+            chosen=np.ones(len(chunk), bool),
+        )
+        boards = sum(len(entry.moves.split()) + recipe.view.final_position for entry in entries)
+        return _Plan(
+            part, [entry.source for entry in entries], np.array([entry.line for entry in entries]), boards
+        )
+
+    def _check_space(self, unbuilt: Sequence["_Plan"], shards: int) -> None:
+        row_bytes: dict[str, int] = {}
+        needed = 0
+        for plan in unbuilt:
+            recipe, puzzles = plan.part.recipe, len(plan.lines)
+            if not set(recipe.inputs) <= set(row_bytes):
+                row_bytes |= self._row_bytes(recipe)
+            needed += _PACKED_BYTES * puzzles + sum(
+                row_bytes[name] * (plan.boards if is_per_board(name) else puzzles)
+                for name in plan.part.shard.missing(recipe)
+            )
+        self.folder.mkdir(parents=True, exist_ok=True)
+        free = shutil.disk_usage(self.folder).free
+        size = f"about {needed / 1e9:.2f} GB in {self.folder}, which has {free / 1e9:.2f} GB free"
+        log.info("Cache: %d of %d shards to build%s", len(unbuilt), shards, f", {size}" if unbuilt else "")
+        if unbuilt and needed + _SPARE_BYTES > free:
+            raise CacheError(f"the cache needs {size}. Set data.cache to a larger disk, or lower data.limit")
+
+    def _row_bytes(self, recipe: Recipe) -> dict[str, int]:
+        example = Packed.from_puzzles([Puzzle.parse("6k1/5ppp/8/8/8/8/8/R5K1 w - -", "Ra8#")])
+        [inputs] = Featurizer(recipe, nets=self.nets).from_packed(example)
+        return {name: array[:1].nbytes for name, array in inputs.items()}
+
+
+class _Job(Builder):
+    """A builder that makes sure that its cache folder is the one that holds `marker`."""
+
+    def __init__(self, nets: str | None, device: str, marker: Path) -> None:
+        super().__init__(nets, device)
+        self.marker = marker
+
+    def __call__(self, task: Task) -> None:
+        if not self.marker.exists():
+            raise CacheError(
+                f"{self.marker.parent} is not the cache folder that the job began with. "
+                "Set data.cache to a folder that every machine has mounted at the same path"
+            )
+        super().__call__(task)
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """A part that still has the labels of its bad records, and where each record stands."""
+
+    part: LabelledShard
+    sources: list[str]
+    lines: NDArray[np.int64]
+    boards: int
+
+    def is_built(self) -> bool:
+        return self.part.shard.has_puzzles() and not self.part.shard.missing(self.part.recipe)
+
+
+def _chunks(records: Iterator[Labelled]) -> Iterator[list[Labelled]]:
+    while chunk := list(islice(records, SHARD_SIZE)):
+        yield chunk
+
+
+def _without_bad_records(planned: Sequence[_Plan]) -> list[LabelledShard]:
+    parts: list[LabelledShard] = []
+    named: list[str] = []
+    left_out: Counter[str] = Counter()
+    for plan in planned:
+        part, errors = plan.part, plan.part.shard.errors()
+        good = np.delete(np.arange(len(plan.lines)), list(errors))
+        errors |= dict.fromkeys(good[np.isnan(part.ratings[good])].tolist(), "no Rating to train on")
+        if MAIA2 in part.recipe.inputs:
+            bare = np.isnan(part.shard.packed().success[:, 0])
+            errors |= dict.fromkeys(good[bare].tolist(), "no Maia-2 columns, which `chessdiff annotate` adds")
+        left_out.update(plan.sources[place] for place in errors)
+        for place in sorted(errors)[: _ERRORS_SHOWN - len(named)]:
+            named.append(f"{plan.sources[place]}, line {plan.lines[place]}: {errors[place]}")
+        parts.append(replace(part.keeping(good), chosen=~np.isin(good, list(errors))))
+    if not any(part.chosen.any() for part in parts):
+        raise FormatError(
+            f"no usable puzzles; the first is {named[0]}" if named else "no puzzles pass the filters"
+        )
+    for message in named:
+        log.warning("Left out %s", message)
+    for source, count in left_out.items():
+        log.warning("Left out %d records of %s in all; `chessdiff rate` lists every bad one", count, source)
+    return parts

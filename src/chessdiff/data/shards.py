@@ -1,0 +1,180 @@
+"""One shard of the cache: a few thousand checked puzzles, and one array file for each stored input.
+
+A shard's folder is named by a hash of its records' text, and an input's file by a hash of its net and
+settings. So nothing is ever stale, and runs that overlap in data or nets share what they can. Every file
+appears whole or not at all, and carries a checksum.
+"""
+
+import hashlib
+import io
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from functools import cache
+from pathlib import Path
+from tokenize import TokenError
+from typing import Any
+
+import numpy as np
+import xxhash
+from filelock import FileLock
+from numpy.typing import NDArray
+
+from chessdiff._runtime.files import atomic_path
+from chessdiff.data.splits import bucket_of
+from chessdiff.encoding.packed import Packed
+from chessdiff.errors import CacheError
+from chessdiff.features.inputs import Featurizer
+from chessdiff.features.recipe import Recipe, View, digest
+from chessdiff.formats.reading import check_entry
+from chessdiff.formats.records import Entry
+
+FORMAT = 1
+_INDEX = "index.json"  # written after the puzzles' arrays, so it vouches for them
+_BATCH = 256
+# An array's file ends with this mark and a checksum, which NumPy passes over. The earliest have neither.
+_MARK, _CHECKSUM_BYTES = b"\x93XXH3-64", 8
+
+
+@dataclass(frozen=True)
+class Shard:
+    """A shard's folder, built or not."""
+
+    folder: Path
+
+    @classmethod
+    def of(cls, cache: Path, entries: Sequence[Entry], view: View) -> "Shard":
+        """The shard that holds, or would hold, these entries."""
+        content = json.dumps([view.use_setup_move, [entry.fingerprint for entry in entries]])
+        return cls(cache / f"v{FORMAT}" / hashlib.sha256(content.encode()).hexdigest()[:24])
+
+    def has_puzzles(self) -> bool:
+        return (self.folder / _INDEX).is_file()
+
+    def missing(self, recipe: Recipe) -> list[str]:
+        """The recipe's inputs that are not stored yet."""
+        return [name for name in recipe.inputs if not self._input_path(recipe, name).is_file()]
+
+    def errors(self) -> dict[int, str]:
+        """Why some entries were left out, by their place among the shard's entries."""
+        try:
+            index = json.loads((self.folder / _INDEX).read_bytes())
+            if index["format"] != FORMAT:
+                raise ValueError(f"it has format {index['format']}, but this chessdiff reads {FORMAT}")
+            if "checksum" in index and index["checksum"] != digest(index["errors"]):
+                raise ValueError("it does not match its checksum")
+            return {int(place): cause for place, cause in index["errors"].items()}
+        except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+            raise self._damaged(self.folder / _INDEX, error) from None
+
+    def buckets(self) -> NDArray[np.int16]:
+        """Each puzzle's place in the split by position."""
+        return self._load(self.folder / "buckets.npy")
+
+    def packed(self) -> Packed:
+        return Packed(*(self._load(self.folder / f"{field.name}.npy") for field in fields(Packed)))
+
+    def input(self, recipe: Recipe, name: str) -> NDArray[Any]:
+        """A stored input, memory-mapped."""
+        return self._load(self._input_path(recipe, name))
+
+    def store_puzzles(self, entries: Sequence[Entry], view: View) -> None:
+        """Check the entries, and store the good ones and the others' causes."""
+        puzzles, errors = [], {}
+        bare = Recipe(inputs=(), view=view)
+        for place, record in enumerate(map(check_entry, entries)):
+            cause = record.error if record.puzzle is None else bare.refusal(record.puzzle)
+            if cause:
+                errors[str(place)] = cause.removeprefix(f"line {record.entry.line}: ")
+            elif record.puzzle:
+                puzzles.append(record.puzzle)
+        arrays = Packed.from_puzzles(puzzles, use_setup_move=view.use_setup_move).arrays()
+        arrays["buckets"] = np.array([bucket_of(puzzle) for puzzle in puzzles], np.int16)
+        for name, array in arrays.items():
+            _save(self.folder / f"{name}.npy", array)
+        with atomic_path(self.folder / _INDEX) as path:
+            index = {"format": FORMAT, "errors": errors, "checksum": digest(errors)}
+            path.write_text(json.dumps(index), encoding="utf-8")
+
+    def store_inputs(self, featurizer: Featurizer) -> None:
+        """Compute and store the inputs of the featurizer's recipe."""
+        [recipe], packed = featurizer.recipes, self.packed()
+        batches = np.array_split(np.arange(len(packed)), -(-len(packed) // _BATCH)) if len(packed) else []
+        parts = [featurizer.from_packed(packed[batch])[0] for batch in batches]
+        for name in recipe.inputs:
+            arrays = [part.pop(name) for part in parts]
+            _save(self._input_path(recipe, name), np.concatenate(arrays) if arrays else np.empty(0))
+
+    def _input_path(self, recipe: Recipe, name: str) -> Path:
+        return self.folder / f"{name.partition('/')[0]}-{recipe.key(name)}.npy"
+
+    def _load(self, path: Path) -> NDArray[Any]:
+        try:
+            status = path.stat()
+            _verify(path, (status.st_ino, status.st_size, status.st_mtime_ns))
+            return np.asarray(np.load(path, mmap_mode="r"))
+        except (OSError, ValueError, EOFError, SyntaxError, TokenError) as error:  # a header is Python text
+            raise self._damaged(path, error) from None
+
+    def _damaged(self, path: Path, error: Exception) -> CacheError:
+        return CacheError(f"cannot read {path} ({error}). Delete {self.folder}, and the next run rebuilds it")
+
+
+@dataclass(frozen=True)
+class Task:
+    """What one shard should hold."""
+
+    shard: Shard
+    entries: Sequence[Entry]
+    recipe: Recipe
+
+
+class Builder:
+    """Adds whatever a shard lacks. It can be sent to a worker process, where it loads its nets once."""
+
+    def __init__(self, nets: str | None, device: str = "cpu") -> None:
+        self.nets, self.device = nets, device
+        self._featurizer: Featurizer | None = None
+
+    def __call__(self, task: Task) -> None:
+        shard = task.shard
+        shard.folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(shard.folder / "lock"):  # a job that shares the cache waits, then finds the work done
+            for leftover in shard.folder.glob(".*.part"):
+                leftover.unlink()
+            if not shard.has_puzzles():
+                shard.store_puzzles(task.entries, task.recipe.view)
+            recipe = task.recipe.with_inputs(shard.missing(task.recipe))
+            if recipe.inputs:
+                if self._featurizer is None or self._featurizer.recipes != (recipe,):
+                    self._featurizer = Featurizer(recipe, nets=self.nets, device=self.device)
+                shard.store_inputs(self._featurizer)
+
+
+def _save(target: Path, array: NDArray[Any]) -> None:
+    content = io.BytesIO()  # writing to a file itself, NumPy would not say why it failed
+    np.save(content, array)
+    with atomic_path(target) as path, path.open("wb") as file:
+        file.write(content.getbuffer())
+        file.write(_MARK + _checksum(target, content.getbuffer()))
+
+
+@cache
+def _verify(path: Path, version: tuple[int, ...]) -> None:
+    """Raise `ValueError` unless an array's file is as it was saved. Each `version` of it is read once."""
+    content = np.memmap(path, mode="r").data
+    end = len(content) - len(_MARK) - _CHECKSUM_BYTES
+    if content[end:-_CHECKSUM_BYTES] == _MARK:
+        if content[-_CHECKSUM_BYTES:] != _checksum(path, content[:end]):
+            raise ValueError("it does not match its checksum")
+    else:
+        array = np.load(path, mmap_mode="r")
+        if array.offset + array.nbytes != len(content):
+            raise ValueError("it is cut short or altered")
+
+
+def _checksum(path: Path, content: memoryview) -> bytes:
+    """It covers the names of the shard and the file, so that no whole file passes for another."""
+    checksum = xxhash.xxh3_64(f"{path.parent.name}/{path.name}".encode())
+    checksum.update(content)
+    return checksum.digest()

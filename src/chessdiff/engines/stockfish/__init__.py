@@ -1,0 +1,27 @@
+"""Stockfish, as a process that can be reused."""
+
+from chessdiff.engines.stockfish.process import (
+    CURRENT_SCALE,
+    DEFAULT_NODES,
+    HOW_TO_INSTALL,
+    USUAL_FOLDERS,
+    Choice,
+    Stockfish,
+    centipawn_scale,
+    classic,
+    find_stockfish,
+    winning_chance,
+)
+
+__all__ = [
+    "CURRENT_SCALE",
+    "DEFAULT_NODES",
+    "HOW_TO_INSTALL",
+    "USUAL_FOLDERS",
+    "Choice",
+    "Stockfish",
+    "centipawn_scale",
+    "classic",
+    "find_stockfish",
+    "winning_chance",
+]
