@@ -12,6 +12,8 @@ diffusion:
       layers: 4
       heads: 4
       hidden: 128
+      token_counts: true  # tell each layer how many tokens of each kind there are
+      square_biases: true  # attention learns a bias for each step from one square to another
   cross_entropy: 1.0  # the auxiliary loss's weight, beside the variational bound
   unrated_share: 0.15  # of the positions are shown without their rating
 

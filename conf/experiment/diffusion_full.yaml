@@ -1,5 +1,5 @@
 # @package _global_
-# The generator with its paper's settings: 30.8 million parameters and 1,000 uniform steps. It needs a GPU.
+# The generator at its paper's size: 30.8 million parameters and 1,000 uniform steps. It needs a GPU.
 defaults:
   - diffusion
   - override /optimizer: adamw

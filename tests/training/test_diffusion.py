@@ -74,9 +74,32 @@ def test_a_resumed_run_ends_as_an_unbroken_one(tmp_path, two, monkeypatch):
     assert train_diffusion(configure(tmp_path / "broken", *settings)).label == unbroken.label
 
 
-def test_the_papers_size_is_a_config(tmp_path):
+def test_a_checkpoint_from_before_the_switches_resumes_only_with_them_on(tmp_path, two, monkeypatch):
+    settings = [*two, "data.limit=64", "checkpoint_minutes=0"]
+    switches = [f"diffusion.model.denoiser.{name}" for name in ("token_counts", "square_biases")]
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(DiffusionModule, "on_after_backward", lambda self: 1 / (self.global_step - 6))
+        train_diffusion(configure(tmp_path, *settings, *(f"~{switch}" for switch in switches)))
+    for switch in switches:
+        with pytest.raises(SettingError, match="give a new output"):
+            train_diffusion(configure(tmp_path, *settings, f"{switch}=false"))
+    assert train_diffusion(configure(tmp_path, *settings)).manifest.training["steps"] == 8
+
+
+def test_without_counts_and_biases_it_has_neither_and_still_samples(tmp_path, two):
+    off = "diffusion.model.denoiser={token_counts: false, square_biases: false}"
+    config = configure(tmp_path, *two, "data.limit=64", off)
+    denoiser = instantiate(config.diffusion.model.denoiser)
+    assert not [name for name in denoiser.state_dict() if "nearness" in name]
+    assert denoiser.context[0].in_features == 16  # the step's and the rating's waves
+    assert Sampler(train_diffusion(config).folder).sample(2).shape == (2, 72)
+
+
+@pytest.mark.parametrize("experiment", ["diffusion_full", "diffusion_paper"])
+def test_the_papers_size_is_a_config(tmp_path, experiment):
     with torch.device("meta"):
-        model = instantiate(configure(tmp_path, "experiment=diffusion_full").diffusion.model)
+        model = instantiate(configure(tmp_path, f"experiment={experiment}").diffusion.model)
+    assert model.denoiser.token_counts == (experiment == "diffusion_full")
     assert round(sum(weight.numel() for weight in model.parameters()) / 1e6, 1) == 30.8
     assert (model.process.transition, model.process.steps) == ("uniform", 1000)
 

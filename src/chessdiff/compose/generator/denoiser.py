@@ -13,20 +13,37 @@ _WAVES = 8
 
 
 class Denoiser(nn.Module):
-    """A diffusion transformer. It knows how the squares lie to each other, and no rule of chess."""
+    """A diffusion transformer. It knows no rule of chess.
+
+    With `token_counts`, each layer is told how many tokens of each kind there are. With `square_biases`,
+    attention learns a bias for each way that two squares can lie to each other.
+    """
 
     offsets: Tensor
 
-    def __init__(self, *, channels: int, layers: int, heads: int, hidden: int) -> None:
+    def __init__(
+        self,
+        *,
+        channels: int,
+        layers: int,
+        heads: int,
+        hidden: int,
+        token_counts: bool = True,
+        square_biases: bool = True,
+    ) -> None:
         super().__init__()
         if channels % heads:
             raise SettingError(f"channels must be a multiple of heads, not {channels} for {heads}")
         self.value = nn.Embedding(VALUES + 1, channels)
         self.place = nn.Parameter(torch.randn(LENGTH, channels) * 0.5)
+        self.token_counts = token_counts
         self.context = nn.Sequential(
-            nn.Linear(VALUES + 1 + 2 * _WAVES, channels), nn.SiLU(), nn.Linear(channels, channels), nn.SiLU()
+            nn.Linear((VALUES + 1) * token_counts + 2 * _WAVES, channels),
+            nn.SiLU(),
+            nn.Linear(channels, channels),
+            nn.SiLU(),
         )
-        self.blocks = nn.ModuleList(_Block(channels, heads, hidden) for _ in range(layers))
+        self.blocks = nn.ModuleList(_Block(channels, heads, hidden, square_biases) for _ in range(layers))
         self.adapt = _zeroed(nn.Linear(channels, 2 * channels))
         self.output = _zeroed(nn.Linear(channels, VALUES))
         self.prior = nn.Parameter(torch.zeros(LENGTH, VALUES))
@@ -34,9 +51,9 @@ class Denoiser(nn.Module):
 
     def forward(self, noisy: Tensor, time: Tensor, rating: Tensor) -> Tensor:
         """[batch, 72] tokens to [batch, 72, 13] logits. `time` is 0 to 1, and a `rating` of 0 is none."""
-        pooled = one_hot(noisy, VALUES + 1).sum(1).float().log1p()
+        counts = [one_hot(noisy, VALUES + 1).sum(1).float().log1p()] if self.token_counts else []
         level = _waves(rating / 3200) * (rating > 0)[:, None]
-        context = self.context(torch.cat([pooled, _waves(time), level], dim=1))[:, None]
+        context = self.context(torch.cat([*counts, _waves(time), level], dim=1))[:, None]
         tokens = self.value(noisy) + self.place
         for block in self.blocks:
             tokens = block(tokens, context, self.offsets)
@@ -47,13 +64,13 @@ class Denoiser(nn.Module):
 class _Block(nn.Module):
     """Attention and a gated feed-forward layer, each shifted, scaled and gated by the context."""
 
-    def __init__(self, channels: int, heads: int, hidden: int) -> None:
+    def __init__(self, channels: int, heads: int, hidden: int, square_biases: bool) -> None:
         super().__init__()
         self.split = (LENGTH, 3, heads, channels // heads)
         self.adapt = _zeroed(nn.Linear(channels, 6 * channels))
         self.project = nn.Linear(channels, 3 * channels, bias=False)
         self.merge = nn.Linear(channels, channels, bias=False)
-        self.nearness = nn.Parameter(torch.zeros(heads, _OFFSETS + 1))
+        self.nearness = nn.Parameter(torch.zeros(heads, _OFFSETS + 1)) if square_biases else None
         self.gate, self.up = (nn.Linear(channels, hidden, bias=False) for _ in range(2))
         self.down = nn.Linear(hidden, channels, bias=False)
 
@@ -61,9 +78,11 @@ class _Block(nn.Module):
         shift, scale, gain, feed_shift, feed_scale, feed_gain = self.adapt(context).chunk(6, dim=2)
         projected = self.project(_adapted(tokens, shift, scale)).view(-1, *self.split)
         query, key, value = (part.transpose(1, 2) for part in projected.unbind(2))
-        # Scaled up, because these few weights must grow to several units at the others' learning rate.
-        bias = 10 * self.nearness[:, offsets]
-        weights = (query * self.split[-1] ** -0.5 @ key.transpose(2, 3)).add_(bias).softmax(3)
+        scores = query * self.split[-1] ** -0.5 @ key.transpose(2, 3)
+        if self.nearness is not None:
+            # Scaled up, because these few weights must grow to several units at the others' learning rate.
+            scores.add_(10 * self.nearness[:, offsets])
+        weights = scores.softmax(3)
         tokens = torch.addcmul(tokens, 1 + gain, self.merge((weights @ value).transpose(1, 2).flatten(2)))
         normed = _adapted(tokens, feed_shift, feed_scale)
         return torch.addcmul(tokens, 1 + feed_gain, self.down(silu(self.gate(normed)) * self.up(normed)))

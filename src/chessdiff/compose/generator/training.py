@@ -36,6 +36,12 @@ class DiffusionModule(TrainingModule):
         super().__init__(*rest)
         self.model, self.cross_entropy, self.unrated_share = model, cross_entropy, unrated_share
 
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        """The first release's checkpoints do not name the two switches, which were always on."""
+        saved, own = checkpoint["state_dict"], self.state_dict()
+        if saved.keys() != own.keys() or any(saved[name].shape != own[name].shape for name in own):
+            raise SettingError("last.ckpt has other token_counts or square_biases; give a new output")
+
     def training_step(self, batch: Batch) -> Tensor:
         ratings = batch[RATINGS] * (torch.rand_like(batch[RATINGS]) >= self.unrated_share)
         bound, auxiliary = _losses(self.model, batch[POSITION_CODE], ratings)
