@@ -1,0 +1,1 @@
+"""Learn from people's attempts at puzzles, and simulate them."""
