@@ -31,7 +31,7 @@ def test_a_forced_move_has_no_temptation():
 
 def test_chances_are_labelled_by_their_source():
     assert "is Maia-1500's probability" in str(rating_of(temptations=TEMPTATIONS).explain())
-    assert "estimate of Maia-1500's probability" in str(rating_of().explain())
+    assert "estimate of Maia-1500's probability" in str(rating_of(chances_estimated=True).explain())
     unknown = rating_of(chances=()).explain()
     assert unknown.hardest is None
     assert "Maia" not in str(unknown)

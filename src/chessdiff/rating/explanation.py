@@ -1,16 +1,28 @@
 """Why a puzzle is hard: its moves one by one, and a given player's chance."""
 
+from __future__ import annotations
+
 import math
 import re
-from dataclasses import dataclass
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
 from html import escape
 from statistics import NormalDist, fmean
+from typing import TYPE_CHECKING, Any
 
 import chess
 
 from chessdiff.cautions import MESSAGES
 from chessdiff.errors import SettingError
-from chessdiff.rating.result import Rating
+from chessdiff.rating.prediction import Prediction
+from chessdiff.rating.refutation import Refutation
+from chessdiff.rating.turns import Turn, find_tried, numbered, turns_of
+
+if TYPE_CHECKING:
+    from chessdiff.engines.stockfish import Stockfish
+
+CHANCE_HEADING = "Maia plays"
+"""What heads a column of `Step.chance`, which is no solving rate."""
 
 _NORMAL = NormalDist()
 _QUANTILES = [_NORMAL.inv_cdf((index + 0.5) / 400) for index in range(400)]
@@ -25,23 +37,27 @@ class Step:
     chance: float | None
     """Maia-1500's probability of the move (of any mate, if it mates), or `None` if unknown."""
     wrong_move: str | None
-    """The likeliest wrong move, if there is one and the model runs Maia-1500 itself."""
+    """The likeliest wrong move, if there is one and the model names it."""
     wrong_chance: float | None
+    refutation: Refutation | None = None
+    """What comes of the wrong move, if Stockfish was asked."""
 
 
 @dataclass(frozen=True)
 class Explanation:
     """A rating, taken apart. It prints as text, and draws its board in a notebook."""
 
-    rating: Rating
+    rating: Prediction
     steps: tuple[Step, ...]
     player: float | None = None
     solve_chance: float | None = None
     """The chance that someone whose Lichess puzzle rating is `player` solves the whole puzzle."""
+    tried: Refutation | None = None
+    """What comes of the pupil's own move, if one was given."""
 
     @property
     def hardest(self) -> Step | None:
-        """The move that is least likely to be found, or `None` if the model gives no chances."""
+        """The move that Maia-1500 is least likely to play, or `None` if the model gives no chances."""
         known = (step for step in self.steps if step.chance is not None)
         return min(known, key=lambda step: step.chance or 0, default=None)
 
@@ -60,13 +76,14 @@ class Explanation:
 
     @property
     def findings(self) -> list[str]:
-        """Sentences on the hardest move, the most tempting wrong one, the player's chance and the themes."""
-        sentences = []
+        """Sentences on the hardest move, the wrong ones, the player's chance and the themes."""
+        sentences = [f"Tried: {self.tried}"] if self.tried else []
         if len(self.steps) > 1 and (step := self.hardest):
             sentences.append(f"The hardest move is {step.move} ({percent(step.chance)}).")
         if step := self.most_tempting:
             wrong = f"{step.wrong_move} ({percent(step.wrong_chance)})"
             sentences.append(f"The most tempting wrong move is {wrong}, instead of {step.move}.")
+        sentences += [str(step.refutation) for step in self.steps if step.refutation]
         if self.player is not None:
             chance = percent(self.solve_chance)
             sentences.append(
@@ -80,6 +97,33 @@ class Explanation:
     def notes(self) -> list[str]:
         """What the figures mean."""
         return [note for note in (chance_note(self.rating), scale_note(self.rating)) if note]
+
+    def to_dict(self) -> dict[str, Any]:
+        """What ``chessdiff explain --format json`` prints. `hardest` and `most_tempting` index the steps."""
+        steps = [
+            {
+                **vars(step),
+                "chance": _rounded(step.chance),
+                "wrong_chance": _rounded(step.wrong_chance),
+                "refutation": step.refutation and step.refutation.to_dict(),
+            }
+            for step in self.steps
+        ]
+        return {
+            "version": 1,
+            "rating": self.rating.to_dict(),
+            "side": chess.COLOR_NAMES[self.rating.puzzle.board().turn],
+            "headline": self.headline,
+            "steps": steps,
+            "chances_estimated": self.rating.chances_estimated,
+            "hardest": self.hardest and self.steps.index(self.hardest),
+            "most_tempting": self.most_tempting and self.steps.index(self.most_tempting),
+            "tried": self.tried and self.tried.to_dict(),
+            "player": self.player,
+            "solve_chance": _rounded(self.solve_chance),
+            "findings": self.findings,
+            "notes": self.notes,
+        }
 
     def __str__(self) -> str:
         moves = [
@@ -104,28 +148,53 @@ class Explanation:
         return (
             f'<div style="display:flex;flex-wrap:wrap;gap:1.5em">{drawing}<div style="max-width:30em">'
             f"<p><b>{self.headline}</b></p>"
-            f"<table><tr><th>Move</th><th>Found</th><th>Reply</th></tr>{moves}</table>"
+            f"<table><tr><th>Move</th><th>{CHANCE_HEADING}</th><th>Reply</th></tr>{moves}</table>"
             + "".join(f"<p>{escape(sentence)}</p>" for sentence in self._sentences())
             + f"<p><small>{escape(' '.join(self.notes))}</small></p></div></div>"
         )
 
 
-def explain(rating: Rating, player: float | None = None) -> Explanation:
+def explain(
+    rating: Prediction,
+    player: float | None = None,
+    *,
+    engine: Stockfish | None = None,
+    tried: str | chess.Move | None = None,
+) -> Explanation:
     """Take a rating apart. See `Rating.explain`."""
-    board, moves, steps = rating.puzzle.board(), rating.puzzle.moves, []
-    for turn, move in enumerate(moves[::2]):
-        wrong = rating.temptations[turn] if rating.temptations else None
-        wrong_move = _numbered(board, wrong.move) if wrong else None
-        played, reply = _numbered(board, move), None
-        board.push(move)
-        if 2 * turn + 1 < len(moves):
-            reply = board.san_and_push(moves[2 * turn + 1])
-        chance = rating.chances[turn] if rating.chances else None
-        steps.append(Step(played, reply, chance, wrong_move, wrong.chance if wrong else None))
-    return Explanation(rating, tuple(steps), player, None if player is None else solve_chance(rating, player))
+    turns = turns_of(rating.puzzle)
+    chance = None if player is None else solve_chance(rating, player)
+    steps = [_step(rating, index, turn) for index, turn in enumerate(turns)]
+    if engine is None and tried is None:
+        return Explanation(rating, tuple(steps), player, chance)
+
+    # Only now, as the engine's library is slow to import.
+    from chessdiff.engines.stockfish import Stockfish
+    from chessdiff.rating.refuting import refute
+
+    attempt = None if tried is None else find_tried(turns, tried)
+    with nullcontext(engine) if engine else Stockfish() as engine:
+        for index, wrong in enumerate(rating.temptations):
+            if wrong:
+                [refutation] = refute(turns[index], [wrong.move], engine).values()
+                steps[index] = replace(steps[index], refutation=refutation)
+        [own] = refute(attempt[0], [attempt[1]], engine).values() if attempt else [None]
+    return Explanation(rating, tuple(steps), player, chance, own)
 
 
-def solve_chance(rating: Rating, player: float) -> float:
+def _step(rating: Prediction, index: int, turn: Turn) -> Step:
+    move, *rest = turn.rest
+    wrong = rating.temptations[index] if rating.temptations else None
+    return Step(
+        move=numbered(turn.board, [move]),
+        reply=turn.after(move).san(rest[0]) if rest else None,
+        chance=rating.chances[index] if rating.chances else None,
+        wrong_move=numbered(turn.board, [wrong.move]) if wrong else None,
+        wrong_chance=wrong.chance if wrong else None,
+    )
+
+
+def solve_chance(rating: Prediction, player: float) -> float:
     """Elo's expected score for `player`, averaged over a normal whose 80% range is the rating's."""
     if not math.isfinite(player):
         raise SettingError(f"a player's rating is a number such as 1400, not {player}")
@@ -150,23 +219,23 @@ def theme_name(theme: str) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z\d])", " ", theme).lower()
 
 
-def chance_note(rating: Rating) -> str:
+def chance_note(rating: Prediction) -> str:
     """Where a rating's move chances come from; empty if it has none."""
     if not rating.chances:
         return ""
-    source = "" if rating.temptations else "this model's estimate of "
+    source = "this model's estimate of " if rating.chances_estimated else ""
     return (
-        f"The chance that a move is found is {source}Maia-1500's probability of playing it. "
-        "Maia-1500 is a net that imitates players rated 1500 on Lichess."
+        f"A move's percentage is {source}Maia-1500's probability of playing it in a game, "
+        "not a solving rate. Maia-1500 is a net that imitates players rated 1500 on Lichess."
     )
 
 
-def scale_note(rating: Rating) -> str:
+def scale_note(rating: Prediction) -> str:
     """Which scale a rating is on."""
     if rating.rescaled:
         return "Ratings are rescaled, and so are not on Lichess's puzzle scale."
     return "Ratings are on Lichess's puzzle scale, which runs well above game ratings."
 
 
-def _numbered(board: chess.Board, move: chess.Move) -> str:
-    return f"{board.fullmove_number}{'.' if board.turn else '...'} {board.san(move)}"
+def _rounded(chance: float | None) -> float | None:
+    return None if chance is None else round(chance, 3)

@@ -7,49 +7,35 @@ from typing import TYPE_CHECKING
 
 import chess
 
-from chessdiff.puzzle import Puzzle
+from chessdiff.rating.explanation import Explanation, explain
+from chessdiff.rating.prediction import Prediction, Temptation
 
 if TYPE_CHECKING:
-    from chessdiff.rating.explanation import Explanation
+    from chessdiff.engines.stockfish import Stockfish
+
+__all__ = ["Rating", "Temptation"]
 
 
 @dataclass(frozen=True)
-class Temptation:
-    """A wrong move, and Maia-1500's probability of playing it."""
-
-    move: chess.Move
-    chance: float
-
-
-@dataclass(frozen=True)
-class Rating:
+class Rating(Prediction):
     """A puzzle's predicted rating on Lichess's puzzle scale, with its 80% range from `low` to `high`."""
 
-    rating: float
-    low: float
-    high: float
-    puzzle: Puzzle
-    model: str
-    """Each bundle's name and hash, as in ``lite@1a2b3c4d``, joined by ``+``."""
-    themes: tuple[str, ...] = ()
-    """Predicted Lichess themes, likeliest first."""
-    chances: tuple[float, ...] = ()
-    """For each solver move, Maia-1500's probability of it (of any mate, if it mates). Empty if unknown."""
-    temptations: tuple[Temptation | None, ...] = ()
-    """For each solver move, the likeliest wrong move. Empty unless the model runs Maia-1500 itself."""
-    warnings: tuple[str, ...] = ()
-    """Stable codes, explained in `chessdiff.cautions`."""
-    rescaled: bool = False
-    """Whether a rescaler has moved the three figures off Lichess's scale."""
-
-    def explain(self, player: float | None = None) -> Explanation:
+    def explain(
+        self,
+        player: float | None = None,
+        *,
+        engine: Stockfish | None = None,
+        tried: str | chess.Move | None = None,
+    ) -> Explanation:
         """Where people go wrong, and the chance that someone with the puzzle rating `player` solves it.
 
-        Raises `SettingError` if `player` is not a finite number, or is given for a rescaled rating.
-        """
-        from chessdiff.rating.explanation import explain
+        With `engine`, each tempting move gets its refutation. `tried` is a pupil's own move, or their line
+        up to it, in SAN or UCI; it starts Stockfish for this call if there is no `engine`.
 
-        return explain(self, player)
+        Raises `SettingError` if `player` is not a finite number, or is given for a rescaled rating,
+        `PuzzleError` if `tried` cannot be played, and `EngineError`.
+        """
+        return explain(self, player, engine=engine, tried=tried)
 
     def _repr_html_(self) -> str:
         """Draw the board in a notebook."""

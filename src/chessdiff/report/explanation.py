@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from chessdiff.formats.writing.rows import one_line
-from chessdiff.rating.explanation import Explanation, percent
+from chessdiff.rating.explanation import CHANCE_HEADING, Explanation, percent
 from chessdiff.report.terminal import show
 
 _BAR_WIDTH = 10
@@ -39,7 +39,7 @@ def _steps(explanation: Explanation) -> Table:
     steps = explanation.steps
     columns = {
         "Move": [step.move for step in steps],
-        "Found": [_bar(step.chance) for step in steps],
+        CHANCE_HEADING: [_bar(step.chance) for step in steps],
         "Reply": [step.reply or "" for step in steps],
         "Tempting instead": [
             f"{step.wrong_move} ({percent(step.wrong_chance)})" if step.wrong_move else "" for step in steps
