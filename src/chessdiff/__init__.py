@@ -5,20 +5,40 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from chessdiff._moved import Importer
+from chessdiff.errors import (
+    BundleError,
+    CacheError,
+    ChessdiffError,
+    EngineError,
+    FormatError,
+    NetError,
+    PuzzleError,
+    SettingError,
+)
 
 if TYPE_CHECKING:
-    from chessdiff.errors import ChessdiffError, PuzzleError
     from chessdiff.formats.reading import read_puzzles
     from chessdiff.puzzle import Puzzle
     from chessdiff.rating.rater import Rater
     from chessdiff.rating.result import Rating
 
-__all__ = ["ChessdiffError", "Puzzle", "PuzzleError", "Rater", "Rating", "read_puzzles"]
+__all__ = [
+    "BundleError",
+    "CacheError",
+    "ChessdiffError",
+    "EngineError",
+    "FormatError",
+    "NetError",
+    "Puzzle",
+    "PuzzleError",
+    "Rater",
+    "Rating",
+    "SettingError",
+    "read_puzzles",
+]
 
 _HOMES = {
-    "ChessdiffError": "errors",
     "Puzzle": "puzzle",
-    "PuzzleError": "errors",
     "Rater": "rating.rater",
     "Rating": "rating.result",
     "read_puzzles": "formats.reading",
@@ -32,3 +52,7 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*globals(), *_HOMES]

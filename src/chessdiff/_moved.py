@@ -3,7 +3,7 @@
 import sys
 from importlib import import_module
 from importlib.machinery import ModuleSpec
-from types import ModuleType
+from types import CodeType, ModuleType
 
 MOVED = {
     "cluster": "_runtime.cluster",
@@ -73,6 +73,12 @@ class Importer:
         return None
 
     def exec_module(self, module: ModuleType) -> None:
-        sys.modules[module.__name__] = import_module(
-            f"{__package__}.{MOVED[module.__name__.partition('.')[2]]}"
-        )
+        sys.modules[module.__name__] = import_module(_new_path(module.__name__))
+
+    def get_code(self, name: str) -> CodeType | None:
+        """What ``python -m`` runs."""
+        return import_module(_new_path(name)).__loader__.get_code(_new_path(name))  # type: ignore[union-attr,no-any-return]
+
+
+def _new_path(old: str) -> str:
+    return f"{__package__}.{MOVED[old.partition('.')[2]]}"
