@@ -1,6 +1,7 @@
 import pickle
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import chess
 import pytest
@@ -130,3 +131,24 @@ def test_a_search_does_not_depend_on_earlier_ones():
         assert engine.search(chess.Board(LEGAL_FEN))[0].score == Mate(2)
         assert engine.search(START, count=3) == first
         assert len({choice.move for choice in first}) == 3
+
+
+def test_threads_that_share_an_engine_get_their_own_answers():
+    boards = [START, chess.Board(LEGAL_FEN), chess.Board(LEGAL_FEN).mirror()] * 6
+    with real_stockfish(nodes=1_000) as engine, ThreadPoolExecutor(6) as threads:
+        assert list(threads.map(engine.search, boards)) == list(map(engine.search, boards))
+
+
+def test_one_move_is_scored_with_its_line():
+    board = chess.Board(LEGAL_FEN)
+    with real_stockfish(nodes=5_000) as engine:
+        mate, blunder = (engine.score_move(board, board.parse_san(san)) for san in ("Bxf7+", "a3"))
+    assert (mate.score, board.variation_san(mate.line)) == (Mate(2), "6. Bxf7+ Ke7 7. Nd5#")
+    assert blunder.line[0].uci() == "a2a3"
+    assert blunder.score < Cp(0)
+
+
+def test_scores_are_described_as_the_engine_shows_them(tmp_path):
+    with Stockfish(StandIn(tmp_path, name="Stockfish 15.1", infos=["score cp 140 pv e2e4"]).path) as engine:
+        scores = engine.search(START)[0].score, Mate(2), Mate(-3)
+        assert list(map(engine.describe, scores)) == ["+1.4", "mate in 2", "mated in 3"]

@@ -6,19 +6,16 @@ import math
 import os
 import re
 import shutil
-import threading
-import weakref
 from collections.abc import Sequence
-from concurrent.futures import CancelledError, Future
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import chess
-import chess.engine
-from chess.engine import Cp, Score, SimpleEngine
+from chess.engine import Cp, Mate, Score
 
+from chessdiff.engines.stockfish.uci import UciProcess
 from chessdiff.errors import EngineError, SettingError
 
 CURRENT_SCALE = 361 / 208
@@ -33,7 +30,12 @@ HOW_TO_INSTALL = (
 
 _MAX_DEPTH = 30  # a forced mate costs few nodes a ply, and would otherwise be searched to depth 245
 _SLOWEST_NODES_PER_SECOND = 10_000
-_FAILURES = (chess.engine.EngineError, OSError, CancelledError)  # a TimeoutError is an OSError
+_NODES_PER_MEGABYTE = 10_000  # the hash is cleared for every search, so it is no larger than it need be
+_REPORT = re.compile(
+    r"^info (?:.*?multipv (?P<rank>\d+) )?.*?score (?P<unit>cp|mate) (?P<score>-?\d+)"
+    r"(?P<bound> lowerbound| upperbound)?.*? pv (?P<line>.*)",
+    re.MULTILINE,
+)
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,8 @@ class Choice:
 
     move: chess.Move
     score: Score
+    line: tuple[chess.Move, ...] = field(default=(), compare=False)
+    """The play that the engine expects, starting with `move`. Its later moves are less sure."""
 
 
 def winning_chance(score: Score) -> float:
@@ -82,7 +86,7 @@ def find_stockfish(path: str | Path | None = None) -> Path:
 
 
 class Stockfish:
-    """A running engine, for one thread at a time. Use it in a `with` block, or call `close`.
+    """A running engine, which threads may share. Use it in a `with` block, or call `close`.
 
     A search is a function of its arguments and the engine's version alone: it runs on one thread, from
     an empty hash, to a node limit. A pickled copy starts a process of its own.
@@ -100,8 +104,8 @@ class Stockfish:
         self.path = find_stockfish(path)
         self.nodes = nodes
         self.timeout = timeout
-        self._process: SimpleEngine | None = None
-        self.name = self._running().id.get("name", self.path.name)
+        self._process = UciProcess(self.path, hash_megabytes=min(max(nodes // _NODES_PER_MEGABYTE, 1), 256))
+        self.name = self._process.start(timeout)
         self.scale = centipawn_scale(self.name)
 
     def search(
@@ -116,18 +120,30 @@ class Stockfish:
         if count == 0:
             return []
         nodes = max(1, round(self.nodes * effort))
-        with suppress(*_FAILURES):
-            return self._search(board, count, nodes, among)
+        commands = (
+            f"position fen {board.root().fen()}{_listed('moves', board.move_stack)}\n"
+            f"go nodes {nodes} depth {_MAX_DEPTH}{_listed('searchmoves', among)}"
+        )
+        with suppress(OSError):
+            return self._choices(self._search(commands, count, nodes))
         try:
-            return self._search(board, count, nodes, among)
-        except _FAILURES as error:
+            return self._choices(self._search(commands, count, nodes))
+        except OSError as error:
             raise EngineError(f"Stockfish crashed or hung twice in {board.fen()}") from error
+
+    def score_move(self, board: chess.Board, move: chess.Move, *, effort: float = 1) -> Choice:
+        """One legal move's score for the side that plays it, and its line. Raises `EngineError`."""
+        return self.search(board, effort=effort, among=[move])[0]
+
+    def describe(self, score: Score) -> str:
+        """A score in words or pawns, as this engine shows it: ``mate in 2``, ``mated in 3`` or ``+1.4``."""
+        if (moves := score.mate()) is not None:
+            return f"mate in {moves}" if score > Cp(0) else f"mated in {-moves}"
+        return f"{score.score(mate_score=0) / self.scale / 100:+.1f}"
 
     def close(self) -> None:
         """End the process and wait for it. A later search starts another."""
-        if self._process is not None:
-            self._process = None
-            self._stop()
+        self._process.close()
 
     def __enter__(self) -> Self:
         return self
@@ -135,81 +151,32 @@ class Stockfish:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_process": None, "_stop": None}
+    def _search(self, commands: str, count: int, nodes: int) -> list[dict[str, str]]:
+        with self._process.turn(self.timeout + nodes / _SLOWEST_NODES_PER_SECOND):
+            self._process.ask(f"setoption name MultiPV value {count}\nucinewgame\nisready", b"readyok")
+            return _last_ranking(self._process.ask(commands, b"bestmove"), count)
 
-    def _running(self) -> SimpleEngine:
-        if self._process is None:
-            try:
-                self._process = _start(self.path, self.timeout)
-            except _FAILURES as error:
-                cause = str(error) or "it gave no answer"
-                raise EngineError(f"{self.path} did not start as a chess engine: {cause}") from error
-            self._stop = weakref.finalize(self, _stop, self._process)
-        return self._process
-
-    def _search(
-        self, board: chess.Board, count: int, nodes: int, among: Sequence[chess.Move]
-    ) -> list[Choice]:
-        process = self._running()
-        watchdog = threading.Timer(self.timeout + nodes / _SLOWEST_NODES_PER_SECOND, process.close)
-        watchdog.daemon = True
-        watchdog.start()
-        try:
-            reports = process.analysis(
-                board,
-                chess.engine.Limit(nodes=nodes, depth=_MAX_DEPTH),
-                multipv=count,
-                game=object(),  # a new game clears the hash
-                info=chess.engine.INFO_SCORE | chess.engine.INFO_PV,
-                root_moves=among or None,
-            )
-            return self._last_ranking(list(reports), count)
-        except BaseException:
-            self.close()
-            raise
-        finally:
-            watchdog.cancel()
-
-    def _last_ranking(self, reports: list[chess.engine.InfoDict], count: int) -> list[Choice]:
-        """The last ranking of `count` moves, passing over the mere bounds that a cut-off search leaves."""
-        rankings: list[list[chess.engine.InfoDict]] = []
-        for report in reports:
-            if "score" in report and report.get("pv"):
-                if report.get("multipv", 1) == 1 or not rankings:
-                    rankings.append([])
-                rankings[-1].append(report)
-        if not rankings:
-            raise chess.engine.EngineError("no score")
-        exact = [
-            ranking
-            for ranking in rankings
-            if len(ranking) == count and not any("lowerbound" in r or "upperbound" in r for r in ranking)
-        ]
-        last = (exact or rankings)[-1]
-        choices = [Choice(report["pv"][0], classic(report["score"].relative, self.scale)) for report in last]
+    def _choices(self, ranking: list[dict[str, str]]) -> list[Choice]:
+        choices = []
+        for report in ranking:
+            score = (Mate if report["unit"] == "mate" else Cp)(int(report["score"]))
+            line = tuple(map(chess.Move.from_uci, report["line"].split()))
+            choices.append(Choice(line[0], classic(score, self.scale), line))
         return sorted(choices, key=lambda choice: choice.score, reverse=True)
 
 
-def _start(path: Path, timeout: float) -> SimpleEngine:
-    """Start the process from a daemon thread, so that python-chess's own thread is a daemon too.
-
-    Otherwise an engine that nobody closed, as in a pool's worker, would keep Python from exiting.
-    It has its own process group, so that Ctrl-C reaches only its owner, and does not look like a crash.
-    """
-    started: Future[SimpleEngine] = Future()
-
-    def start() -> None:
-        try:
-            started.set_result(SimpleEngine.popen_uci(str(path), timeout=timeout, setpgrp=True))
-        except Exception as error:
-            started.set_exception(error)
-
-    threading.Thread(target=start, daemon=True).start()
-    return started.result()
+def _listed(keyword: str, moves: Sequence[chess.Move]) -> str:
+    return f" {keyword} {' '.join(move.uci() for move in moves)}" if moves else ""
 
 
-def _stop(process: SimpleEngine) -> None:
-    process.close()
-    with suppress(TimeoutError):
-        process.returncode.result(timeout=5)
+def _last_ranking(answer: str, count: int) -> list[dict[str, str]]:
+    """The last ranking of `count` moves, passing over the mere bounds that a cut-off search leaves."""
+    rankings: list[list[dict[str, str]]] = []
+    for report in _REPORT.finditer(answer):
+        if report["rank"] in (None, "1") or not rankings:
+            rankings.append([])
+        rankings[-1].append(report.groupdict())
+    if not rankings:
+        raise OSError("it gave no score")
+    exact = [one for one in rankings if len(one) == count and not any(report["bound"] for report in one)]
+    return (exact or rankings)[-1]

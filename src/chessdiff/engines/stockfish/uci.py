@@ -1,0 +1,104 @@
+"""An engine's process, spoken to over bare pipes.
+
+Python-chess's protocol would cost more than a short search does, and its event loop is noisy on Ctrl-C.
+"""
+
+import re
+import subprocess
+import threading
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from chessdiff.errors import EngineError
+
+_NAME = re.compile(r"^id name (.*\S)", re.MULTILINE)
+
+
+class UciProcess:
+    """A program that is started when it is needed, and ends when this object is closed or dropped.
+
+    Threads take turns at it. A pickled copy starts a process of its own.
+    """
+
+    def __init__(self, path: Path, hash_megabytes: int) -> None:
+        self._path, self._hash_megabytes = path, hash_megabytes
+        self._lock = threading.RLock()
+        self._process: subprocess.Popen[bytes] | None = None
+        self._greeting = ""
+
+    def start(self, timeout: float) -> str:
+        """Start the engine, and return its name. Raises `EngineError`."""
+        try:
+            with self.turn(timeout):
+                named = _NAME.search(self._greeting)
+        except OSError as error:
+            raise EngineError(f"{self._path} did not start as a chess engine: {error}") from error
+        return named[1] if named else self._path.name
+
+    @contextmanager
+    def turn(self, timeout: float) -> Iterator[None]:
+        """Have the engine running for this thread alone. Raises `OSError` if it crashes.
+
+        It is killed if the block takes `timeout` seconds, and dropped if the block fails.
+        """
+        with self._lock:
+            is_new = self._process is None
+            if self._process is None:
+                self._process = _start(self._path)
+                self._stop = weakref.finalize(self, _stop, self._process)
+            watchdog = threading.Timer(timeout, self._process.kill)
+            watchdog.daemon = True
+            try:
+                watchdog.start()
+                if is_new:
+                    self._greeting = self.ask("uci", b"uciok")
+                    self.ask(f"setoption name Hash value {self._hash_megabytes}\nisready", b"readyok")
+                yield
+            except BaseException:
+                self.close()
+                raise
+            finally:
+                watchdog.cancel()
+
+    def ask(self, commands: str, last: bytes) -> str:
+        """During a `turn`, the engine's answer up to the line that begins with `last`."""
+        assert self._process and self._process.stdin and self._process.stdout
+        self._process.stdin.write(f"{commands}\n".encode())
+        self._process.stdin.flush()
+        lines: list[bytes] = []
+        for line in self._process.stdout:
+            if line.startswith(last):
+                return b"".join(lines).decode(errors="replace")
+            lines.append(line)
+        raise OSError("it gave no answer")
+
+    def close(self) -> None:
+        """End the process and wait for it. A later turn starts another."""
+        with self._lock:
+            if self._process is not None:
+                self._process = None
+                self._stop()
+
+    def __reduce__(self) -> tuple[type["UciProcess"], tuple[Path, int]]:
+        return UciProcess, (self._path, self._hash_megabytes)
+
+
+def _start(path: Path) -> subprocess.Popen[bytes]:
+    """In a process group of its own, so that Ctrl-C reaches only its owner and does not look like a crash."""
+    return subprocess.Popen(
+        [path],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+        creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+    )
+
+
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    process.kill()
+    with suppress(OSError):  # a command may be left in the broken pipe's buffer
+        process.__exit__(None, None, None)
+    process.wait()
