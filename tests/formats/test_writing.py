@@ -11,7 +11,7 @@ from chessdiff.formats.reading import read_records
 from chessdiff.formats.writing.pgn import write_pgn
 from chessdiff.formats.writing.tables import write_csv, write_ints, write_jsonl
 from chessdiff.rating.stream import Result
-from tests.results import LEGAL, failed, rated, rating_of
+from tests.results import LEGAL, TEMPTATIONS, failed, rated, rating_of
 from tests.support import LEGAL_FEN, random_puzzles
 
 GAME = f"""[Event "Club \\"night\\""]
@@ -42,15 +42,24 @@ def test_a_row_s_fields():
     assert good == {
         **{"id": "a", "fen": LEGAL_FEN, "moves": "c4f7 e8e7 c3d5", "rating": 1200, "low": 1000, "high": 1400},
         **{"model": "toy@12345678", "warnings": ["pv_cut"], "error": None, "themes": ["mateIn2", "short"]},
-        **{"chances": [0.25, 0.8], "rule": "mate", "file": "in.csv", "file_line": 2},
+        **{"chances": [0.25, 0.8], "rule": "mate", "file": "in.csv", "file_line": 2, "temptations": []},
     }
     assert list(bad) == list(good)
     assert (bad["rating"], bad["error"]) == (None, "line 3: no moves")
 
 
+def test_json_lines_carry_the_tempting_moves_and_read_back_without_them(tmp_path):
+    result = Result(rated().record, rating_of(temptations=(TEMPTATIONS[0], None)))
+    row = json.loads(text := written(write_jsonl, result))
+    assert row == result.to_dict()
+    wrong, none = row["temptations"]
+    assert (wrong["move"], wrong["chance"], none) == ("e5f7", 0.4, None)
+    assert [record.puzzle for record in read_back(tmp_path, text)] == [LEGAL]
+
+
 def test_csv_has_the_same_fields_and_a_header_even_when_empty():
     [row] = csv_rows(rated())
-    assert list(row) == list(json.loads(written(write_jsonl, rated())))
+    assert [*row, "temptations"] == list(json.loads(written(write_jsonl, rated())))
     assert (row["rating"], row["themes"], row["error"]) == ("1200", "mateIn2 short", "")
     assert written(write_csv) == ",".join(row) + "\n"
 

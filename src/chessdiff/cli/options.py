@@ -12,17 +12,7 @@ import typer
 from chessdiff.errors import FormatError, SettingError
 from chessdiff.formats.records import Entry, Record
 from chessdiff.puzzle import FirstMove
-
-
-class Format(StrEnum):
-    """What results can be written as."""
-
-    TABLE = "table"
-    CSV = "csv"
-    JSONL = "jsonl"
-    PGN = "pgn"
-    HTML = "html"
-    INTS = "ints"
+from chessdiff.report.formats import Format as Format
 
 
 class Side(StrEnum):

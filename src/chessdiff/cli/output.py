@@ -10,12 +10,11 @@ from pathlib import Path
 from typing import TextIO
 
 from chessdiff._runtime.files import atomic_path
-from chessdiff.cli.options import Format
 from chessdiff.cli.summary import Summary, tell
 from chessdiff.errors import FormatError, SettingError
-from chessdiff.formats.writing.pgn import write_pgn
-from chessdiff.formats.writing.tables import UnratedError, write_csv, write_ints, write_jsonl
+from chessdiff.formats.writing.tables import UnratedError
 from chessdiff.rating.stream import Result, easiest_first
+from chessdiff.report.formats import Format, write_as
 
 _EXTENSIONS = {
     ".csv": Format.CSV,
@@ -50,7 +49,7 @@ def write_results(
     try:
         with open_output(output, format) as file:
             results = summary.watch(results)
-            _write(easiest_first(results) if sort else results, file, format, keep_columns)
+            write_as(easiest_first(results) if sort else results, file, format, keep_columns=keep_columns)
     except UnratedError as error:
         tell(*summary.lines(), str(error))
     else:
@@ -105,24 +104,3 @@ def open_output(output: Path | None, format: Format) -> Iterator[TextIO]:
             raise FormatError(f"cannot write {output}: {cause}")
         with atomic_path(target) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
             yield file
-
-
-def _write(results: Iterable[Result], file: TextIO, format: Format, keep_columns: bool) -> None:
-    rows = map(Result.row, results)
-    match format:
-        case Format.CSV:
-            write_csv(rows, file, keep_columns=keep_columns)
-        case Format.JSONL:
-            write_jsonl(rows, file, keep_columns=keep_columns)
-        case Format.PGN:
-            write_pgn(rows, file)
-        case Format.INTS:
-            write_ints(rows, file)
-        case Format.TABLE:
-            from chessdiff.report.table import write_table
-
-            write_table(results, file)
-        case Format.HTML:
-            from chessdiff.report.page import write_page
-
-            write_page(results, file)

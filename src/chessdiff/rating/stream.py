@@ -6,7 +6,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from chessdiff.errors import BundleError
 from chessdiff.formats.records import Entry, Record
@@ -54,8 +54,16 @@ class Result:
             warnings=self.warnings,
             themes=rating.themes,
             chances=tuple(round(chance, 3) for chance in rating.chances),
-            extra=self.extra,
+            extra={**self.extra, "rescaled": True} if rating.rescaled else self.extra,
+            temptations=tuple(
+                wrong and {"move": wrong.move.uci(), "chance": round(wrong.chance, 3)}
+                for wrong in rating.temptations
+            ),
         )
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result as a row of JSON Lines."""
+        return self.row().to_dict()
 
 
 def easiest_first(results: Iterable[Result]) -> list[Result]:

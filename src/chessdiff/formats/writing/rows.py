@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from chessdiff.formats.records import Record
 
@@ -26,6 +27,14 @@ class Row:
     themes: tuple[str, ...] = ()
     chances: tuple[float, ...] = ()
     extra: Mapping[str, Scalar] = field(default_factory=dict)
+    temptations: tuple[Mapping[str, Scalar] | None, ...] = ()
+    """For each solver move, the likeliest wrong `move` in UCI and its `chance`, or `None`."""
+
+    def to_dict(self, *, keep_columns: bool = False) -> dict[str, Any]:
+        """The row of JSON Lines, in lists and dicts: the `fields`, and the tempting moves."""
+        fields = self.fields(keep_columns=keep_columns)
+        row = {name: list(value) if isinstance(value, tuple) else value for name, value in fields.items()}
+        return row | {"temptations": [wrong and dict(wrong) for wrong in self.temptations]}
 
     def fields(self, *, keep_columns: bool = False) -> dict[str, Value]:
         """The output's fields by name: the fixed ones, then `extra`, then perhaps the input's own columns.
@@ -51,7 +60,7 @@ class Row:
             **self.extra,
         }
         if keep_columns:
-            taken = {name.casefold() for name in fields}
+            taken = {name.casefold() for name in (*fields, "temptations")}
             for name, cell in entry.columns.items():
                 while name.casefold() in taken:
                     name = f"input_{name}"

@@ -47,7 +47,7 @@ def write_csv(rows: Iterable[Row], file: TextIO, *, keep_columns: bool = False) 
 def write_jsonl(rows: Iterable[Row], file: TextIO, *, keep_columns: bool = False) -> None:
     """Write one JSON object a line, in ASCII, as the rows arrive."""
     for row in rows:
-        file.write(json.dumps(row.fields(keep_columns=keep_columns)) + "\n")
+        file.write(json.dumps(row.to_dict(keep_columns=keep_columns)) + "\n")
 
 
 def write_ints(rows: Iterable[Row], file: TextIO) -> None:
