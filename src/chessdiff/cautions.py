@@ -1,4 +1,4 @@
-"""Warnings: stable codes for programs, each with one sentence for people."""
+"""Warnings: stable codes for programs, each with a message for people."""
 
 from collections.abc import Mapping
 
@@ -11,10 +11,24 @@ _UNLIKE = "so the rating's range does not hold; --solve has Stockfish work out a
 
 MESSAGES: Mapping[str, str] = {
     # A record unlike the training data.
-    "single_move": f"The solution is one move that does not mate and may rate as trivial, {_UNLIKE}",
+    "single_move": (
+        "The solution is one move that does not mate. A model that has learnt key moves rates it as the "
+        "start of a longer line, with a wider range; an older one may rate it as trivial. --solve has "
+        "Stockfish work out the line."
+    ),
     "long_line": f"The solution has more than {LONGEST_USUAL_LINE} plies, {_UNLIKE}",
     "drawing_goal": f"The goal is a draw, which is rare in the training data, {_UNLIKE}",
     "several_best_moves": f"The record gives several best moves and only one is rated, {_UNLIKE}",
+    "solver_ahead": (
+        "The solver starts ahead in material, which never happens in Lichess's puzzles, so the rating may "
+        "be too high and its range does not hold."
+    ),
+    # A line that is plainly no solution.
+    "mate_passed_up": "The solver passes up a mate in one, so check the line (--solve).",
+    "material_given_away": (
+        "The line's last move gives material away: it is no solution, or it stops before the point of its "
+        "sacrifice. Check it with --solve."
+    ),
     # What a reader left out or mended.
     "reply_dropped": "The line ended on the opponent's reply, which was dropped.",
     "solver_mated": "The line ends with the solver mated, so check who solves (--first-move).",
@@ -34,11 +48,20 @@ MESSAGES: Mapping[str, str] = {
     "solution_wrong": "Stockfish finds a move of the solution wrong.",
     "solution_not_unique": "Stockfish finds that another move than the solution's also wins.",
     "unverified": "Stockfish found no Lichess-style puzzle here, so the line is rated as given.",
+    "slower_wins": "The line is the shortest mate, but slower moves also win.",
+    "several_mates": "Another move mates just as fast, so the solution is not the only one.",
+    "save": (
+        "The solution is a save, the only move that holds a lost-looking position. Saves are rare in the "
+        "training data, so the rating's range may not hold."
+    ),
+    "goal_not_met": "The line does not reach the goal that the record states.",
+    # What mining left out.
+    "game_cut": "The game has a null or illegal move, and was mined up to it.",
 }
 
 
 def cautions_for(puzzle: Puzzle) -> tuple[str, ...]:
-    """The codes that follow from the puzzle alone, whatever file it came from."""
+    """The codes that follow from a puzzle's length and ending. A rater adds those that need its boards."""
     applies = {
         "single_move": len(puzzle.moves) == 1 and puzzle.ending != "mate",
         "long_line": len(puzzle.moves) > LONGEST_USUAL_LINE,
