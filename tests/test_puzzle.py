@@ -87,3 +87,12 @@ def test_puzzles_unlike_the_training_data(fen, moves, codes):
 def test_an_ending_is_the_solutions_own_however_the_puzzle_was_made(fen, moves, first_move, ending):
     parsed = Puzzle.parse(fen, moves, first_move=first_move)
     assert parsed.ending == Puzzle(parsed.board(), parsed.moves).ending == ending
+
+
+def test_parse_takes_a_list_of_moves():
+    whole = Puzzle.parse(FEN, SAN)
+    for moves in (SAN.split(), tuple(whole.uci.split()), iter(whole.moves)):
+        assert Puzzle.parse(FEN, moves) == whole
+    for item in (None, "", 7):
+        with pytest.raises(PuzzleError, match="not a move"):
+            Puzzle.parse(FEN, ["Bxf7+", item])

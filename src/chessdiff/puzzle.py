@@ -10,7 +10,7 @@ from typing import Literal
 import chess
 
 from chessdiff.errors import PuzzleError, SettingError
-from chessdiff.notation import Ending, Line, check_position, fen_of, parse_fen, parse_line
+from chessdiff.notation import Ending, Line, check_position, fen_of, parse_fen, parse_line, quoted
 
 FirstMove = Literal["solver", "opponent"]
 
@@ -71,12 +71,12 @@ class Puzzle:
     def parse(
         cls,
         fen: str,
-        moves: str,
+        moves: str | Iterable[str | chess.Move],
         *,
         first_move: FirstMove | None = None,
         success_probabilities: Iterable[float] | None = None,
     ) -> Puzzle:
-        """Read a FEN and moves in UCI or SAN. Raises `PuzzleError`.
+        """Read a FEN and moves in UCI or SAN, as one text or a list. Raises `PuzzleError`.
 
         Without `first_move`, the side that moves last solves, if the line is odd or ends in mate;
         any other line is ambiguous. With it, a trailing reply is dropped.
@@ -84,7 +84,7 @@ class Puzzle:
         check_first_move(first_move)
         board = parse_fen(fen)
         check_position(board)
-        line = parse_line(board, moves)
+        line = parse_line(board, moves if isinstance(moves, str) else " ".join(map(_word, moves)))
         if first_move is None and line.board.move_stack and len(line.board.move_stack) % 2 == 0:
             if not line.board.is_checkmate():
                 raise PuzzleError("ambiguous line: give first_move='solver' or 'opponent'")
@@ -138,6 +138,13 @@ def check_first_move(first_move: object) -> None:
     """Raise `SettingError` unless `first_move` is a `FirstMove` or `None`."""
     if first_move not in (None, "solver", "opponent"):
         raise SettingError(f"first_move is 'solver' or 'opponent', not {first_move!r}")
+
+
+def _word(move: object) -> str:
+    """A list's item as text. An empty one, or a number, would otherwise be passed over."""
+    if isinstance(move, chess.Move) or (isinstance(move, str) and move.strip()):
+        return str(move)
+    raise PuzzleError(f"not a move: {quoted(str(move))}")
 
 
 def _play(board: chess.Board, move: chess.Move) -> chess.Move:
