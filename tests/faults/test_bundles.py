@@ -11,8 +11,8 @@ import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
-from chessdiff import Rater, graph_check
-from chessdiff.bundle import MANIFEST, Bundle
+from chessdiff import Rater
+from chessdiff.bundle import MANIFEST, Bundle, graph_check
 from chessdiff.engines.lc0.nets import find_net
 from chessdiff.engines.lc0.runtime import EngineNet
 from chessdiff.errors import BundleError, NetError

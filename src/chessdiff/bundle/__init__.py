@@ -5,35 +5,25 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-import re
-from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass, field
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+import msgspec
 
 from chessdiff._runtime.files import atomic_folder, shipped
 from chessdiff.bundle.graph_check import check_graph, is_graph
+from chessdiff.bundle.manifest import FORMAT as FORMAT
+from chessdiff.bundle.manifest import Manifest as Manifest
+from chessdiff.bundle.manifest import blaming, short_hash
+from chessdiff.bundle.manifest import checksums_of as checksums_of
 from chessdiff.errors import BundleError
 
-FORMAT = 1
 MANIFEST = "manifest.json"
 RATING_KINDS = ("neural", "boosting")
 
-
-@dataclass(frozen=True, kw_only=True)
-class Manifest:
-    """`model` is what the bundle's kind needs in order to run. `training` and `scores` are for people."""
-
-    format: int
-    kind: str
-    name: str
-    files: Mapping[str, str]
-    """Each file's SHA-256."""
-    model: Mapping[str, Any]
-    training: Mapping[str, Any]
-    scores: Mapping[str, Any]
-    checksums: Mapping[str, str] = field(default_factory=dict)
-    """Of each part of `model`. The earliest bundles have none."""
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -51,21 +41,7 @@ class Bundle:
         if not os.path.isfile(folder / MANIFEST):  # noqa: PTH113 (pathlib's raises for some names)
             names = ", ".join(shipped_names())
             raise BundleError(f"no model {str(model)!r}: give one of {names}, or a folder with a {MANIFEST}")
-        content = _read_inside(folder, MANIFEST)
-        try:
-            data = json.loads(content)
-            version = data["format"]
-            manifest = Manifest(**data) if version == FORMAT else None
-            fault = manifest and _fault(manifest)
-        except (ValueError, TypeError, KeyError, RecursionError) as error:
-            raise BundleError(f"{folder / MANIFEST} is damaged: {error!r}") from None
-        if manifest is None:
-            raise BundleError(
-                f"{folder} has format {version!r}, but this chessdiff reads {FORMAT}: upgrade it"
-            )
-        if fault:
-            raise BundleError(f"{folder / MANIFEST} is damaged or altered: {fault}")
-        return cls(folder, manifest)
+        return cls(folder, Manifest.parse(_read_inside(folder, MANIFEST), folder / MANIFEST))
 
     @classmethod
     def write(
@@ -105,12 +81,17 @@ class Bundle:
 
     @property
     def name(self) -> str:
-        return self.manifest.name
+        return str(self.manifest.name)
 
     @property
     def label(self) -> str:
         """The name, and a hash of all that decides a rating, as in ``lite@1a2b3c4d``."""
-        return f"{self.name}@{_digest([self.manifest.files, self.manifest.model])}"
+        return f"{self.name}@{short_hash([self.manifest.files, self.manifest.model])}"
+
+    def model(self, kind: type[T]) -> T:
+        """The manifest's `model` as the dataclass or struct of the bundle's kind. Raises `BundleError`."""
+        with blaming(self.folder / MANIFEST, "model"):
+            return msgspec.convert(self.manifest.model, kind)
 
     def read(self, file: str) -> bytes:
         """One of the manifest's files, checked against its hash. Raises `BundleError`.
@@ -137,11 +118,6 @@ def shipped_names() -> list[str]:
     return sorted(name for name in folders if Bundle.open(name).manifest.kind in RATING_KINDS)
 
 
-def checksums_of(model: Mapping[str, Any]) -> dict[str, str]:
-    """What a manifest with this `model` has as its `checksums`."""
-    return {key: _digest(value) for key, value in model.items()}
-
-
 def _shipped_folders() -> dict[str, Path]:
     return {manifest.parent.name: manifest.parent for manifest in shipped("weights").glob(f"*/{MANIFEST}")}
 
@@ -154,37 +130,3 @@ def _read_inside(folder: Path, file: str) -> bytes:
         return path.read_bytes()
     except OSError as error:
         raise BundleError(f"cannot read {path}: {error.strerror}") from None
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:8]
-
-
-def _fault(manifest: Manifest) -> str | None:
-    """What is wrong with a manifest, of the things that hold for every kind."""
-    for key in ("files", "model", "training", "scores", "checksums"):
-        if not isinstance(getattr(manifest, key), dict):
-            return f"its {key} is not an object"
-    if not isinstance(manifest.kind, str) or not isinstance(manifest.name, str | int | float):
-        return "its kind or name is not text"
-    for key in ("files", "splits"):
-        names = manifest.training.get(key, [])
-        if not (isinstance(names, list) and all(isinstance(name, str) for name in names)):
-            return f"training.{key} is not a list of names"
-    if manifest.checksums:
-        stated, found = manifest.checksums, checksums_of(manifest.model)
-        if changed := [key for key in {**stated, **found} if stated.get(key) != found.get(key)]:
-            return f"model.{changed[0]} does not match its checksum"
-    for net in _nets(manifest.model):  # a net may be outside the folder, so only its hash says which is meant
-        if not (isinstance(net["source"], str) and re.fullmatch("[0-9a-fA-F]{64}", str(net.get("sha256")))):
-            return f"the net {net['source']!r} needs a name or path, and a SHA-256"
-    return None
-
-
-def _nets(part: Mapping[str, Any]) -> Iterator[Mapping[str, Any]]:
-    """The nets of every recipe in a part of `model`, however deep."""
-    for key, value in part.items():
-        if isinstance(value, dict):
-            if key == "nets":
-                yield from (net for net in value.values() if isinstance(net, dict) and "source" in net)
-            yield from _nets(value)

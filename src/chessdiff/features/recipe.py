@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import hashlib
 import json
-import operator
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
 
+from chessdiff._runtime.settings import Count, checked
 from chessdiff.puzzle import Puzzle
 
 MAIA2 = "maia2/1"
@@ -50,7 +51,7 @@ class View:
 
     use_setup_move: bool = False
     final_position: bool = False
-    max_boards: int | None = None
+    max_boards: Count | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,7 +60,7 @@ class NetSpec:
 
     source: str
     """A published name or a path."""
-    sha256: str
+    sha256: Any
     output: str | None
     """The trunk's tensor, in an ONNX net that is not one of lc0's convolutional ones."""
     int8: Mapping[str, float] | None
@@ -68,6 +69,11 @@ class NetSpec:
     """[2, channels] The activations that become bytes 0 and 255."""
     mean_range: list[list[float]]
     """The same for a channel's mean over the board."""
+
+    def __post_init__(self) -> None:
+        # A net may be outside a bundle's folder, so only its hash says which is meant.
+        if not re.fullmatch("[0-9a-fA-F]{64}", str(self.sha256)):
+            raise ValueError(f"the net {self.source!r} needs a name or path, and a SHA-256")
 
     @cached_property
     def key(self) -> str:
@@ -85,20 +91,14 @@ class Recipe:
     engine: str | None = None
     """Stockfish's name and version, if an input needs it."""
 
+    def __post_init__(self) -> None:
+        if missing := set(nets_of(self.inputs)) - set(self.nets):
+            raise ValueError(f"the recipe does not describe {', '.join(sorted(missing))}")
+
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Recipe:
-        """The inverse of `dataclasses.asdict`. Raises `KeyError`, `TypeError` or `ValueError`."""
-        nets = {name: NetSpec(**spec) for name, spec in dict(data["nets"]).items()}
-        view, inputs, engine = View(**data["view"]), tuple(data["inputs"]), data.get("engine")
-        if not all(isinstance(name, str) for name in (*inputs, engine or "")):
-            raise ValueError("the recipe's inputs and engine must be names")
-        if missing := set(nets_of(inputs)) - set(nets):
-            raise ValueError(f"the recipe does not describe {', '.join(sorted(missing))}")
-        if {view.use_setup_move, view.final_position} - {False, True} or (
-            view.max_boards is not None and operator.index(view.max_boards) < 1
-        ):
-            raise ValueError(f"{view} shows no boards that a puzzle has")
-        return cls(inputs=inputs, view=view, nets=nets, engine=engine)
+        """The inverse of `dataclasses.asdict`. Raises `ValueError`."""
+        return checked(cls, data, "recipe")
 
     def with_inputs(self, names: Iterable[str]) -> Recipe:
         """The recipe for other inputs from the same boards, with only the nets that they need."""
