@@ -32,12 +32,17 @@ MESSAGES: Mapping[str, str] = {
     # What a reader left out or mended.
     "reply_dropped": "The line ended on the opponent's reply, which was dropped.",
     "solver_mated": "The line ends with the solver mated, so check who solves (--first-move).",
-    "solver_doubtful": "The Result or a ? mark speaks against the solver: check who solves (--first-move).",
+    "solver_doubtful": (
+        "The Result, a ? mark or a stated side speaks against the solver: check who solves (--first-move)."
+    ),
     "bad_variation": "A side variation has an illegal move; only the main line is rated.",
     "pv_cut": "The pv is cut off in the middle of a move; the whole moves before it are rated.",
     "maybe_cut": "The record looks cut short, or has lost a brace, so moves may be missing.",
     "marks_wrong": "A capture sign, mate sign or move number does not fit the position, so check the FEN.",
     "bad_tag": "A PGN tag is broken, and was read as far as it goes.",
+    "letters_doubtful": (
+        "The moves were read in English letters, but are also legal in another language (--language)."
+    ),
     "column_guessed": "No column is named Moves or Solution, so the one that holds legal moves was taken.",
     "probabilities_ignored": "Some of the 22 success probabilities are missing, so none is used.",
     "rights_dropped": "The FEN has a castling or en passant right that its pieces rule out; it was ignored.",
