@@ -53,7 +53,7 @@ MESSAGES: Mapping[str, str] = {
     "solution_wrong": "Stockfish finds a move of the solution wrong.",
     "solution_not_unique": "Stockfish finds that another move than the solution's also wins.",
     "unverified": "Stockfish found no Lichess-style puzzle here, so the line is rated as given.",
-    "slower_wins": "The line is the shortest mate, but slower moves also win.",
+    "slower_wins": "The line is the shortest way to the mate or the material, but slower moves also win.",
     "several_mates": "Another move mates just as fast, so the solution is not the only one.",
     "save": (
         "The solution is a save, the only move that holds a lost-looking position. Saves are rare in the "
