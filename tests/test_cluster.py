@@ -142,9 +142,10 @@ def test_a_worker_without_the_cache_folder_writes_nothing(running, tmp_path, mon
 
 def test_another_version_is_refused(running, monkeypatch):
     running.workers(1)
-    monkeypatch.setattr(cluster, "version", lambda _: "99.0")
+    monkeypatch.setattr(metadata, "version", lambda _: "99.0")
     with pytest.raises(
-        ClusterError, match=f"has chessdiff {metadata.version('chessdiff')}. Install chessdiff 99"
+        ClusterError,
+        match=f"has chessdiff {metadata.distribution('chessdiff').version}. Install chessdiff 99",
     ):
         list(ordered_map(abs, [1], 1, running.address))
 

@@ -78,7 +78,7 @@ def test_a_terminal_gets_a_progress_bar(monkeypatch, capsys):
     monkeypatch.setenv("FORCE_COLOR", "1")
     monkeypatch.setenv("TERM", "xterm")
     find_net("pinned")
-    assert f"/{len(PACKED) / 1000:.1f} kB" in capsys.readouterr().err
+    assert f"Bytes: {len(PACKED):,}" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -7,15 +7,13 @@ before it has checked its version.
 from __future__ import annotations
 
 import logging
+import os
 import pickle
 import threading
-import time
-import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
-from importlib.metadata import version
 from itertools import count
 from typing import TYPE_CHECKING, Any
 
@@ -36,23 +34,29 @@ class ClusterError(ChessdiffError, RuntimeError):
     """A Dask cluster cannot be reached, or one of its workers cannot do the work."""
 
 
-class Cluster:
-    """One job's connection to a scheduler. Raises `SettingError` without Dask, and `ClusterError`."""
+class Cluster(ExitStack):
+    """One job's connection to a scheduler. Once it is closed, the tasks that have not begun are dropped."""
+
+    _warned = False
 
     def __init__(self, address: str, job: Callable[[Any], Any]) -> None:
+        """Raises `SettingError` without Dask, and `ClusterError`."""
+        from importlib.metadata import version
+
         try:
             from distributed import Client
         except ImportError:
             raise SettingError(
                 "dask is not installed. Install the cluster extra: pip install 'chessdiff[cluster]'"
             ) from None
-        self._address, self._name, self._numbers = address, f"chessdiff-{uuid.uuid4().hex}", count()
+        self._address, self._name, self._numbers = address, f"chessdiff-{os.urandom(16).hex()}", count()
         self._run = _remote(self._name, pickle.dumps(job), version("chessdiff"))
-        self._threads, self._counted_at, self._warned = 0, -float("inf"), False
+        super().__init__()
         if not address.strip():  # Dask would start a cluster of its own
             raise SettingError("the scheduler's address is empty: give one such as tcp://HOST:8786")
         try:
             self._client = Client(address, timeout=PATIENCE, set_as_default=False)
+            self.callback(self._client.close)
         except (OSError, ValueError, TypeError) as error:
             raise ClusterError(
                 f"cannot reach a Dask scheduler at {address}: {error}. "
@@ -61,10 +65,8 @@ class Cluster:
 
     def width(self) -> int:
         """The workers' threads, which may come and go."""
-        if time.monotonic() > self._counted_at + 1:
-            with self._connected():
-                self._threads, self._counted_at = sum(self._client.nthreads().values()), time.monotonic()
-        return max(1, self._threads)
+        with self._connected():
+            return sum(self._client.nthreads().values()) or 1
 
     def submit(self, task: Any) -> Callable[[], Any]:
         """Start a task, and return a function that waits for its result."""
@@ -72,10 +74,6 @@ class Cluster:
         with self._connected():
             future = self._client.submit(self._run, content, key=(self._name, number), priority=-number)
         return partial(self._result, future)
-
-    def close(self) -> None:
-        """Leave. The scheduler drops the tasks that have not begun."""
-        self._client.close()
 
     def _result(self, future: Future[bytes | str]) -> Any:
         from distributed import KilledWorker
@@ -120,10 +118,8 @@ def _remote(name: str, job: bytes, wanted: str) -> Callable[[bytes], bytes | str
         from distributed import get_worker
 
         worker = f"the worker {get_worker().address}"
-        try:
-            found = f"chessdiff {metadata.version('chessdiff')}"
-        except metadata.PackageNotFoundError:
-            found = "no chessdiff"
+        installed = metadata.distributions(name="chessdiff")
+        found = next((f"chessdiff {one.version}" for one in installed), "no chessdiff")
         if found != f"chessdiff {wanted}":
             return f"{worker} has {found}. Install chessdiff {wanted} there, as here, and restart it"
 

@@ -4,10 +4,8 @@ import errno
 import glob
 import os
 import shutil
-import sys
-import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -32,11 +30,11 @@ def atomic_path(target: Path) -> Iterator[Path]:
 
     An `OSError` from writing it names `target`.
     """
-    with _scratch(target, is_folder=False) as scratch:
+    with _scratch(target, Path.touch) as scratch:
         yield scratch
-        _sync_file(scratch)
+        _sync(scratch)
         scratch.replace(target)
-        _sync_folder(target.parent)
+        _sync(target.parent)
 
 
 @contextmanager
@@ -47,63 +45,49 @@ def atomic_folder(target: Path) -> Iterator[Path]:
     If a writer is killed just then, the next one puts it back.
     """
     old = target.with_name(f".{target.name}.old")
-
-    def settle() -> None:
-        if old.exists() and not target.exists():
-            old.rename(target)
-        _remove(old)
-
-    settle()
-    with _scratch(target, is_folder=True) as scratch:
+    _settle(old, target)
+    with _scratch(target, Path.mkdir) as scratch, ExitStack() as stack:
         yield scratch
-        for file in scratch.iterdir():
-            _sync_file(file)
-        _sync_folder(scratch)
-        try:
-            if target.exists():
-                target.rename(old)
-            scratch.rename(target)
-            _sync_folder(target.parent)
-        finally:
-            settle()
+        _sync(*scratch.iterdir(), scratch)
+        stack.callback(_settle, old, target)
+        with suppress(FileNotFoundError):
+            target.rename(old)
+        scratch.rename(target)
+        _sync(target.parent)
+
+
+def _settle(old: Path, target: Path) -> None:
+    old.rename(target) if old.exists() and not target.exists() else _remove(old)
 
 
 @contextmanager
-def _scratch(target: Path, *, is_folder: bool) -> Iterator[Path]:
+def _scratch(target: Path, make: Callable[[Path], None]) -> Iterator[Path]:
     """A new, empty place beside `target`. A lock tells it from those that killed writers left."""
-    for leftover in target.parent.glob(f".{glob.escape(target.name)}.{'[0-9a-f]' * 8}.part"):
-        with _lock(leftover) as abandoned:
-            if abandoned:
+    scratch = target.with_name(f".{target.name}.{os.urandom(4).hex()}.part")
+    with ExitStack() as stack:
+        for leftover in target.parent.glob(f".{glob.escape(target.name)}.{'[0-9a-f]' * 8}.part"):
+            if _lock(leftover, stack):
                 _remove(leftover)
-    scratch = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.part")
-    try:
-        scratch.mkdir() if is_folder else scratch.touch()
-        with _lock(scratch):
+        stack.callback(_remove, scratch)
+        try:
+            make(scratch)
+            _lock(scratch, stack)
             yield scratch
-    except OSError as error:
-        if scratch.name in str(error.filename) or (error.filename is None and error.errno in _NO_ROOM):
-            raise OSError(error.errno, error.strerror, str(target)) from None
-        raise
-    finally:
-        _remove(scratch)
+        except OSError as error:
+            if scratch.name in str(error.filename) or (error.filename is None and error.errno in _NO_ROOM):
+                raise OSError(error.errno, error.strerror, str(target)) from None
+            raise
 
 
-@contextmanager
-def _lock(path: Path) -> Iterator[bool]:
-    """Try for a lock that ends with its process, and yield whether it was had. Windows has none."""
-    descriptor, locked = None, False
-    if sys.platform != "win32":
+def _lock(path: Path, stack: ExitStack) -> bool:
+    """Try for a lock that ends with `stack` or with its process. Windows has none."""
+    with suppress(ImportError, OSError):
         import fcntl
 
-        with suppress(OSError):
-            descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW)
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            locked = True
-    try:
-        yield locked
-    finally:
-        if descriptor is not None:
-            os.close(descriptor)
+        stack.callback(os.close, descriptor := os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW))
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        return True
+    return False
 
 
 def _remove(path: Path) -> None:
@@ -111,16 +95,9 @@ def _remove(path: Path) -> None:
         shutil.rmtree(path) if path.is_dir() else path.unlink()
 
 
-def _sync_file(path: Path) -> None:
-    with path.open("rb+") as file:
-        os.fsync(file.fileno())
-
-
-def _sync_folder(folder: Path) -> None:
-    """Make its list of names outlast a power cut, on the systems that can."""
-    with suppress(OSError):
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
+def _sync(*paths: Path) -> None:
+    """Make files outlast a power cut, and folders' lists of names too on the systems that can."""
+    for path in paths:
+        with suppress(OSError) if path.is_dir() else nullcontext(), ExitStack() as stack:
+            stack.callback(os.close, descriptor := os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR))
             os.fsync(descriptor)
-        finally:
-            os.close(descriptor)

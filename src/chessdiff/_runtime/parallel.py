@@ -7,27 +7,19 @@ import signal
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import ExitStack
 from multiprocessing.connection import Connection, wait
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
+
+from chessdiff._runtime.cluster import Cluster
 
 log = logging.getLogger(__name__)
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
-
-
-class _Pool(Protocol):
-    def width(self) -> int:
-        """How many tasks can run at once."""
-
-    def submit(self, task: Any) -> Callable[[], Any]:
-        """Start a task, and return a function that waits for its result."""
-
-    def close(self) -> None:
-        """Give up the tasks that are left."""
+Submit = Callable[[Any], Callable[[], Any]]  # starts a task, and returns a function that waits for its result
 
 
 def usable_cores() -> int:
@@ -44,100 +36,71 @@ def ordered_map(
     load what it needs on its first call. With a Dask `scheduler`'s address, the workers are that cluster's,
     and a task runs again if its worker dies.
     """
-    pool = _pool_for(job, workers, scheduler)
-    if pool is None:
-        yield from map(job, tasks)
-        return
     pending: deque[Callable[[], Result]] = deque()
-    with closing(pool):
+    with ExitStack() as stack:
+        cluster = None if scheduler is None else stack.enter_context(Cluster(scheduler, job))
+        submit = cluster.submit if cluster else _start_pool(job, workers, stack) if workers > 1 else None
+        if submit is None:
+            yield from map(job, tasks)
+            return
         for task in tasks:
-            pending.append(pool.submit(task))
-            while len(pending) > 2 * pool.width():
+            pending.append(submit(task))
+            while len(pending) > 2 * (cluster.width() if cluster else workers):
                 yield pending.popleft()()
         while pending:
             yield pending.popleft()()
 
 
-def _pool_for(job: Callable[[Any], Any], workers: int, scheduler: str | None) -> _Pool | None:
-    if scheduler is not None:
-        from chessdiff._runtime.cluster import Cluster
-
-        return Cluster(scheduler, job)
+def _start_pool(job: Callable[[Any], Any], workers: int, stack: ExitStack) -> Submit | None:
+    """Processes that end with `stack`. An executor alone would finish the tasks in hand first."""
+    stopped, stop = map(stack.enter_context, multiprocessing.Pipe(duplex=False))
     try:
-        return _Processes(job, workers) if workers > 1 else None
+        pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start, (job, stopped))
     except (OSError, NotImplementedError) as error:  # its locks need a writable /dev/shm
         log.warning("Working in one process, as this system cannot start a pool: %s", error)
         return None
+    stack.callback(pool.shutdown, cancel_futures=True)
+    stack.callback(stop.send, None)  # no worker reads it, so all of them see it
 
+    def submit(task: Any) -> Callable[[], Any]:
+        with ExitStack() as held:
+            if sys.platform != "win32":  # a new worker inherits the mask: Ctrl-C cannot break its imports
+                before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+                held.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
+            return pool.submit(_run, task).result
 
-class _Processes:
-    """A pool on this machine."""
-
-    def __init__(self, job: Callable[[Any], Any], workers: int) -> None:
-        self._workers = workers
-        self._stopped, self._stop = multiprocessing.Pipe(duplex=False)
-        spawn = multiprocessing.get_context("spawn")
-        self._executor = ProcessPoolExecutor(workers, spawn, _start_worker, (job, self._stopped))
-
-    def width(self) -> int:
-        return self._workers
-
-    def submit(self, task: Any) -> Callable[[], Any]:
-        with _ctrl_c_held_back():
-            return self._executor.submit(_run, task).result
-
-    def close(self) -> None:
-        with self._stopped, self._stop:
-            self._stop.send(None)  # no worker reads it, so all of them see it
-            self._executor.shutdown(cancel_futures=True)
-
-
-@contextmanager
-def _ctrl_c_held_back() -> Iterator[None]:
-    """A worker that starts in this block inherits the mask, so Ctrl-C cannot break into its imports."""
-    if sys.platform == "win32":
-        yield
-        return
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+    return submit
 
 
 # The rest runs in a worker. It is stopped by an exception and not killed, so that its job can end its
 # engine and remove a half-written file.
 
 _job: Callable[[Any], Any]
-_busy = _stopping = False
+_stopped: Connection
+_busy = False
 
 
-def _start_worker(job: Callable[[Any], Any], stopped: Connection) -> None:
-    global _job
-    _job = job
+def _start(job: Callable[[Any], Any], stopped: Connection) -> None:
+    global _job, _stopped
+    _job, _stopped = job, stopped
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     if sys.platform != "win32":
-        signal.signal(signal.SIGUSR1, _give_up_if_asked)
-    threading.Thread(target=_follow_parent, args=(stopped,), daemon=True).start()
+        signal.signal(signal.SIGUSR1, _interrupt)
+    threading.Thread(target=_follow_parent, daemon=True).start()
 
 
-def _follow_parent(stopped: Connection) -> None:
-    """Interrupt the job when the parent asks, and never outlive the parent."""
-    global _stopping
-    parent = multiprocessing.parent_process()
-    assert parent is not None
-    wait([stopped, parent.sentinel])
-    _stopping = True
+def _follow_parent() -> None:
+    """Interrupt the job when the parent asks or dies, and never outlive the parent."""
+    wait([_stopped])
     if sys.platform != "win32":
         signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGUSR1)
-    parent.join()
+    if parent := multiprocessing.parent_process():
+        parent.join()
     os._exit(1)
 
 
-def _give_up_if_asked(*_: object) -> None:
-    global _busy
-    if _busy and _stopping:
-        _busy = False  # once only, so that the job's cleaning up is not interrupted
+def _interrupt(*_: object) -> None:
+    if _busy:
         raise KeyboardInterrupt
 
 
@@ -145,7 +108,6 @@ def _run(task: Any) -> Any:
     global _busy
     try:
         _busy = True
-        _give_up_if_asked()
-        return _job(task)
+        return None if _stopped.poll() else _job(task)
     finally:
         _busy = False

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from chessdiff._runtime.progress import Bar
 from chessdiff.cli import options
 from chessdiff.cli.output import open_output, protect_inputs
 from chessdiff.cli.summary import tell
@@ -48,7 +48,7 @@ def annotate(
     protect_inputs(filter(None, [file, rapid, blitz]), output)
     if output and output.suffix.lower() not in ("", ".csv", ".txt"):
         raise SettingError(f"annotate writes plain CSV, so {output} should end in .csv")
-    entries = read_entries(file, first_move=options.first_move_of(first_move))
+    entries = read_entries(file, first_move=first_move)
     first = next(entries)  # an unreadable file fails here, before any model is downloaded
     counts: Counter[str] = Counter()
     with open_output(output, options.Format.CSV) as target:
@@ -67,15 +67,9 @@ def _annotated(
     entries: Iterator[Entry], maia2: Maia2, counts: Counter[str]
 ) -> Iterator[tuple[Record, Sequence[float]]]:
     """Each record with its probabilities; a bad one has none. Counts them, and tells the first faults."""
-    from rich.console import Console
-    from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
-
     from chessdiff.formats.reading import check_entry
 
-    columns = SpinnerColumn(), "{task.completed:,.0f} records", TimeElapsedColumn()
-    console, hidden = Console(stderr=True), not sys.stderr.isatty()
-    with Progress(*columns, console=console, transient=True, redirect_stdout=False, disable=hidden) as bar:
-        task = bar.add_task("", total=None)
+    with Bar("Annotated") as bar:
         while chunk := list(islice(entries, CHUNK)):
             # Probabilities that a record already has are replaced, so a fault in them does not matter.
             records = [check_entry(entry.amended(probabilities=None)) for entry in chunk]
@@ -89,4 +83,4 @@ def _annotated(
                     if counts["failed"] <= FAILURES_SHOWN:
                         tell(f"error: {record.entry.source}: {record.error}")
                     yield record, ()
-            bar.advance(task, len(chunk))
+            bar.advance(len(chunk))

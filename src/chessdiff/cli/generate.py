@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from chessdiff._runtime.progress import Bar
 from chessdiff.cli import options
-from chessdiff.cli.bar import Bar, has_room_for_bar
 from chessdiff.cli.output import choose_format, write_results
+from chessdiff.cli.progress import has_room_for_bar
 from chessdiff.cli.summary import tell
 from chessdiff.errors import SettingError
 from chessdiff.rating.stream import Result
@@ -66,7 +67,7 @@ def generate(
 
     if within is not None and rating is None:
         raise SettingError("--within needs a --rating")
-    format = choose_format(format, None if str(output) == "-" else output, keep_columns=False)
+    format = choose_format(format, output, keep_columns=False)
     seed = random.randrange(1_000_000) if seed is None else seed
     tally, start = Yield(), time.monotonic()
     with ExitStack() as stack:
@@ -74,7 +75,7 @@ def generate(
         rater = Rater.load(
             model or "lite", nets=nets, download=not no_download, rescale=rescale, stockfish=stockfish
         )
-        bar = stack.enter_context(closing(Bar("Sampling", count, visible=has_room_for_bar(output, format))))
+        bar = stack.enter_context(Bar("Sampling", count, visible=has_room_for_bar(output, format)))
 
         def on_sample(sample: Sample) -> None:
             tally.add(sample)

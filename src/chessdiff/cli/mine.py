@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING, Annotated
 import chess
 import typer
 
+from chessdiff._runtime.progress import Bar
 from chessdiff.cli import options
-from chessdiff.cli.bar import Bar, has_room_for_bar
 from chessdiff.cli.options import Format
 from chessdiff.cli.output import choose_format, write_results
-from chessdiff.cli.progress import line_offsets
+from chessdiff.cli.progress import has_room_for_bar, line_offsets
 from chessdiff.cli.summary import tell
 from chessdiff.errors import SettingError
 from chessdiff.rating.stream import Result

@@ -15,13 +15,6 @@ from chessdiff.puzzle import FirstMove
 from chessdiff.report.formats import Format as Format
 
 
-class Side(StrEnum):
-    """Who plays a record's first move."""
-
-    SOLVER = "solver"
-    OPPONENT = "opponent"
-
-
 class Processor(StrEnum):
     """What runs the nets."""
 
@@ -32,7 +25,7 @@ class Processor(StrEnum):
 Fen = Annotated[str | None, typer.Option("--fen", metavar="FEN", help="One puzzle's position.")]
 Moves = Annotated[str | None, typer.Option("--moves", metavar="MOVES", help="Its solution, in SAN or UCI.")]
 FirstMover = Annotated[
-    Side | None,
+    FirstMove | None,
     typer.Option("--first-move", help="Who plays the first move. By default this is worked out."),
 ]
 Solve = Annotated[bool, typer.Option("--solve", help="Let Stockfish find, finish and check solutions.")]
@@ -81,11 +74,6 @@ KeepColumns = Annotated[
 ]
 
 
-def first_move_of(side: Side | None) -> FirstMove | None:
-    """`--first-move` as the readers take it."""
-    return None if side is None else "solver" if side is Side.SOLVER else "opponent"
-
-
 def check_files(files: list[str]) -> None:
     """Find a mistyped name before the work starts, not after the files ahead of it."""
     for name in files:
@@ -93,7 +81,7 @@ def check_files(files: list[str]) -> None:
             raise FormatError(f"{name}: there is no such file")
 
 
-def given_entry(fen: str | None, moves: str | None, side: Side | None, solve: bool) -> Entry:
+def given_entry(fen: str | None, moves: str | None, first_move: FirstMove | None, solve: bool) -> Entry:
     """The record that `--fen` and `--moves` give. Raises `SettingError` if one of them is missing."""
     from chessdiff.formats.reading import entry_of
 
@@ -101,7 +89,7 @@ def given_entry(fen: str | None, moves: str | None, side: Side | None, solve: bo
         raise SettingError("give the position with --fen")
     if moves is None and not solve:
         raise SettingError("give the solution with --moves, or let Stockfish find it with --solve")
-    return entry_of(fen, moves or "", first_move=first_move_of(side))
+    return entry_of(fen, moves or "", first_move=first_move)
 
 
 @contextmanager

@@ -58,10 +58,8 @@ def write_results(
 
 
 def choose_format(format: Format | str | None, output: Path | None, keep_columns: bool) -> Format:
-    if format is None and output is None:
-        format = Format.CSV if keep_columns else Format.TABLE
-    elif format is None and output is not None:
-        format = _EXTENSIONS.get(output.suffix.lower())
+    unnamed = Format.CSV if keep_columns else Format.TABLE
+    format = format or (_EXTENSIONS.get(output.suffix.lower()) if output and str(output) != "-" else unnamed)
     if format is None:
         raise SettingError(f"{output} ends in none of {', '.join(_EXTENSIONS)}: give --format")
     if keep_columns and format not in (Format.CSV, Format.JSONL):

@@ -1,13 +1,14 @@
-"""A progress bar on standard error, for work that turns out to be long."""
+"""When the commands show a progress bar, and how far through their files they are."""
 
+import sys
 import time
 from collections.abc import Generator, Iterable, Sequence
-from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from chessdiff.cli.bar import Bar
+from chessdiff._runtime.progress import Bar
 from chessdiff.rating.stream import Result
+from chessdiff.report.formats import Format
 
 PATIENCE = 1.0
 """Seconds of work before the bar appears."""
@@ -15,24 +16,24 @@ PATIENCE = 1.0
 _PLAIN_TEXT = {".csv", ".tsv", ".txt", ".pgn", ".epd", ".fns", ".jsonl", ".ndjson"}
 
 
+def has_room_for_bar(output: Path | None, format: Format) -> bool:
+    """Whether standard error is a terminal, on which no rows will be printed while the work goes on."""
+    printing = (output is None or str(output) == "-") and sys.stdout.isatty() and format is not Format.TABLE
+    return sys.stderr.isatty() and not printing
+
+
 def with_progress(results: Iterable[Result], files: Sequence[str]) -> Generator[Result, None, None]:
     """Yield the results, and show their count; for plain text files, the share of lines done too."""
-    results, start, count = iter(results), time.monotonic(), 0
-    for result in results:
+    counted, deadline = enumerate(results, 1), time.monotonic() + PATIENCE
+    for _, result in counted:
         yield result
-        count += 1
-        if time.monotonic() - start >= PATIENCE:
-            break
-    else:
-        return
-
-    starts, total = line_offsets(files)
-    with closing(Bar(f"Rated {count:,}", total)) as bar:
-        for result in results:
-            yield result
-            count += 1
-            entry = result.record.entry
-            bar.show(f"Rated {count:,}", starts.get(entry.source, 0) + entry.line)
+        if time.monotonic() >= deadline:
+            starts, total = line_offsets(files)
+            with Bar("Rating", total) as bar:
+                for count, result in counted:
+                    yield result
+                    entry = result.record.entry
+                    bar.show(f"Rated {count:,}", starts.get(entry.source, 0) + entry.line)
 
 
 def line_offsets(files: Sequence[str]) -> tuple[dict[str, int], int | None]:

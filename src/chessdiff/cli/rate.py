@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from functools import partial
@@ -12,8 +11,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from chessdiff.cli import options
-from chessdiff.cli.output import write_results
-from chessdiff.cli.progress import with_progress
+from chessdiff.cli.output import choose_format, write_results
+from chessdiff.cli.progress import has_room_for_bar, with_progress
 from chessdiff.errors import FormatError, SettingError
 from chessdiff.formats.records import Entry
 from chessdiff.puzzle import FirstMove
@@ -61,7 +60,7 @@ def rate(
         if fen is not None or moves is not None:
             raise SettingError("give either files or --fen and --moves, not both")
         options.check_files(files)
-        entries = _read_files(files, options.first_move_of(first_move))
+        entries = _read_files(files, first_move)
     elif fen is None and moves is None:
         raise SettingError("nothing to rate: give a file, - for standard input, or --fen and --moves")
     else:
@@ -89,9 +88,7 @@ def rate(
             chunk=_SOLVING_CHUNK if solve else CHUNK,
         )
         stack.enter_context(closing(results))
-        # A bar would tangle with rows that are being printed beside it.
-        printing = output is None and sys.stdout.isatty() and (keep_columns or format not in (None, "table"))
-        if files and sys.stderr.isatty() and not printing:
+        if files and has_room_for_bar(output, choose_format(format, output, keep_columns)):
             results = stack.enter_context(closing(with_progress(results, files)))
         inputs = [*files, str(rescale)] if rescale else files
         code = write_results(results, format, output, inputs, sort=sort, keep_columns=keep_columns)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
+from chessdiff._runtime.parallel import ordered_map
 from chessdiff.errors import BundleError
 from chessdiff.formats.records import Entry, Record
 from chessdiff.formats.writing.rows import Row, Scalar
@@ -95,17 +96,11 @@ def rate_stream(
     """
     remaining = iter(entries)
     chunks: Iterator[list[Entry]] = iter(lambda: list(islice(remaining, chunk)), [])
-    if scheduler is None:
-        job = _Job(load, prepare, load())
-        head = list(islice(chunks, POOL_CHUNKS)) if workers > 1 else []
-        chunks = chain(head, chunks)
-        if len(head) < POOL_CHUNKS:
-            yield from chain.from_iterable(map(job, chunks))
-            return
-    from chessdiff._runtime.parallel import ordered_map
-
-    job = _Job(load, prepare, None)
-    with closing(ordered_map(job, chunks, workers, scheduler)) as results:
+    rater = load() if scheduler is None else None
+    head = list(islice(chunks, POOL_CHUNKS if rater and workers > 1 else 0))
+    here = len(head) < POOL_CHUNKS
+    job = _Job(load, prepare, rater if here else None)
+    with closing(ordered_map(job, chain(head, chunks), 1 if here else workers, scheduler)) as results:
         yield from chain.from_iterable(results)
 
 
