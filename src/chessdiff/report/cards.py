@@ -1,0 +1,84 @@
+"""A rated puzzle as every page shows it: a name, a diagram and an explanation."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import chess
+
+from chessdiff.cautions import MESSAGES
+from chessdiff.puzzle import Puzzle
+from chessdiff.rating.explanation import Explanation
+from chessdiff.rating.stream import Result
+from chessdiff.rating.turns import numbered
+
+if TYPE_CHECKING:
+    from chessdiff.engines.stockfish import Stockfish
+
+
+@dataclass(frozen=True)
+class Diagram:
+    """A board from the solver's side. A place is a column and a row, counted from the top left."""
+
+    side: str
+    pieces: list[tuple[str, int, int]]
+    """Each piece's FEN letter, which names its drawing, and its place."""
+    marked: list[tuple[int, int]]
+    """Where the opponent's last move began and ended, if the puzzle has it."""
+    en_passant: str | None
+    """The square of an en passant capture, which a diagram cannot show."""
+    last_move: str | None = None
+    """The opponent's last move in numbered SAN, if the puzzle has it."""
+
+
+@dataclass(frozen=True)
+class Card:
+    """One puzzle on a page."""
+
+    number: int
+    name: str
+    diagram: Diagram
+    explanation: Explanation
+    warnings: list[str]
+    attempts: int = 0
+    """How many attempts have moved the rating from its prediction."""
+
+
+def cards_of(results: Iterable[Result], engine: Stockfish | None = None, *, first: int = 1) -> list[Card]:
+    """A card for each rated result, in order, numbered from `first`. `engine` refutes the tempting moves."""
+    rated = ((result, result.rating) for result in results if result.rating)
+    return [
+        Card(
+            number,
+            name_of(result),
+            diagram_of(rating.puzzle),
+            rating.explain(engine=engine),
+            [MESSAGES[code] for code in result.warnings],
+            int(result.extra.get("attempts") or 0),
+        )
+        for number, (result, rating) in enumerate(rated, first)
+    ]
+
+
+def name_of(result: Result) -> str:
+    """What people call a puzzle: its title, such as the game that it was mined from, or else its id."""
+    return str(result.extra.get("title") or result.record.entry.id)
+
+
+def diagram_of(puzzle: Puzzle) -> Diagram:
+    """The position that the solver is shown."""
+    board, setup = puzzle.board(), puzzle.setup
+
+    def place(square: chess.Square) -> tuple[int, int]:
+        rank, file = divmod(square, 8)
+        return (file, 7 - rank) if board.turn == chess.WHITE else (7 - file, rank)
+
+    return Diagram(
+        side=chess.COLOR_NAMES[board.turn],
+        pieces=[(piece.symbol(), *place(square)) for square, piece in board.piece_map().items()],
+        marked=[place(setup.move.from_square), place(setup.move.to_square)] if setup else [],
+        en_passant=None if board.ep_square is None else chess.square_name(board.ep_square),
+        last_move=numbered(chess.Board(setup.fen), [setup.move]) if setup else None,
+    )

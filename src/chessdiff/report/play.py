@@ -1,0 +1,138 @@
+"""Results as one file in which a pupil plays the puzzles. The rules of chess stay here, out of its script."""
+
+from __future__ import annotations
+
+import json
+from base64 import b64encode
+from collections.abc import Iterable, Sequence
+from hashlib import sha256
+from importlib.resources import files
+from typing import TYPE_CHECKING, Any, TextIO
+
+import chess
+
+from chessdiff.formats.writing.rows import one_line
+from chessdiff.formats.writing.tables import csv_cell
+from chessdiff.rating.explanation import theme_name
+from chessdiff.rating.refutation import Refutation
+from chessdiff.rating.refuting import refute
+from chessdiff.rating.result import Rating
+from chessdiff.rating.stream import Result, easiest_first
+from chessdiff.rating.turns import Turn, numbered, turns_of
+from chessdiff.report.cards import name_of
+from chessdiff.report.rendering import default_title, environment
+
+if TYPE_CHECKING:
+    from chessdiff.engines.stockfish import Stockfish
+
+_SCRIPTS = ("board.js", "progress.js", "play.js")
+_MOST_THEMES = 3
+
+Json = dict[str, Any]
+
+
+def write_play(
+    results: Iterable[Result], file: TextIO, *, title: str | None = None, engine: Stockfish | None = None
+) -> None:
+    """Write the puzzles, easiest first, as a page that loads nothing and shows no warning or bad record.
+
+    With `engine`, every wrong move gets its refutation. Raises `EngineError`.
+    """
+    results = easiest_first(results)
+    title = title or default_title(results)
+    puzzles = [_puzzle(result, result.rating, engine) for result in results if result.rating]
+    folder = files("chessdiff.report") / "templates"
+    script = "\n".join((folder / name).read_text(encoding="utf-8") for name in _SCRIPTS)
+    page = environment()
+    page.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    file.writelines(
+        page.get_template("play.html").generate(
+            title=title,
+            homework={"key": _storage_key(title, results), "puzzles": puzzles},
+            script=script,
+            script_hash=b64encode(sha256(script.encode()).digest()).decode(),
+        )
+    )
+
+
+def _storage_key(title: str, results: Sequence[Result]) -> str:
+    """Where the browser keeps progress: one place for one homework, however it is rated or ordered."""
+    puzzles = [(one.record.entry.id, one.rating.puzzle) for one in results if one.rating]
+    identity = json.dumps([title, sorted((name, puzzle.fen, puzzle.uci) for name, puzzle in puzzles)])
+    return f"chessdiff-play-1-{sha256(identity.encode()).hexdigest()[:16]}"
+
+
+def _puzzle(result: Result, rating: Rating, engine: Stockfish | None) -> Json:
+    puzzle, name = rating.puzzle, result.record.entry.id
+    board, setup = puzzle.board(), puzzle.setup
+    return {
+        "key": sha256(json.dumps([name, puzzle.fen, puzzle.uci]).encode()).hexdigest()[:12],
+        "id": csv_cell(name),
+        "name": one_line(name_of(result)),
+        "themes": [one_line(theme_name(theme)) for theme in rating.themes[:_MOST_THEMES]],
+        "side": chess.COLOR_NAMES[board.turn],
+        "pieces": _pieces(board),
+        "check": _checked_square(board),
+        "last": _move(chess.Board(setup.fen), setup.move) if setup else _double_step(board),
+        "turns": [_turn(turn, engine) for turn in turns_of(puzzle)],
+    }
+
+
+def _double_step(board: chess.Board) -> Json | None:
+    """The last move, if an en passant square tells it."""
+    if board.ep_square is None:
+        return None
+    step = 8 if board.turn == chess.WHITE else -8
+    origin, target = (chess.SQUARE_NAMES[board.ep_square + way] for way in (step, -step))
+    return {"uci": origin + target, "san": f"{origin}-{target}"}
+
+
+def _turn(turn: Turn, engine: Stockfish | None) -> Json:
+    """Every legal move, and the reply to the solution's."""
+    legal = list(turn.board.legal_moves)
+    refutations = refute(turn, legal, engine) if engine else {}
+    solution, *rest = turn.rest
+    return {
+        "solution": solution.uci(),
+        "moves": [_move(turn.board, move) | _answer(turn, move, refutations.get(move)) for move in legal],
+        "reply": _move(turn.after(solution), rest[0]) if rest else None,
+    }
+
+
+def _answer(turn: Turn, move: chess.Move, refutation: Refutation | None) -> Json:
+    """How the page takes a move: as `right`, as `spared` from counting, or with `why` it is wrong."""
+    if turn.accepts(move):
+        return {"right": True}
+    if refutation is None:
+        return {}
+    if refutation.verdict == "as_good":
+        return {"spared": True}
+    if refutation.verdict == "still_wins":  # its line would give the solution away
+        return {"why": f"{refutation.move} {refutation.outcome}."}
+    moves = refutation.moves
+    line = [_move(turn.after(*moves[:ply]), moves[ply]) for ply in range(1, len(moves))]
+    return {"why": str(refutation), "line": line}
+
+
+def _move(board: chess.Board, move: chess.Move) -> Json:
+    """A move with the squares that it `changes`, so that castling and en passant are nothing special."""
+    after = board.copy(stack=False)
+    after.push(move)
+    touched = chess.SquareSet(board.occupied ^ after.occupied) | chess.BB_SQUARES[move.to_square]
+    described: Json = {
+        "uci": move.uci(),
+        "san": numbered(board, [move]),
+        "changes": {chess.SQUARE_NAMES[square]: str(after.piece_at(square) or "") for square in touched},
+    }
+    if check := _checked_square(after):
+        described["check"] = check
+    return described
+
+
+def _pieces(board: chess.Board) -> dict[str, str]:
+    return {chess.SQUARE_NAMES[square]: piece.symbol() for square, piece in board.piece_map().items()}
+
+
+def _checked_square(board: chess.Board) -> str | None:
+    king = board.king(board.turn)
+    return chess.SQUARE_NAMES[king] if king is not None and board.is_check() else None

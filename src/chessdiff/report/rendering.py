@@ -1,0 +1,34 @@
+"""What the pages' templates share: their Jinja environment, and how a page gets its title."""
+
+from collections.abc import Iterable
+from pathlib import PurePath
+
+import chess.svg
+import jinja2
+
+from chessdiff.formats.writing.rows import one_line
+from chessdiff.rating.explanation import CHANCE_HEADING, percent, theme_name
+from chessdiff.rating.stream import Result
+
+
+def environment() -> jinja2.Environment:
+    """A new environment for `report/templates`, which escapes whatever it is given."""
+    made = jinja2.Environment(
+        loader=jinja2.PackageLoader("chessdiff.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    made.filters.update(
+        percent=percent, one_line=one_line, theme_name=theme_name, file_name=lambda path: PurePath(path).name
+    )
+    made.globals.update(piece_drawings=chess.svg.PIECES, chance_heading=CHANCE_HEADING)
+    return made
+
+
+def default_title(results: Iterable[Result]) -> str:
+    """The file's name in words, if all the puzzles come from one file: ``week_3.pgn`` is ``Week 3``."""
+    sources = {result.record.entry.source for result in results}
+    stem, dot, _ = PurePath(sources.pop()).name.partition(".") if len(sources) == 1 else ("", "", "")
+    return stem[0].upper() + stem[1:].replace("_", " ") if stem and dot else "Chess puzzles"

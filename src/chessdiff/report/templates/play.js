@@ -1,0 +1,218 @@
+// The course of a puzzle. Python has listed each turn's legal moves, and how to take each: see play.py.
+
+const REPLY_MS = 450;
+const TAKE_BACK_MS = 900;
+const REFUTATION_MS = 800;
+
+const { key, puzzles } = JSON.parse(byId("homework").textContent);
+const progress = new Progress(key, puzzles);
+const board = new Board(byId("board"), answer);
+let puzzle; // the one on the board
+let timer; // what the board does next by itself
+
+const capital = (text) => text[0].toUpperCase() + text.slice(1);
+const opponent = () => (puzzle.side === "white" ? "Black" : "White");
+const turn = () => puzzle.turns[progress.of(puzzle).moves.length];
+const solution = () => turn().moves.find((move) => move.uci === turn().solution);
+
+// The moves played so far with their replies. A mate other than the solution's gets none.
+function history(one) {
+  return progress.of(one).moves.flatMap((uci, index) => {
+    const { moves, solution, reply } = one.turns[index];
+    const move = moves.find((each) => each.uci === uci);
+    return reply && uci === solution ? [move, reply] : [move];
+  });
+}
+
+const isFinished = (one) => history(one).length % 2 === 1;
+
+function later(act, milliseconds) {
+  clearTimeout(timer);
+  timer = setTimeout(act, milliseconds);
+}
+
+function say(text, tone = "") {
+  byId("message").textContent = text;
+  byId("message").className = tone;
+}
+
+// Show just these controls. If the one in use goes away, the first of them gets the keyboard.
+function offer(...ids) {
+  const used = document.activeElement;
+  for (const id of ["retry", "next", "hint", "replay", "typing"]) byId(id).hidden = !ids.includes(id);
+  if (used.closest("[hidden]")) (ids.includes("typing") ? lastInput : byId(ids[0])).focus({ preventScroll: true });
+}
+let lastInput = byId("hint");
+
+// Go to a puzzle, or to the results, which come after the last.
+function open(index) {
+  clearTimeout(timer);
+  progress.state.current = index;
+  progress.save();
+  puzzle = puzzles[index];
+  byId("puzzle").hidden = !puzzle;
+  byId("results").hidden = Boolean(puzzle);
+  if (puzzle) {
+    byId("turn").className = `turn ${puzzle.side}`;
+    byId("turn").textContent = `${capital(puzzle.side)} to move`;
+    byId("typed").value = "";
+    const last = history(puzzle).at(-1) ?? puzzle.last;
+    resume(`${last ? `${opponent()} played ${last.san}. ` : ""}Find the best move.`);
+    if (last) board.slide(last);
+  } else {
+    drawResults(progress);
+    drawSteps();
+    byId("score").focus();
+  }
+  byId("steps").children[index].scrollIntoView({ block: "nearest", inline: "center" });
+}
+
+// Draw the puzzle as far as it has been solved, and wait for a move.
+function resume(message, tone) {
+  clearTimeout(timer);
+  const moves = history(puzzle);
+  board.setUp(puzzle.side, puzzle.pieces, puzzle.last, puzzle.check);
+  for (const move of moves) board.play(move, false);
+  byId("played").textContent = moves.map((move) => move.san).join(" ").replace(/ \d+\.\.\./g, "");
+  byId("about").textContent = "";
+  drawSteps();
+  if (isFinished(puzzle)) return finish(moves.at(-1));
+  board.offer(turn().moves);
+  byId("hint").textContent = "Hint";
+  byId("hint").onclick = hint;
+  say(message, tone);
+  offer("hint", "typing");
+}
+
+function finish(last) {
+  const mate = last.san.endsWith("#") ? "Checkmate! " : "";
+  const first = progress.of(puzzle).first.solved;
+  say(mate + (first ? "Solved at the first try." : "That is the whole solution."), "right");
+  byId("about").textContent = [puzzle.name, puzzle.themes.join(", ")].filter(Boolean).join(" · ");
+  byId("next").textContent = nextIndex() < puzzles.length ? "Next puzzle" : "See results";
+  offer("next", "replay");
+}
+
+// The next unfinished puzzle, or else the results.
+function nextIndex() {
+  const index = puzzles.findIndex((one, place) => place > progress.state.current && !isFinished(one));
+  const skipped = puzzles.findIndex((one) => !progress.of(one).first);
+  return [index, skipped, puzzles.length].find((place) => place >= 0);
+}
+
+function answer(move, slide) {
+  if (move.right) return accept(move, slide);
+  board.play(move, slide);
+  if (move.spared) {
+    say(`${move.san} is good too, so it does not count against you. Now find the other way.`);
+  } else {
+    progress.attempt(puzzle, false);
+    drawSteps();
+    board.mark("mistake", [origin(move), target(move)]);
+    say(move.why ?? `${move.san} is not the move. Try again.`, "wrong");
+  }
+  if (move.line?.length) {
+    offer("retry");
+    byId("retry").focus({ preventScroll: true });
+    playOut(move.line);
+  } else {
+    later(() => resume(byId("message").textContent, byId("message").className), TAKE_BACK_MS);
+  }
+}
+
+function accept(move, slide) {
+  progress.of(puzzle).moves.push(move.uci);
+  progress.save();
+  const last = history(puzzle).at(-1);
+  if (last === move) {
+    progress.attempt(puzzle, true);
+    resume();
+    if (slide) board.slide(move);
+    byId("next").focus({ preventScroll: true });
+    return;
+  }
+  board.play(move, slide);
+  say("That's it.", "right");
+  later(() => {
+    resume(`That's it. ${opponent()} played ${last.san}. Keep going.`, "right");
+    board.slide(last);
+  }, REPLY_MS);
+}
+
+function playOut([move, ...rest]) {
+  later(() => {
+    board.play(move);
+    if (rest.length) playOut(rest);
+  }, REFUTATION_MS);
+}
+
+// First the piece, then the move. Either way the puzzle was not solved unaided.
+function hint() {
+  if (!board.moves.length) return;
+  progress.attempt(puzzle, false);
+  drawSteps();
+  const square = origin(solution());
+  board.mark("hinted", [square]);
+  say(`Move the ${board.nameAt(square)} on ${square}.`);
+  byId("hint").textContent = "Show the move";
+  byId("hint").onclick = () => board.moves.length && accept(solution(), true);
+}
+
+// The moves that a pupil's text may mean: SAN, UCI or long notation, with or without marks and capitals.
+function meant(text) {
+  const bare = (words) => words.replace(/^\s*\d+\s*\.+|e\.p\.|[\sx:+#=!?()-]/g, "").replaceAll("0", "O");
+  const spellings = (move) => {
+    const san = bare(move.san);
+    const piece = san.match(/^[KQRBN]?/)[0];
+    const starts = piece ? ["", move.uci[0], move.uci[1], origin(move)] : [];
+    const unpromoted = move.uci[4] ? [san.slice(0, -1), move.uci.slice(0, 4)] : [];
+    return [san, move.uci, ...starts.map((start) => piece + start + target(move)), ...unpromoted];
+  };
+  const matching = (fold) => board.moves.filter((move) => spellings(move).map(fold).includes(fold(bare(text))));
+  const exact = matching((word) => word);
+  return exact.length ? exact : matching((word) => word.toLowerCase());
+}
+
+function typed(event) {
+  event.preventDefault();
+  const text = byId("typed").value.trim();
+  if (!text || !board.moves.length) return;
+  const moves = meant(text);
+  const ways = new Set(moves.map((move) => origin(move) + target(move)));
+  if (ways.size === 1) {
+    byId("typed").value = "";
+    board.choose(moves);
+  } else if (ways.size) {
+    say(`More than one piece can play ${text}. Give both squares, as in g1f3.`);
+  } else {
+    say(`${text} is not a legal move here.`);
+  }
+}
+
+function drawSteps() {
+  [...byId("steps").children].forEach((button, index) => {
+    button.setAttribute("aria-current", index === progress.state.current);
+    if (index === puzzles.length) return;
+    const { first } = progress.of(puzzles[index]);
+    button.className = first ? (first.solved ? "solved" : "failed") : "";
+    button.setAttribute("aria-label", `Puzzle ${index + 1} ${button.className}`.trim());
+  });
+}
+
+[...puzzles.map((_, index) => index + 1), "Results"].forEach((label, index) => {
+  const button = byId("steps").appendChild(document.createElement("button"));
+  button.textContent = label;
+  button.onclick = () => open(index);
+});
+byId("typing").onsubmit = typed;
+byId("retry").onclick = () => resume("Find a better move.");
+byId("next").onclick = () => open(nextIndex());
+byId("replay").onclick = () => {
+  progress.of(puzzle).moves = [];
+  open(progress.state.current);
+};
+// The keyboard goes back to where the pupil last moved: the board, or the box.
+byId("board").addEventListener("focusin", (event) => (lastInput = event.target));
+byId("typed").onfocus = (event) => (lastInput = event.target);
+wireResults(progress);
+open(progress.state.current);

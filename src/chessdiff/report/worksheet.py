@@ -1,0 +1,25 @@
+"""Results as a pupil's sheet to print, with the key on a sheet of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, TextIO
+
+from chessdiff.rating.stream import Result, easiest_first
+from chessdiff.report.cards import cards_of
+from chessdiff.report.rendering import default_title, environment
+
+if TYPE_CHECKING:
+    from chessdiff.engines.stockfish import Stockfish
+
+
+def write_worksheet(
+    results: Iterable[Result], file: TextIO, *, title: str | None = None, engine: Stockfish | None = None
+) -> None:
+    """Write the diagrams, easiest first, with room for answers, and no rating, warning or bad record.
+
+    With `engine`, the key says why each tempting move fails. Raises `EngineError`.
+    """
+    results = easiest_first(results)
+    page = environment().get_template("worksheet.html")
+    file.writelines(page.generate(title=title or default_title(results), cards=cards_of(results, engine)))
