@@ -1,13 +1,23 @@
 """``chessdiff explain``: one puzzle, move by move."""
 
+import json
 import sys
+from contextlib import ExitStack
+from enum import StrEnum
 from typing import Annotated
 
 import typer
 
 from chessdiff.cli import options
 from chessdiff.cli.summary import tell
-from chessdiff.errors import PuzzleError
+from chessdiff.errors import EngineError, PuzzleError
+
+
+class Shape(StrEnum):
+    """What an explanation can be written as."""
+
+    TEXT = "text"
+    JSON = "json"
 
 
 def explain(
@@ -24,9 +34,15 @@ def explain(
     nets: options.Nets = None,
     no_download: options.NoDownload = False,
     device: options.Device = options.Processor.CPU,
+    tried: Annotated[
+        str | None,
+        typer.Option(metavar="MOVE", help="A pupil's own move, or line: what comes of it. Needs Stockfish."),
+    ] = None,
+    format: Annotated[Shape, typer.Option(case_sensitive=False, help="json is for programs.")] = Shape.TEXT,
 ) -> None:
-    """Show why a puzzle is hard: how often each move is found, and what tempts people instead."""
+    """Show why a puzzle is hard: its hardest move, what tempts people instead, and why that fails."""
     from chessdiff.cautions import MESSAGES
+    from chessdiff.engines.stockfish import Stockfish
     from chessdiff.formats.reading import check_entry
     from chessdiff.rating.rater import Rater
     from chessdiff.rating.stream import Result
@@ -42,5 +58,19 @@ def explain(
         model or "lite", nets=nets, download=not no_download, device=device, stockfish=stockfish
     )
     [rating] = rater.rate([record.puzzle])
-    write_explanation(rating.explain(player), sys.stdout)
-    tell(*(f"warning: {MESSAGES[code]} [{code}]" for code in Result(record, rating).warnings))
+    result = Result(record, rating)
+    with ExitStack() as stack:
+        engine = None
+        if tried is not None:
+            engine = stack.enter_context(Stockfish(stockfish))
+        elif any(rating.temptations):
+            try:
+                engine = stack.enter_context(Stockfish(stockfish))
+            except EngineError as error:
+                tell(f"note: the tempting moves are not refuted: {error}")
+        explanation = rating.explain(player, engine=engine, tried=tried)
+    if format is Shape.JSON:
+        print(json.dumps(explanation.to_dict() | {"rating": result.to_dict()}, indent=2))
+    else:
+        write_explanation(explanation, sys.stdout)
+    tell(*(f"warning: {MESSAGES[code]} [{code}]" for code in result.warnings))

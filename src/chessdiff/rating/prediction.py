@@ -58,7 +58,11 @@ class Prediction:
             warnings=self.warnings if warnings is None else warnings,
             themes=self.themes,
             chances=tuple(round(chance, 3) for chance in self.chances),
-            extra=extra or {},
+            extra={**(extra or {}), "rescaled": True} if self.rescaled else extra or {},
+            temptations=tuple(
+                wrong and {"move": wrong.move.uci(), "chance": round(wrong.chance, 3)}
+                for wrong in self.temptations
+            ),
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -66,6 +70,5 @@ class Prediction:
 
         A rating knows of no file, so `id`, `rule`, `file` and `file_line` are `None`.
         """
-        fields = self.row(Record(Entry("", 0, ""), self.puzzle)).fields()
-        fields.update(id=None, file=None, file_line=None)
-        return {name: list(value) if isinstance(value, tuple) else value for name, value in fields.items()}
+        row = self.row(Record(Entry("", 0, ""), self.puzzle)).to_dict()
+        return row | {"id": None, "file": None, "file_line": None}

@@ -44,7 +44,7 @@ def _solution_score(turn: Turn, engine: Stockfish) -> Score:
     """A line that mates is taken at its word, since a short search may miss a deep sacrifice."""
     if turn.after(*turn.rest).is_checkmate():
         return Mate((len(turn.rest) + 1) // 2)
-    return engine.search(turn.board, effort=_EFFORT, among=turn.rest[:1])[0].score
+    return engine.score_move(turn.board, turn.rest[0], effort=_EFFORT).score
 
 
 def _judge(turn: Turn, choice: Choice, solution: Score, engine: Stockfish) -> Refutation:

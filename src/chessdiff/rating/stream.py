@@ -44,23 +44,9 @@ class Result:
 
     def row(self) -> Row:
         """The result as it is written, with the rating in whole points."""
-        if (rating := self.rating) is None:
+        if self.rating is None:
             return Row(self.record, warnings=self.warnings, extra=self.extra)
-        return Row(
-            self.record,
-            rating=round(rating.rating),
-            low=round(rating.low),
-            high=round(rating.high),
-            model=rating.model,
-            warnings=self.warnings,
-            themes=rating.themes,
-            chances=tuple(round(chance, 3) for chance in rating.chances),
-            extra={**self.extra, "rescaled": True} if rating.rescaled else self.extra,
-            temptations=tuple(
-                wrong and {"move": wrong.move.uci(), "chance": round(wrong.chance, 3)}
-                for wrong in rating.temptations
-            ),
-        )
+        return self.rating.row(self.record, self.warnings, self.extra)
 
     def to_dict(self) -> dict[str, Any]:
         """The result as a row of JSON Lines."""

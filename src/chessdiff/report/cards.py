@@ -42,6 +42,8 @@ class Card:
     diagram: Diagram
     explanation: Explanation
     warnings: list[str]
+    story: str = ""
+    """What became of a mined tactic in its game, as in ``Morphy found it``."""
     attempts: int = 0
     """How many attempts have moved the rating from its prediction."""
 
@@ -56,6 +58,7 @@ def cards_of(results: Iterable[Result], engine: Stockfish | None = None, *, firs
             diagram_of(rating.puzzle),
             rating.explain(engine=engine),
             [MESSAGES[code] for code in result.warnings],
+            story_of(result),
             int(result.extra.get("attempts") or 0),
         )
         for number, (result, rating) in enumerate(rated, first)
@@ -65,6 +68,11 @@ def cards_of(results: Iterable[Result], engine: Stockfish | None = None, *, firs
 def name_of(result: Result) -> str:
     """What people call a puzzle: its title, such as the game that it was mined from, or else its id."""
     return str(result.extra.get("title") or result.record.entry.id)
+
+
+def story_of(result: Result) -> str:
+    """What became of a mined tactic in its game. Empty for any other puzzle."""
+    return str(result.extra.get("story") or "")
 
 
 def diagram_of(puzzle: Puzzle) -> Diagram:

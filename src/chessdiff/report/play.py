@@ -19,7 +19,7 @@ from chessdiff.rating.refuting import refute
 from chessdiff.rating.result import Rating
 from chessdiff.rating.stream import Result, easiest_first
 from chessdiff.rating.turns import Turn, numbered, turns_of
-from chessdiff.report.cards import name_of
+from chessdiff.report.cards import name_of, story_of
 from chessdiff.report.rendering import default_title, environment
 
 if TYPE_CHECKING:
@@ -65,11 +65,11 @@ def _storage_key(title: str, results: Sequence[Result]) -> str:
 def _puzzle(result: Result, rating: Rating, engine: Stockfish | None) -> Json:
     puzzle, name = rating.puzzle, result.record.entry.id
     board, setup = puzzle.board(), puzzle.setup
+    themes = ", ".join(map(theme_name, rating.themes[:_MOST_THEMES]))
     return {
         "key": sha256(json.dumps([name, puzzle.fen, puzzle.uci]).encode()).hexdigest()[:12],
         "id": csv_cell(name),
-        "name": one_line(name_of(result)),
-        "themes": [one_line(theme_name(theme)) for theme in rating.themes[:_MOST_THEMES]],
+        "about": one_line(" · ".join(filter(None, [name_of(result), story_of(result), themes]))),
         "side": chess.COLOR_NAMES[board.turn],
         "pieces": _pieces(board),
         "check": _checked_square(board),

@@ -7,8 +7,9 @@ from chessdiff.formats.writing.rows import one_line
 from chessdiff.rating.explanation import scale_note, theme_name
 from chessdiff.rating.stream import Result
 
-_HEADS = ["Puzzle", "Rating", "80% range", "Solution", "Themes", "Warnings"]
-_FIGURES = (1, 2)
+_HEADS = ["Puzzle", "Rating", "80% range", "Attempts", "Predicted", "Solution", "Themes", "Warnings"]
+_FIGURES = {"Rating", "80% range", "Attempts", "Predicted"}
+_ONLY_IF_USED = {"Attempts", "Predicted", "Warnings"}
 _MOST_THEMES = 3
 _MOST_WRAPPED_ROWS = 500  # wrapping takes rich as long as rating takes the model
 _WIDEST_COLUMN = 100  # so that one long cell does not push every row apart
@@ -25,8 +26,8 @@ def write_table(results: Iterable[Result], file: TextIO) -> None:
         rating = rating or result.rating
     if rating is None and len(rows) <= 2:
         return
-    if not any(row[-1] for row in rows[1:]):
-        rows = [row[:-1] for row in rows]
+    columns = (cells for cells in zip(*rows, strict=True) if cells[0] not in _ONLY_IF_USED or any(cells[1:]))
+    rows = [list(row) for row in zip(*columns, strict=True)]
     if file.isatty() and len(rows) <= _MOST_WRAPPED_ROWS:
         _write_wrapped(rows, file)
     else:
@@ -36,12 +37,16 @@ def write_table(results: Iterable[Result], file: TextIO) -> None:
 
 
 def _cells(result: Result) -> list[str]:
+    extra = result.extra
+    name = f"{result.record.entry.id}: {extra['story']}" if extra.get("story") else result.record.entry.id
     if rating := result.rating:
         themes = ", ".join(map(theme_name, rating.themes[:_MOST_THEMES]))
-        cells = [f"{rating.rating:.0f}", f"{rating.low:.0f}-{rating.high:.0f}", rating.puzzle.san, themes]
+        updated = [str(extra.get(field, "")) for field in ("attempts", "predicted_rating")]
+        cells = [f"{rating.rating:.0f}", f"{rating.low:.0f}-{rating.high:.0f}", *updated]
+        cells += [rating.puzzle.san, themes]
     else:
-        cells = ["error", "", result.record.error or "", ""]
-    return [one_line(cell) for cell in (result.record.entry.id, *cells, ", ".join(result.warnings))]
+        cells = ["error", "", "", "", result.record.error or "", ""]
+    return [one_line(cell) for cell in (name, *cells, ", ".join(result.warnings))]
 
 
 def _write_wrapped(rows: list[list[str]], file: TextIO) -> None:
@@ -51,8 +56,8 @@ def _write_wrapped(rows: list[list[str]], file: TextIO) -> None:
     from chessdiff.report.terminal import show
 
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for place, head in enumerate(rows[0]):
-        if place in _FIGURES:
+    for head in rows[0]:
+        if head in _FIGURES:
             table.add_column(head, justify="right", no_wrap=True, min_width=len(head))
         else:
             table.add_column(head, overflow="fold")
@@ -65,6 +70,6 @@ def _write_wrapped(rows: list[list[str]], file: TextIO) -> None:
 def _write_padded(rows: list[list[str]], file: TextIO) -> None:
     widths = [min(max(map(len, column)), _WIDEST_COLUMN) for column in zip(*rows, strict=True)]
     layout = "  ".join(
-        f"{{:{'>' if place in _FIGURES else '<'}{width}}}" for place, width in enumerate(widths)
+        f"{{:{'>' if head in _FIGURES else '<'}{width}}}" for head, width in zip(rows[0], widths, strict=True)
     )
     file.writelines(f"{layout.format(*row).rstrip()}\n" for row in rows)

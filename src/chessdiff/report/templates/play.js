@@ -9,6 +9,7 @@ const progress = new Progress(key, puzzles);
 const board = new Board(byId("board"), answer);
 let puzzle; // the one on the board
 let timer; // what the board does next by itself
+let lastInput = byId("hint"); // where the pupil last moved
 
 const capital = (text) => text[0].toUpperCase() + text.slice(1);
 const opponent = () => (puzzle.side === "white" ? "Black" : "White");
@@ -16,7 +17,7 @@ const turn = () => puzzle.turns[progress.of(puzzle).moves.length];
 const solution = () => turn().moves.find((move) => move.uci === turn().solution);
 
 // The moves played so far with their replies. A mate other than the solution's gets none.
-function history(one) {
+function movesOf(one) {
   return progress.of(one).moves.flatMap((uci, index) => {
     const { moves, solution, reply } = one.turns[index];
     const move = moves.find((each) => each.uci === uci);
@@ -24,7 +25,7 @@ function history(one) {
   });
 }
 
-const isFinished = (one) => history(one).length % 2 === 1;
+const isFinished = (one) => movesOf(one).length % 2 === 1;
 
 function later(act, milliseconds) {
   clearTimeout(timer);
@@ -42,13 +43,17 @@ function offer(...ids) {
   for (const id of ["retry", "next", "hint", "replay", "typing"]) byId(id).hidden = !ids.includes(id);
   if (used.closest("[hidden]")) (ids.includes("typing") ? lastInput : byId(ids[0])).focus({ preventScroll: true });
 }
-let lastInput = byId("hint");
 
 // Go to a puzzle, or to the results, which come after the last.
-function open(index) {
-  clearTimeout(timer);
+function visit(index) {
   progress.state.current = index;
   progress.save();
+  show();
+}
+
+function show() {
+  const index = progress.state.current;
+  clearTimeout(timer);
   puzzle = puzzles[index];
   byId("puzzle").hidden = !puzzle;
   byId("results").hidden = Boolean(puzzle);
@@ -56,7 +61,7 @@ function open(index) {
     byId("turn").className = `turn ${puzzle.side}`;
     byId("turn").textContent = `${capital(puzzle.side)} to move`;
     byId("typed").value = "";
-    const last = history(puzzle).at(-1) ?? puzzle.last;
+    const last = movesOf(puzzle).at(-1) ?? puzzle.last;
     resume(`${last ? `${opponent()} played ${last.san}. ` : ""}Find the best move.`);
     if (last) board.slide(last);
   } else {
@@ -70,7 +75,7 @@ function open(index) {
 // Draw the puzzle as far as it has been solved, and wait for a move.
 function resume(message, tone) {
   clearTimeout(timer);
-  const moves = history(puzzle);
+  const moves = movesOf(puzzle);
   board.setUp(puzzle.side, puzzle.pieces, puzzle.last, puzzle.check);
   for (const move of moves) board.play(move, false);
   byId("played").textContent = moves.map((move) => move.san).join(" ").replace(/ \d+\.\.\./g, "");
@@ -88,7 +93,7 @@ function finish(last) {
   const mate = last.san.endsWith("#") ? "Checkmate! " : "";
   const first = progress.of(puzzle).first.solved;
   say(mate + (first ? "Solved at the first try." : "That is the whole solution."), "right");
-  byId("about").textContent = [puzzle.name, puzzle.themes.join(", ")].filter(Boolean).join(" · ");
+  byId("about").textContent = puzzle.about;
   byId("next").textContent = nextIndex() < puzzles.length ? "Next puzzle" : "See results";
   offer("next", "replay");
 }
@@ -123,7 +128,7 @@ function answer(move, slide) {
 function accept(move, slide) {
   progress.of(puzzle).moves.push(move.uci);
   progress.save();
-  const last = history(puzzle).at(-1);
+  const last = movesOf(puzzle).at(-1);
   if (last === move) {
     progress.attempt(puzzle, true);
     resume();
@@ -202,17 +207,23 @@ function drawSteps() {
 [...puzzles.map((_, index) => index + 1), "Results"].forEach((label, index) => {
   const button = byId("steps").appendChild(document.createElement("button"));
   button.textContent = label;
-  button.onclick = () => open(index);
+  button.onclick = () => visit(index);
 });
 byId("typing").onsubmit = typed;
 byId("retry").onclick = () => resume("Find a better move.");
-byId("next").onclick = () => open(nextIndex());
+byId("next").onclick = () => visit(nextIndex());
 byId("replay").onclick = () => {
   progress.of(puzzle).moves = [];
-  open(progress.state.current);
+  visit(progress.state.current);
 };
 // The keyboard goes back to where the pupil last moved: the board, or the box.
 byId("board").addEventListener("focusin", (event) => (lastInput = event.target));
 byId("typed").onfocus = (event) => (lastInput = event.target);
+// The same page in another tab must not undo a first attempt.
+addEventListener("storage", (event) => {
+  if (event.key !== key) return;
+  progress.load();
+  show();
+});
 wireResults(progress);
-open(progress.state.current);
+show();

@@ -4,8 +4,12 @@ class Progress {
   constructor(key, puzzles) {
     this.key = key;
     this.puzzles = puzzles;
+    this.load();
+  }
+
+  load() {
     this.state = { player: "", current: 0, puzzles: {} };
-    this.withStorage((storage) => Object.assign(this.state, JSON.parse(storage.getItem(key))));
+    this.withStorage((storage) => Object.assign(this.state, JSON.parse(storage.getItem(this.key))));
   }
 
   // Some browsers refuse a local file its storage. The page then works until it is closed, and says so.
