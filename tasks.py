@@ -17,12 +17,14 @@ ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 
-TORCH = "torch==2.13.0"  # the release that the project is tested with
-# What pip installs, in order, for each set of needs. `maia2` pins old libraries, but runs on ours.
+TORCH = "torch<=2.13.0"  # the release that the project is tested with, or the last that this system has
+# `maia2` pins old libraries and a Python below 3.13, but runs on newer ones.
+MAIA2 = ["--no-deps", "--ignore-requires-python", "maia2==0.11.0"]
+# What pip installs, in order, for each set of needs.
 INSTALLS = {
     "rate": [["-e", "."]],
     "train": [[TORCH], ["-e", ".[train]"]],
-    "dev": [[TORCH], ["-e", ".[dev]"], ["--no-deps", "maia2==0.11.0"]],
+    "dev": [[TORCH], ["-e", ".[dev]"], MAIA2],
 }
 TASKS = {
     "demo": ("rate", [["-m", "chessdiff", "rate", "examples/puzzles.pgn"]]),

@@ -25,7 +25,7 @@ try:
 except ImportError as error:
     raise NetError(
         f"Maia-2 needs its makers' package, and {error.name or error} cannot be imported. Install it with: "
-        "pip install 'chessdiff[maia2]' && pip install --no-deps maia2==0.11.0"
+        "pip install 'chessdiff[maia2]' && pip install --no-deps --ignore-requires-python maia2==0.11.0"
     ) from error
 
 STRENGTHS = tuple(int(name.rsplit("_", 1)[1]) for name in SUCCESS_COLUMNS if "_rapid_" in name)
