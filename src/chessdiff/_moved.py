@@ -6,6 +6,7 @@ from importlib.machinery import ModuleSpec
 from types import CodeType, ModuleType
 
 MOVED = {
+    "cli.bar": "_runtime.progress",
     "cluster": "_runtime.cluster",
     "compose.generating": "compose.generator.generating",
     "compose.sifting": "compose.generator.sifting",

@@ -129,5 +129,5 @@ def test_bad_settings_are_refused(adapter, checkpoints):
 def test_without_the_package_it_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "maia2", None)
     monkeypatch.delitem(sys.modules, "chessdiff.engines.maia2", raising=False)
-    with pytest.raises(NetError, match="pip install --no-deps maia2"):
+    with pytest.raises(NetError, match="pip install --no-deps --ignore-requires-python maia2"):
         importlib.import_module("chessdiff.engines.maia2")
