@@ -199,7 +199,10 @@ def test_a_rescaler_fitted_to_a_target(evaluate):
     [
         ("data.test=null", "data.test=PATH"),
         ("data.test=absent.csv", "absent.csv"),
-        ("data.split=testing", "no split 'testing'"),
+        ("data.split=testing", "data.split: Invalid enum value 'testing'"),
+        ("data.limit=0", "data.limit: Expected `int` >= 1"),
+        ("+data.splt=test", "data: Object contains unknown field `splt`"),
+        ("bootstrap.resamples=0", "at least one resample"),
         ("data.min_plays=9999", "passes the filters"),
         ("workers=many", "workers"),
         ("models=lite", "not both"),

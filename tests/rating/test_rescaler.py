@@ -1,5 +1,6 @@
 import json
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 from chessdiff.errors import BundleError, SettingError
 from chessdiff.rating.rescaler import Rescaler, Side
 
-CURVE = Rescaler(1500, 1650, lower=Side(0.5, 200), upper=Side(2, 400), model="lite@0", witnesses=(3, 7))
+CURVE = Rescaler(1500, 1650, lower=Side(0.5, 200), upper=Side(2, 400), model="lite@0", puzzle_hashes=(3, 7))
 sides = st.builds(Side, slope=st.floats(0.01, 10), knee=st.floats(1, 1e6))
 rescalers = st.builds(Rescaler, st.floats(0, 3000), st.floats(0, 3000), sides, sides)
 
@@ -39,6 +40,13 @@ def test_there_is_no_jump_at_the_centre(rescaler):
 def test_a_side_that_would_not_rise_is_refused(slope, knee):
     with pytest.raises(SettingError, match="must be positive"):
         Side(slope, knee)
+
+
+def test_the_released_name_of_the_hashes_still_works(tmp_path):
+    assert replace(CURVE, witnesses=(5,)) == replace(CURVE, puzzle_hashes=(5,)) != CURVE
+    assert CURVE.witnesses == (3, 7)
+    CURVE.save(tmp_path / "curve.json")
+    assert json.loads((tmp_path / "curve.json").read_text())["witnesses"] == [3, 7]
 
 
 def test_it_reads_back_equal(tmp_path):

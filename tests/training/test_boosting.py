@@ -6,7 +6,8 @@ from itertools import compress
 import numpy as np
 import pytest
 
-from chessdiff.boosting.folds import fit_folds, fold_ratings
+from chessdiff.boosting.folds import fit_folds
+from chessdiff.boosting.model import fold_ratings
 from chessdiff.boosting.run import train_boosting
 from chessdiff.boosting.settings import NetSettings
 from chessdiff.boosting.weighting import matching_weights
@@ -190,11 +191,11 @@ def test_out_of_fold_ratings_do_not_know_their_puzzles():
 @pytest.mark.parametrize(
     ("override", "error", "message"),
     [
-        ("boosting.groups=[]", SettingError, "must list some of engine, hand_made, net"),
-        ("boosting.groups=[themes]", SettingError, "must list some of"),
-        ("boosting.nets=maia-1500", SettingError, "must be a list"),
-        ("boosting.net.folds=1", SettingError, "boosting.net.folds must be a whole number, 2 or more"),
-        ("+boosting.leaves=3", SettingError, "unexpected keyword argument 'leaves'"),
+        ("boosting.groups=[]", SettingError, "boosting.groups: .* length >= 1"),
+        ("boosting.groups=[themes]", SettingError, r"boosting.groups\[0\]: Invalid .* 'themes'"),
+        ("boosting.nets=maia-1500", SettingError, "boosting.nets: Expected `array`"),
+        ("boosting.net.folds=1", SettingError, "boosting.net.folds: Expected `int` >= 2"),
+        ("+boosting.leaves=3", SettingError, "boosting: .*unknown field `leaves`"),
         ("boosting.lightgbm.num_leaves=1", SettingError, "boosting.lightgbm: .*num_leaves"),
         ("boosting.target=absent.csv", FormatError, "no such file: absent.csv"),
         ("stack=absent", BundleError, "no model 'absent'"),

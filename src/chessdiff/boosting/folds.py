@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from chessdiff.boosting.model import net_rating
+from chessdiff.boosting.model import fold_ratings
 from chessdiff.boosting.settings import NetSettings
 from chessdiff.boosting.tabular import LAYOUT
 from chessdiff.errors import SettingError
@@ -20,7 +20,6 @@ log = logging.getLogger(__name__)
 
 _PLIES = 5
 _INPUTS = 64 * 12 + _PLIES * 2 * 64
-_CHUNK = 4096
 
 
 class ResidualNet(nn.Module):
@@ -87,12 +86,6 @@ def fit_folds(
             raise SettingError("training diverged: lower boosting.net.lr")
         log.info("Fold %d of %d: MSE %.0f", fold + 1, settings.folds, mse)
     return Folds(graphs, out_of_fold)
-
-
-def fold_ratings(graphs: list[Graph], layouts: NDArray[np.uint8]) -> NDArray[np.float32]:
-    """`net_rating`, for any number of puzzles."""
-    chunks = np.split(layouts, range(_CHUNK, len(layouts), _CHUNK))
-    return np.concatenate([net_rating(graphs, {LAYOUT: chunk}) for chunk in chunks])
 
 
 def _fit(

@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import compress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from chessdiff.boosting.tabular import (
     ENGINE,
     HAND_MADE,
+    LAYOUT,
     NET,
     THEMES,
     Columns,
+    Group,
     engine_columns,
+    group_inputs,
     hand_made_columns,
     matrix,
 )
@@ -57,19 +61,49 @@ def require_lightgbm() -> None:
         ) from None
 
 
-class Base:
-    """The neural model under a stack, from its graph and the `model` of its manifest."""
+class Normalisation(Struct):
+    mean: float
+    spread: float
 
-    def __init__(self, graph: bytes, model: Mapping[str, Any], threads: int, device: str = "cpu") -> None:
-        self.recipe = Recipe.from_json(model["recipe"])
-        self._mean, self._spread = (float(model["normalisation"][key]) for key in ("mean", "spread"))
+
+class Calibration(Struct):
+    low: float
+    high: float
+
+
+class BaseManifest(Struct):
+    """What a stack reads of its neural model's manifest."""
+
+    recipe: Recipe
+    normalisation: Normalisation
+
+
+class _Manifest(Struct):
+    recipe: Recipe
+    groups: list[Group]
+    nets: list[str]
+    folds: list[str]
+    base: BaseManifest | None
+    calibration: Calibration
+
+    def __post_init__(self) -> None:
+        needed = {name for group in self.groups for name in group_inputs(group, self.nets)}
+        if not needed <= set(self.recipe.inputs) or (NET in self.groups and not self.folds):
+            raise ValueError("its groups need inputs or folds that it lacks")
+
+
+class Base:
+    """The neural model under a stack."""
+
+    def __init__(self, graph: bytes, model: BaseManifest, threads: int, device: str = "cpu") -> None:
+        self.recipe, self._scale = model.recipe, model.normalisation
         self._graph = Graph(graph, threads, device)
 
     def columns(self, inputs: Inputs) -> Columns:
         outputs = self._graph(inputs)
         return {
-            BASE_RATING: self._mean + self._spread * outputs["rating"],
-            BASE_ERROR: self._spread * outputs["error"],
+            BASE_RATING: self._scale.mean + self._scale.spread * outputs["rating"],
+            BASE_ERROR: self._scale.spread * outputs["error"],
         }
 
 
@@ -87,39 +121,38 @@ class Trees:
         return np.asarray(self.booster.predict(table, num_threads=threads), float)
 
 
+def _load_trees(bundle: Bundle, file: str, threads: int) -> Trees:
+    require_lightgbm()
+    import lightgbm
+
+    try:
+        return Trees(lightgbm.Booster(model_str=bundle.read(file).decode()), threads)
+    except (lightgbm.basic.LightGBMError, UnicodeError) as error:
+        raise BundleError(f"{bundle.folder / file} holds no trees that LightGBM can read: {error}") from None
+
+
 def ratings_of(trees: Trees, columns: Columns) -> NDArray[np.float64]:
     """In a stack, the trees only correct the base model's rating."""
     return trees(columns) + columns[BASE_RATING] if BASE_RATING in columns else trees(columns)
 
 
-def net_rating(folds: Sequence[Graph], inputs: Inputs) -> NDArray[np.float32]:
-    """The mean of the fold nets' ratings."""
-    mean: NDArray[np.float32] = np.mean([fold(inputs)["rating"] for fold in folds], axis=0)
-    return mean
+def fold_ratings(folds: Sequence[Graph], layouts: NDArray[np.uint8]) -> NDArray[np.float32]:
+    """The mean of the fold nets' ratings, for any number of puzzles."""
+    chunks = np.split(layouts, range(4096, len(layouts), 4096))
+    return np.concatenate([np.mean([net({LAYOUT: one})["rating"] for net in folds], 0) for one in chunks])
 
 
 class BoostingModel:
     """Turns the inputs of its `recipes` into ratings. A stack has a second recipe, its base model's."""
 
     def __init__(self, bundle: Bundle, threads: int, device: str = "cpu") -> None:
-        require_lightgbm()
-        from lightgbm import Booster
-
-        self.label, self._folder = bundle.label, bundle.folder
-        files = {file: bundle.read(file) for file in bundle.manifest.files}
-        try:
-            model = bundle.manifest.model
-            recipe = Recipe.from_json(model["recipe"])
-            self._groups, self._nets = list(model["groups"]), list(model["nets"])
-            self._low, self._high = (float(model["calibration"][key]) for key in ("low", "high"))
-            self._folds = [Graph(files[file], threads, device) for file in model["folds"]]
-            self._base = Base(files[BASE_GRAPH], model["base"], threads, device) if model["base"] else None
-            self._rating, self._error = (
-                Trees(Booster(model_str=files[file].decode()), threads)
-                for file in (RATING_TREES, ERROR_TREES)
-            )
-        except (KeyError, TypeError, ValueError) as error:
-            raise BundleError(f"the manifest in {bundle.folder} is damaged: {error!r}") from None
+        self.label, self._folder, self._model = bundle.label, bundle.folder, bundle.model(_Manifest)
+        self._rating, self._error = (
+            _load_trees(bundle, file, threads) for file in (RATING_TREES, ERROR_TREES)
+        )
+        self._folds = [Graph(bundle.read(file), threads, device) for file in self._model.folds]
+        recipe, base = self._model.recipe, self._model.base
+        self._base = Base(bundle.read(BASE_GRAPH), base, threads, device) if base else None
         if HUMAN_NET in recipe.nets:
             recipe = recipe.with_inputs([*recipe.inputs, HUMAN_MOVES])
         self.recipes = (recipe, self._base.recipe) if self._base else (recipe,)
@@ -127,13 +160,11 @@ class BoostingModel:
     def rate(self, puzzles: Sequence[Puzzle], inputs: Inputs, *base_inputs: Inputs) -> list[Rating]:
         """One rating for each puzzle."""
         columns = self._columns(inputs, *base_inputs)
-        try:
-            columns[RATING] = ratings_of(self._rating, columns)
-            errors = self._error(columns).tolist()
-        except KeyError as error:
-            raise BundleError(
-                f"{self._folder} needs the column {error}, which this chessdiff lacks: upgrade it"
-            ) from None
+        needed = {*self._rating.booster.feature_name(), *self._error.booster.feature_name()}
+        if missing := needed - {*columns, RATING}:
+            raise BundleError(f"{self._folder} needs a column, {min(missing)}, that this chessdiff lacks")
+        columns[RATING] = ratings_of(self._rating, columns)
+        errors, multiples = self._error(columns).tolist(), self._model.calibration
         starts, results = starts_of(inputs[BOARDS]), []
         for n, (puzzle, rating) in enumerate(zip(puzzles, columns[RATING].tolist(), strict=True)):
             rows = starts[n] + self.recipes[0].view.use_setup_move + np.arange(0, len(puzzle.moves), 2)
@@ -141,8 +172,8 @@ class BoostingModel:
             results.append(
                 Rating(
                     rating=rating,
-                    low=rating + self._low * errors[n],
-                    high=rating + self._high * errors[n],
+                    low=rating + multiples.low * errors[n],
+                    high=rating + multiples.high * errors[n],
                     puzzle=puzzle,
                     model=self.label,
                     themes=tuple(compress(MOTIFS, inputs[THEMES][n])) if THEMES in inputs else (),
@@ -155,10 +186,10 @@ class BoostingModel:
 
     def _columns(self, inputs: Inputs, *base_inputs: Inputs) -> Columns:
         view, columns = self.recipes[0].view, self._base.columns(*base_inputs) if self._base else {}
-        if ENGINE in self._groups:
-            columns |= engine_columns(inputs, view, self._nets)
-        if HAND_MADE in self._groups:
+        if ENGINE in self._model.groups:
+            columns |= engine_columns(inputs, view, self._model.nets)
+        if HAND_MADE in self._model.groups:
             columns |= hand_made_columns(inputs, view)
-        if NET in self._groups:
-            columns[NET_RATING] = net_rating(self._folds, inputs)
+        if NET in self._model.groups:
+            columns[NET_RATING] = fold_ratings(self._folds, inputs[LAYOUT])
         return columns

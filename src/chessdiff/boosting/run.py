@@ -5,15 +5,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import torch
 from lightgbm import Booster
 from numpy.typing import NDArray
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig
 
-from chessdiff.boosting.folds import fit_folds, fold_ratings
+from chessdiff._runtime.settings import checked
+from chessdiff.boosting.folds import fit_folds
 from chessdiff.boosting.model import (
     BASE_GRAPH,
     BASE_RATING,
@@ -22,6 +23,7 @@ from chessdiff.boosting.model import (
     NET_RATING,
     RATING_TREES,
     Base,
+    fold_ratings,
 )
 from chessdiff.boosting.settings import BoostingSettings
 from chessdiff.boosting.stacking import open_base, warn_if_trained_on
@@ -46,6 +48,7 @@ from chessdiff.features.inputs import Inputs
 from chessdiff.features.recipe import MAIA2
 from chessdiff.rating.graph import Graph
 from chessdiff.rating.neural import GRAPH
+from chessdiff.training.fitting import plain
 from chessdiff.training.predictions import VALIDATION
 
 log = logging.getLogger(__name__)
@@ -73,8 +76,8 @@ class _Run:
     """What the models of one run share: the puzzles, their columns by group, and the fold nets."""
 
     def __init__(self, config: DictConfig) -> None:
-        plain = cast(dict[str, Any], OmegaConf.to_container(config, resolve=True))
-        self.settings, data = BoostingSettings.of(plain["boosting"]), DataSettings(**plain["data"])
+        self.settings = checked(BoostingSettings, plain(config.boosting), "boosting")
+        data = DataSettings(**plain(config.data))
         self.seed, self.bf16 = config.seed, config.trainer.precision == "bf16-mixed"
         if config.threads:
             torch.set_num_threads(config.threads)

@@ -4,9 +4,9 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from chessdiff.boosting.model import Base
+from chessdiff.boosting.model import Base, BaseManifest
 from chessdiff.bundle import Bundle
-from chessdiff.errors import BundleError, SettingError
+from chessdiff.errors import SettingError
 from chessdiff.rating import neural
 
 log = logging.getLogger(__name__)
@@ -17,11 +17,7 @@ def open_base(model: str, use_setup_move: bool, threads: int) -> tuple[Bundle, B
     bundle = Bundle.open(str(model))
     if bundle.manifest.kind != neural.KIND:
         raise SettingError(f"stack must be a {neural.KIND} bundle, but {model} is {bundle.manifest.kind}")
-    graph = bundle.read(neural.GRAPH)
-    try:
-        base = Base(graph, bundle.manifest.model, threads)
-    except (KeyError, TypeError, ValueError) as error:
-        raise BundleError(f"the manifest in {bundle.folder} is damaged: {error!r}") from None
+    base = Base(bundle.read(neural.GRAPH), bundle.model(BaseManifest), threads)
     if base.recipe.view.use_setup_move != use_setup_move:
         raise SettingError(f"to stack on {model}, set data.use_setup_move={not use_setup_move}")
     return bundle, base

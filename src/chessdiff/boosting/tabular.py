@@ -5,7 +5,7 @@ Stored trees find their columns by name. So a released column never changes its 
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, Literal, get_args
 
 import chess
 import numpy as np
@@ -25,7 +25,8 @@ from chessdiff.puzzle import Puzzle
 Columns = dict[str, NDArray[Any]]
 _Named = Iterator[tuple[str, NDArray[Any]]]
 
-ENGINE, HAND_MADE, NET = GROUPS = ("engine", "hand_made", "net")
+Group = Literal["engine", "hand_made", "net"]
+ENGINE, HAND_MADE, NET = GROUPS = get_args(Group)
 LAYOUT, THEMES, FACTS = "layout/1", "motifs/1", "move_facts/1"
 
 _PLY_NAMES = [f"{'reply' if ply % 2 else 'move'}{ply // 2 + 1}" for ply in range(PLIES_SHOWN)]

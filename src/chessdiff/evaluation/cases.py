@@ -4,37 +4,28 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import get_args
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
+from chessdiff._runtime.settings import Count
 from chessdiff.data.labels import SETTLED_PLAYS
 from chessdiff.data.splits import Split
-from chessdiff.errors import SettingError
-
-SPLITS = get_args(Split)
 
 Estimates = NDArray[np.float64]
 """[records, 3]: the rating, then the low and high ends of its 80% range. NaN for a bad record."""
 
 
-@dataclass(frozen=True)
-class CaseSource:
+class CaseSource(Struct, frozen=True, forbid_unknown_fields=True):
     """Files, folders or globs of puzzles, and which of their records to take."""
 
     paths: tuple[str, ...]
-    split: str | None = None
+    split: Split | None = None
     min_plays: int | None = None
     max_deviation: float | None = None
-    limit: int | None = None
+    limit: Count | None = None
     """Counted after the other filters."""
-
-    def __post_init__(self) -> None:
-        if self.split not in (None, *SPLITS):
-            raise SettingError(f"there is no split {self.split!r}: choose from {', '.join(SPLITS)}")
-        if self.limit is not None and self.limit < 1:
-            raise SettingError(f"the limit must be at least 1, not {self.limit}")
 
     @property
     def filtered(self) -> bool:

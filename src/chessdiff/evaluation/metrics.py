@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 from scipy.stats import spearmanr
 
@@ -17,8 +18,7 @@ LONGEST = 6
 """Solutions with this many solver moves or more form one group."""
 
 
-@dataclass(frozen=True)
-class Bootstrap:
+class Bootstrap(Struct, frozen=True, forbid_unknown_fields=True):
     """A percentile bootstrap over puzzles. With one seed, every model meets the same resamples."""
 
     resamples: int = 1000

@@ -2,13 +2,11 @@
 
 import csv
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import asdict
 from pathlib import Path
 
+from msgspec import to_builtins
+
 from chessdiff._runtime.files import atomic_path
-from chessdiff.errors import FormatError
 from chessdiff.evaluation.cases import CaseSource, RatedCases
 from chessdiff.evaluation.scoring import Scores
 from chessdiff.formats.writing.tables import csv_cell
@@ -18,7 +16,7 @@ def write_csv(predictions: RatedCases, path: Path) -> None:
     """A row for each record, bad ones too: the final rating and range, then each column's rating."""
     columns = predictions.columns if len(predictions.columns) > 1 else {}
     header = ["id", "true_rating", "rating", "low", "high", *(f"rating:{name}" for name in columns), "error"]
-    with _writing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+    with atomic_path(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(header)
         for row, case in enumerate(predictions.cases):
@@ -29,17 +27,15 @@ def write_csv(predictions: RatedCases, path: Path) -> None:
 
 
 def write_ints(predictions: RatedCases, path: Path) -> None:
-    """One final rating a line. Raises `FormatError`, and writes nothing, if any record has none."""
-    if predictions.failures:
-        raise FormatError(f"{path} was not written: a gap would shift every later line")
-    with _writing(path) as scratch, scratch.open("w", encoding="ascii", newline="") as file:
+    """One final rating a line. Every record must have one."""
+    with atomic_path(path) as scratch, scratch.open("w", encoding="ascii", newline="") as file:
         file.writelines(f"{round(rating)}\n" for rating in predictions.final.estimates[:, 0])
 
 
 def write_metrics(scores: Scores, data: CaseSource, path: Path) -> None:
     """The scores as strict JSON, after the data that they are for."""
-    text = json.dumps({"data": asdict(data), **asdict(scores)}, indent=2, allow_nan=False)
-    with _writing(path) as scratch:
+    text = json.dumps({"data": to_builtins(data), **to_builtins(scores)}, indent=2, allow_nan=False)
+    with atomic_path(path) as scratch:
         scratch.write_text(text + "\n", encoding="ascii")
 
 
@@ -48,14 +44,5 @@ def write_plots(predictions: RatedCases, scores: Scores, folder: Path) -> None:
     from chessdiff.evaluation.plots import figures
 
     for name, figure in figures(predictions, scores):
-        with _writing(folder / f"{name}.png") as scratch:
+        with atomic_path(folder / f"{name}.png") as scratch:
             figure.savefig(scratch, format="png", dpi=110)
-
-
-@contextmanager
-def _writing(path: Path) -> Iterator[Path]:
-    try:
-        with atomic_path(path) as scratch:
-            yield scratch
-    except OSError as error:
-        raise FormatError(f"cannot write {path}: {error.strerror}") from None

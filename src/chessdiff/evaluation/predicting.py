@@ -13,7 +13,7 @@ from chessdiff.data.labels import Labelled, read_labelled
 from chessdiff.data.splits import split_of
 from chessdiff.errors import FormatError
 from chessdiff.evaluation.cases import Case, CaseSource, Column, RatedCases, puzzle_key
-from chessdiff.evaluation.predictors import Models, RatedFiles
+from chessdiff.evaluation.predictors import Models, RatedFile
 from chessdiff.formats.reading import check_entry
 from chessdiff.puzzle import Puzzle
 
@@ -22,7 +22,7 @@ CHUNK = 512
 
 
 def predict(
-    predictor: Models | RatedFiles,
+    predictors: Sequence[Models | RatedFile],
     data: CaseSource,
     *,
     workers: int = 1,
@@ -33,7 +33,7 @@ def predict(
     Every column covers the same records: one that any model refuses fails for all. Raises `FormatError`
     if no record can be rated.
     """
-    named = predictor.columns()
+    named = [pair for predictor in predictors for pair in predictor.columns()]
     labelled = read_labelled(
         data.paths,
         min_plays=data.min_plays,
@@ -43,7 +43,7 @@ def predict(
     chunks = iter(lambda: list(islice(labelled, CHUNK)), [])
     cases: list[Case] = []
     blocks = []
-    for chunk, block in ordered_map(_Job(predictor, data.split, len(named)), chunks, workers):
+    for chunk, block in ordered_map(_Job(predictors, data.split, len(named)), chunks, workers):
         cases += chunk
         blocks.append(block)
         progress(len(chunk))
@@ -69,7 +69,7 @@ def predict(
 class _Job:
     """A chunk of records to its cases, and their estimates as [models, cases, 3]."""
 
-    predictor: Models | RatedFiles
+    predictors: Sequence[Models | RatedFile]
     split: str | None
     models: int
 
@@ -83,7 +83,9 @@ class _Job:
         good = {row: puzzle for row, (_, puzzle) in enumerate(checked) if puzzle is not None}
         estimates = np.full((self.models, len(checked), 3), np.nan)
         if good:
-            estimates[:, list(good)] = self.predictor.estimate(list(good.values()))
+            estimates[:, list(good)] = [
+                own for one in self.predictors for own in one.estimate([*good.values()])
+            ]
         return [case for case, _ in checked], estimates
 
     def _check(self, labelled: Labelled) -> tuple[Case, Puzzle | None]:
@@ -92,7 +94,7 @@ class _Job:
         case = Case(entry.id, entry.source, entry.line, labelled.rating, labelled.plays, error=record.error)
         if (puzzle := record.puzzle) is None:
             return case, None
-        refusal = self.predictor.refusal(puzzle)
+        refusal = next(filter(None, (one.refusal(puzzle) for one in self.predictors)), None)
         case = replace(
             case,
             themes=tuple(map(sys.intern, labelled.themes or ())),

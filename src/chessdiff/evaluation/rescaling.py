@@ -13,7 +13,7 @@ from chessdiff.rating.rescaler import Rescaler, Side
 
 FEWEST = 20
 """Puzzles. The curve has five free numbers."""
-WITNESSES = 256
+HASHES_KEPT = 256
 
 
 def fit_to_labels(ratings: NDArray[np.float64], labels: NDArray[np.float64]) -> Rescaler:
@@ -61,14 +61,14 @@ def fit_to_predictions(predictions: RatedCases, name: str) -> Rescaler:
         rescaler,
         model=predictions.final.model,
         fitted_to=f"{len(rows):,} puzzles of {name}",
-        witnesses=tuple(keys[:WITNESSES]),  # the smallest hashes are a fair sample
+        puzzle_hashes=tuple(keys[:HASHES_KEPT]),  # the smallest hashes are a fair sample
     )
 
 
 def with_rescaled(predictions: RatedCases, rescaler: Rescaler) -> RatedCases:
     """Add the final column, rescaled with its range. Its name says if the rescaler saw these labels."""
-    witnesses = set(rescaler.witnesses)
-    seen = any(case.key in witnesses and case.label is not None for case in predictions.cases)
+    fitted = set(rescaler.puzzle_hashes)
+    seen = any(case.key in fitted and case.label is not None for case in predictions.cases)
     name = f"{next(reversed(predictions.columns))} rescaled{' (in-sample)' if seen else ''}"
     column = Column(predictions.final.model, rescaler(predictions.final.estimates), in_sample=seen)
     return replace(predictions, columns={**predictions.columns, name: column})

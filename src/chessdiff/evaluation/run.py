@@ -1,24 +1,26 @@
 """One evaluation from start to end: predict, rescale, score, print and write."""
 
 import sys
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from rich.console import Console
-from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
 
+from chessdiff._runtime.progress import Bar
 from chessdiff.data.labels import expand
 from chessdiff.errors import SettingError
 from chessdiff.evaluation import outputs
 from chessdiff.evaluation.cases import CaseSource, RatedCases
-from chessdiff.evaluation.metrics import Bootstrap
 from chessdiff.evaluation.predicting import predict
-from chessdiff.evaluation.predictors import Models, RatedFiles
+from chessdiff.evaluation.predictors import Models, RatedFile
 from chessdiff.evaluation.rescaling import fit_to_predictions, fit_to_target, with_rescaled
 from chessdiff.evaluation.scoring import Scores, score_predictions
-from chessdiff.evaluation.settings import Settings, listed
+from chessdiff.evaluation.settings import Settings
 from chessdiff.evaluation.tables import tables
 from chessdiff.formats.writing.rows import one_line
+from chessdiff.rating.rater import Rater
 from chessdiff.rating.rescaler import Rescaler
 
 FAILURES_SHOWN = 10
@@ -26,12 +28,11 @@ FAILURES_SHOWN = 10
 
 def evaluate(settings: Settings, folder: Path) -> Scores:
     """Print the scores, and write them in `folder`, which must exist. Raises `ChessdiffError`."""
-    bootstrap = Bootstrap(settings.bootstrap.resamples, settings.bootstrap.seed)
     _protect_inputs(settings, folder)
     predictions = _predictions(settings, folder)
     _write_predictions(predictions, settings.format, folder)
-    scores = score_predictions(predictions, bootstrap)
-    outputs.write_metrics(scores, settings.test_data, folder / "metrics.json")
+    scores = score_predictions(predictions, settings.bootstrap)
+    outputs.write_metrics(scores, settings.data, folder / "metrics.json")
     console = Console(width=None if sys.stdout.isatty() else 110, highlight=False)
     for table in tables(scores):
         console.print(table)
@@ -48,18 +49,17 @@ def evaluate(settings: Settings, folder: Path) -> Scores:
 
 def _predictions(settings: Settings, folder: Path) -> RatedCases:
     """The test data's predictions, rescaled if asked. A rescaler that is fitted here is saved."""
-    asked, test_data, fit_data = settings.rescaler, settings.test_data, settings.rescaler_data
+    asked, test_data, fit_data = settings.rescaler, settings.data, settings.rescaler_data
     rescaler = Rescaler.load(asked.load) if asked.load else None
-    predictor = (
-        RatedFiles(listed(settings.predictions))
-        if settings.predictions
-        else Models(listed(settings.models) or ("lite",), settings.nets, settings.threads, settings.download)
-    )
-    predictions = _predict(predictor, test_data, settings.workers)
-    if fit_data:
+    load = partial(Rater.load, nets=settings.nets, threads=settings.threads, download=settings.download)
+    predictors = [RatedFile(Path(path)) for path in settings.predictions] or [
+        Models(load(settings.models or "lite"))
+    ]
+    predictions = _predict(predictors, test_data, settings.workers)
+    if asked.labels:
         fitting = predictions
         if fit_data != test_data:
-            fitting = _predict(predictor, fit_data, settings.workers)
+            fitting = _predict(predictors, fit_data, settings.workers)
             _tell_failures(fitting, "the rescaler is fitted without them")
         rescaler = fit_to_predictions(fitting, ", ".join(Path(path).name for path in fit_data.paths))
     elif asked.mean is not None and asked.spread is not None:
@@ -78,18 +78,15 @@ def _predictions(settings: Settings, folder: Path) -> RatedCases:
     return with_rescaled(predictions, rescaler)
 
 
-def _predict(predictor: Models | RatedFiles, data: CaseSource, workers: int) -> RatedCases:
-    console = Console(stderr=True)
-    columns = SpinnerColumn(), "{task.completed:,.0f} records", TimeElapsedColumn()
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
-        task = progress.add_task("", total=None)
-        return predict(predictor, data, workers=workers, progress=lambda count: progress.advance(task, count))
+def _predict(predictors: Sequence[Models | RatedFile], data: CaseSource, workers: int) -> RatedCases:
+    with Bar("Rating") as bar:
+        return predict(predictors, data, workers=workers, progress=bar.advance)
 
 
 def _protect_inputs(settings: Settings, folder: Path) -> None:
-    puzzles = expand([*settings.test_data.paths, *listed(settings.rescaler.labels)])
+    puzzles = expand([*settings.data.paths, *settings.rescaler.labels])
     ours = {(folder / name).resolve() for name in ("predictions.csv", "predictions.txt", "metrics.json")}
-    for path in [*puzzles, *map(Path, listed(settings.predictions))]:
+    for path in [*puzzles, *map(Path, settings.predictions)]:
         if path.resolve() in ours:
             raise SettingError(f"the output would overwrite the input {path}: choose another output folder")
 

@@ -1,67 +1,61 @@
 """`conf/evaluate.yaml`, with its types and with the combinations that make no sense ruled out."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
+from msgspec import Struct
+from msgspec.structs import replace
 from omegaconf import DictConfig, OmegaConf
 
+from chessdiff._runtime.settings import Count, Positive, checked
+from chessdiff.data.splits import Split
 from chessdiff.errors import SettingError
 from chessdiff.evaluation.cases import CaseSource
+from chessdiff.evaluation.metrics import Bootstrap
 
 
-@dataclass
-class CaseSettings:
-    test: Any
-    split: str | None
-    min_plays: int | None
-    max_deviation: float | None
-    limit: int | None
-
-
-@dataclass
-class RescalerSettings:
+class RescalerSettings(Struct, forbid_unknown_fields=True):
     load: str | None
-    labels: Any
-    split: str | None
+    labels: tuple[str, ...]
+    split: Split | None
     mean: float | None
-    spread: float | None
-    knee: float
+    spread: Positive | None
+    knee: Positive
+
+    def __post_init__(self) -> None:
+        if (self.mean is None) != (self.spread is None):
+            raise SettingError("mean and spread go together")
+        if sum(map(bool, (self.load, self.labels, self.spread))) > 1:
+            raise SettingError("give only one of load, labels and mean")
 
 
-@dataclass
-class BootstrapSettings:
-    resamples: int
-    seed: int
+class Settings(Struct, forbid_unknown_fields=True):
+    """The config file explains each field."""
 
-
-@dataclass
-class Settings:
-    """The config file explains each field. Those typed `Any` take one name or a list: see `listed`."""
-
-    models: Any
-    predictions: Any
-    data: CaseSettings
+    models: tuple[str, ...]
+    predictions: tuple[str, ...]
+    data: CaseSource
     rescaler: RescalerSettings
-    bootstrap: BootstrapSettings
-    output: str
-    format: str
+    bootstrap: Bootstrap
+    output: str | float
+    format: Literal["csv", "ints"]
     plots: bool
-    workers: int
-    threads: int
+    workers: Count
+    threads: Count
     nets: str | None
     download: bool
 
-    @property
-    def test_data(self) -> CaseSource:
-        """The records to score."""
-        data = self.data
-        return CaseSource(listed(data.test), data.split, data.min_plays, data.max_deviation, data.limit)
+    def __post_init__(self) -> None:
+        if self.models and self.predictions:
+            raise SettingError("give models or predictions, not both")
+        if self.format == "ints" and self.data.filtered:
+            raise SettingError(
+                "format=ints has a line for every record, so it takes no filter but data.limit"
+            )
 
     @property
-    def rescaler_data(self) -> CaseSource | None:
-        """The records to fit a rescaler to, if any."""
-        paths = listed(self.rescaler.labels)
-        return replace(self.test_data, paths=paths, split=self.rescaler.split) if paths else None
+    def rescaler_data(self) -> CaseSource:
+        """The records to fit a rescaler to."""
+        return replace(self.data, paths=self.rescaler.labels, split=self.rescaler.split)
 
 
 def listed(value: object) -> tuple[str, ...]:
@@ -70,22 +64,10 @@ def listed(value: object) -> tuple[str, ...]:
 
 
 def read_settings(config: DictConfig) -> Settings:
-    """Check a config. Raises `SettingError`, or OmegaConf's own error for a value of the wrong type."""
-    if OmegaConf.is_missing(config.data, "test") or not config.data.test:
+    """Check a config. Raises `SettingError`, which names the key."""
+    if not OmegaConf.select(config, "data.test"):
         raise SettingError("name the puzzles to evaluate on: data.test=PATH")
-    settings = OmegaConf.to_object(OmegaConf.merge(OmegaConf.structured(Settings), config))
-    assert isinstance(settings, Settings)
-    rescaler = settings.rescaler
-    if listed(settings.models) and listed(settings.predictions):
-        raise SettingError("give models or predictions, not both")
-    if (rescaler.mean is None) != (rescaler.spread is None):
-        raise SettingError("rescaler.mean and rescaler.spread go together")
-    if sum(way is not None for way in (rescaler.load, settings.rescaler_data, rescaler.mean)) > 1:
-        raise SettingError("give only one of rescaler.load, rescaler.labels and rescaler.mean")
-    if settings.format not in ("csv", "ints"):
-        raise SettingError(f"format is csv or ints, not {settings.format!r}")
-    if settings.format == "ints" and settings.test_data.filtered:
-        raise SettingError("format=ints has a line for every record, so it takes no filter but data.limit")
-    if min(settings.workers, settings.threads) < 1:
-        raise SettingError("workers and threads must be at least 1")
-    return settings
+    plain: Any = OmegaConf.to_object(config)
+    plain["data"]["paths"] = listed(plain["data"].pop("test"))
+    plain["rescaler"]["labels"] = listed(plain["rescaler"]["labels"])
+    return checked(Settings, plain | {key: listed(plain[key]) for key in ("models", "predictions")})

@@ -5,8 +5,11 @@ from __future__ import annotations
 import json
 import math
 from dataclasses import asdict, dataclass, field
+from operator import attrgetter
 from pathlib import Path
+from typing import Any, Literal
 
+import msgspec
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -14,6 +17,11 @@ from chessdiff._runtime.files import atomic_path
 from chessdiff.errors import BundleError, SettingError
 
 FORMAT_VERSION = 1
+
+
+class _Header(msgspec.Struct):
+    kind: Literal["rescaler"]
+    format_version: int
 
 
 @dataclass(frozen=True)
@@ -32,8 +40,15 @@ class Side:
         return self.slope * self.knee * np.log1p(distance / self.knee)
 
 
+class _TakesWitnesses(type):
+    def __call__(cls, *arguments: Any, **named: Any) -> Any:
+        if "witnesses" in named:
+            named["puzzle_hashes"] = named.pop("witnesses")
+        return super().__call__(*arguments, **named)
+
+
 @dataclass(frozen=True)
-class Rescaler:
+class Rescaler(metaclass=_TakesWitnesses):
     """A continuous, increasing curve that takes `centre` to `level` and is log-shaped on either side."""
 
     centre: float
@@ -44,8 +59,12 @@ class Rescaler:
     """The model whose predictions it was fitted on."""
     fitted_to: str = ""
     """The puzzles or the target that it was fitted to, in words."""
-    witnesses: tuple[int, ...] = field(default=(), repr=False)
+    puzzle_hashes: tuple[int, ...] = field(default=(), repr=False)
     """Hashes of some of the puzzles whose labels it saw, so that a score on them can say so."""
+
+    witnesses = property(
+        attrgetter("puzzle_hashes"), doc="Their released name: an argument too, and the key."
+    )
 
     def __post_init__(self) -> None:
         if not (math.isfinite(self.centre) and math.isfinite(self.level)):
@@ -60,36 +79,21 @@ class Rescaler:
     def load(cls, path: str | Path) -> Rescaler:
         """Read what `save` wrote. Raises `BundleError` if it is missing, damaged or too new."""
         try:
-            saved = json.loads(Path(path).read_bytes())
+            saved = json.loads(Path(path).read_bytes())  # unlike msgspec, it takes an editor's BOM
+            if (version := msgspec.convert(saved, _Header).format_version) != FORMAT_VERSION:
+                raise BundleError(
+                    f"{path} has format version {version}; this chessdiff reads {FORMAT_VERSION}"
+                )
+            return msgspec.convert(saved | {"puzzle_hashes": saved.get("witnesses", ())}, cls)
         except OSError as error:
             raise BundleError(f"cannot read the rescaler {path}: {error.strerror}") from None
-        except ValueError as error:
-            raise BundleError(f"{path} is not a rescaler: {error}") from None
-        if not isinstance(saved, dict) or saved.get("kind") != "rescaler":
-            raise BundleError(f"{path} is not a rescaler: chessdiff-evaluate writes one")
-        if saved.get("format_version") != FORMAT_VERSION:
-            raise BundleError(
-                f"the rescaler {path} has format version {saved.get('format_version')}, "
-                f"and this chessdiff reads {FORMAT_VERSION}"
-            )
-        try:
-            return cls(
-                centre=saved["centre"],
-                level=saved["level"],
-                lower=Side(**saved["lower"]),
-                upper=Side(**saved["upper"]),
-                model=str(saved.get("model", "")),
-                fitted_to=str(saved.get("fitted_to", "")),
-                witnesses=tuple(map(int, saved.get("witnesses", ()))),
-            )
-        except KeyError as error:
-            raise BundleError(f"the rescaler {path} is damaged: it has no {error}") from None
-        except (TypeError, ValueError) as error:
-            raise BundleError(f"the rescaler {path} is damaged: {error}") from None
+        except (json.JSONDecodeError, UnicodeError, RecursionError, msgspec.ValidationError) as error:
+            raise BundleError(f"{path} is not a rescaler, or is damaged: {error}") from None
 
     def save(self, path: str | Path) -> None:
         """Write JSON, whole or not at all. Raises `BundleError` if the path cannot be written."""
         saved = {"kind": "rescaler", "format_version": FORMAT_VERSION, **asdict(self)}
+        saved["witnesses"] = saved.pop("puzzle_hashes")
         try:
             with atomic_path(Path(path)) as scratch:
                 scratch.write_text(json.dumps(saved, indent=2) + "\n", encoding="utf-8")

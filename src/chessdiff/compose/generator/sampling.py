@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from chessdiff._runtime.sessions import Session
+from chessdiff._runtime.settings import Count
 from chessdiff.bundle import Bundle
 from chessdiff.encoding.position_code import HALFMOVES, LENGTH, VALUES
 from chessdiff.errors import BundleError, SettingError
@@ -25,6 +27,12 @@ Codes = NDArray[np.int64]
 Sources = Sequence[np.random.Generator]
 
 
+class _Manifest(msgspec.Struct):
+    transition: Literal["absorbing", "uniform"]
+    steps: Count
+    rated: bool
+
+
 class Sampler:
     """Runs a diffusion model backwards, from noise to position codes. Nothing is repaired or left out."""
 
@@ -34,12 +42,9 @@ class Sampler:
         if bundle.manifest.kind != KIND:
             raise BundleError(f"{bundle.folder} is of the kind {bundle.manifest.kind!r}, not a generator")
         self.label = bundle.label
-        try:
-            settings = bundle.manifest.model
-            self.steps, self.rated = int(settings["steps"]), bool(settings["rated"])
-            self._undo = {"absorbing": self._unmask, "uniform": self._denoise}[settings["transition"]]
-        except (KeyError, TypeError, ValueError) as error:
-            raise BundleError(f"the manifest in {bundle.folder} is damaged: {error!r}") from None
+        settings = bundle.model(_Manifest)
+        self.steps, self.rated = settings.steps, settings.rated
+        self._undo = self._unmask if settings.transition == "absorbing" else self._denoise
         self._session = Session(bundle.read(GRAPH), threads, device)
 
     def sample(self, count: int, *, seed: int = 0, rating: float | None = None, start: int = 0) -> Codes:
