@@ -4,8 +4,7 @@ import os
 import warnings
 import zipfile
 from collections.abc import Iterator
-from contextlib import suppress
-from itertools import chain
+from contextlib import closing, suppress
 from typing import IO, Any
 
 from chessdiff.errors import FormatError
@@ -22,7 +21,6 @@ _LAST_ROW = 1_048_576
 
 def read_parquet(source: str, file: IO[bytes]) -> Iterator[Entry]:
     """An entry for each row, with every cell as text. Raises `FormatError`."""
-    import pyarrow
     import pyarrow.parquet
 
     line, layout, unpacked = 0, None, 0
@@ -49,49 +47,41 @@ def read_parquet(source: str, file: IO[bytes]) -> Iterator[Entry]:
 
 
 def _batch_rows(file: IO[bytes], size: int, metadata: Any) -> int:
-    """How many rows are safe to unpack at once. Raises `FormatError` if the whole would be too large."""
+    """How many rows are safe to unpack at once. Raises `FormatError` if the whole would be too large.
+
+    pyarrow counts a batch in rows, not bytes, and a file may store a long cell once for all of its rows.
+    """
     stated = widest = 0
     for number in range(metadata.num_row_groups):
-        group = metadata.row_group(number)
-        columns = [group.column(n) for n in range(group.num_columns)]
-        stated += sum(max(column.total_uncompressed_size, column.num_values) for column in columns)
-        check_expansion(stated, size)
-        if group.num_rows:
-            widths = (
-                _longest_value(file, metadata, number, n) * column.num_values // group.num_rows
-                for n, column in enumerate(columns)
-            )
-            widest = max(widest, sum(widths))
+        group, width = metadata.row_group(number), 0
+        for place, column in enumerate(map(group.column, range(group.num_columns))):
+            check_expansion(stated := stated + max(column.total_uncompressed_size, column.num_values), size)
+            longest = max(metadata.schema.column(place).length, 8)
+            repeats = column.physical_type == "BYTE_ARRAY" and "DICTIONARY" in str(column.encodings)
+            if repeats and column.total_uncompressed_size > _BATCH_BYTES // _BATCH:
+                longest = max(longest, _longest_repeated(file, metadata, number, column.path_in_schema))
+            width += longest * column.num_values // max(group.num_rows, 1)
+        widest = max(widest, width)
     check_expansion(widest, size)
     return max(1, min(_BATCH, _BATCH_BYTES // (widest + 1)))
 
 
-def _longest_value(file: IO[bytes], metadata: Any, group: int, number: int) -> int:
-    """The bytes in the longest of a column's repeated values, each of which a dictionary stores only once."""
+def _longest_repeated(file: IO[bytes], metadata: Any, group: int, path: str) -> int:
+    """The bytes in the longest text of a column's dictionary, which comes whole with the first value."""
     import numpy as np
-    import pyarrow
     import pyarrow.parquet
 
-    column = metadata.row_group(group).column(number)
-    if (
-        column.physical_type == "BYTE_ARRAY"
-        and any("DICTIONARY" in encoding for encoding in column.encodings)
-        and column.total_uncompressed_size > _BATCH_BYTES // _BATCH
-    ):
-        path = column.path_in_schema
-        with suppress(pyarrow.ArrowException, OSError):  # damage is reported at its row
-            table = pyarrow.parquet.ParquetFile(file, metadata=metadata, read_dictionary=[path])
-            for row in table.iter_batches(1, [group], [path], use_threads=False):
-                values = row.column(0)
-                while values.type.num_fields:
-                    values = values.field(0) if pyarrow.types.is_struct(values.type) else values.values
-                if not pyarrow.types.is_dictionary(values.type):
-                    break
-                if count := len(values.dictionary):  # the first value brings the whole dictionary
-                    return int(
-                        np.diff(np.frombuffer(values.dictionary.buffers()[1], np.int32, count + 1)).max()
-                    )
-    return max(int(metadata.schema.column(number).length), 8)
+    with suppress(pyarrow.ArrowException, OSError):  # damage is reported at its row
+        table = pyarrow.parquet.ParquetFile(file, metadata=metadata, read_dictionary=[path])
+        for row in table.iter_batches(1, [group], [path], use_threads=False):
+            values = row.column(0)
+            while values.type.num_fields:
+                values = values.field(0) if pyarrow.types.is_struct(values.type) else values.values
+            if not pyarrow.types.is_dictionary(values.type):
+                break
+            if count := len(values.dictionary):
+                return int(np.diff(np.frombuffer(values.dictionary.buffers()[1], np.int32, count + 1)).max())
+    return 0
 
 
 def _column_text(column: Any) -> list[str]:
@@ -118,22 +108,15 @@ def _text(value: object) -> str:
 
 def read_workbook(source: str, file: IO[bytes]) -> Iterator[Entry]:
     """An entry for each row of every visible sheet that has positions. Raises `FormatError`."""
-    workbook, found = _open_workbook(file), False
-    try:
+    entry = None
+    with closing(_open_workbook(file)) as workbook:
         sheets = [sheet for sheet in workbook.worksheets if sheet.sheet_state == "visible"]
         for sheet in sheets:
-            entries = read_table(
-                f"{source}[{sheet.title}]" if len(sheets) > 1 else source, _sheet_rows(sheet)
-            )
-            try:
-                first = next(entries)
-            except (NoTable, StopIteration):
-                continue
-            found = True
-            yield from chain([first], entries)
-    finally:
-        workbook.close()
-    if not found:
+            name = f"{source}[{sheet.title}]" if len(sheets) > 1 else source
+            with suppress(NoTable):
+                for entry in read_table(name, _sheet_rows(sheet)):
+                    yield entry
+    if entry is None:
         raise FormatError("no puzzles found: no visible sheet has FEN positions")
 
 
@@ -145,9 +128,7 @@ def _open_workbook(file: IO[bytes]) -> Any:
         if not any(member.filename.startswith("xl/") for member in members):
             raise FormatError("a zip archive, not an xlsx workbook: unpack it, or save it as xlsx or CSV")
         if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members):
-            raise FormatError(
-                "the workbook is not compressed as xlsx is: save it again"
-            )  # nor in bounded steps
+            raise FormatError("the workbook is not compressed as xlsx is: save it again")  # nor in steps
         unpacked = sum(member.file_size for member in members)  # zipfile gives no more than is stated
         check_expansion(unpacked, file.seek(0, os.SEEK_END))
         if unpacked > _LARGEST_WORKBOOK:
@@ -171,10 +152,7 @@ def _sheet_rows(sheet: Any) -> Iterator[TableRow]:
             if line > _LAST_ROW:
                 yield TableRow(line, [], f"past a limit: a sheet has at most {_LAST_ROW:,} rows")
                 return
-            yield (
-                TableRow(line, [], TOO_LARGE)
-                if sum(map(len, cells)) > MOST_CHARACTERS
-                else TableRow(line, cells)
-            )
+            large = sum(map(len, cells)) > MOST_CHARACTERS
+            yield TableRow(line, [], TOO_LARGE) if large else TableRow(line, cells)
     except Exception as error:  # as in `_open_workbook`
         yield TableRow(line + 1, [], f"cut off or damaged workbook: {error}")

@@ -2,8 +2,10 @@
 
 import csv
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from functools import partial
+from itertools import chain, islice
 
 from chessdiff.formats.columns import PLACEMENT, is_fen, is_moves
 from chessdiff.formats.names import find_names
@@ -44,51 +46,41 @@ def _score(rows: Iterator[TableRow]) -> tuple[int, int, int, int]:
 
 
 def _rows(lines: Iterable[str], separator: str) -> Iterator[TableRow]:
+    """One `csv.reader` for the whole file would let a stray quote swallow the rows after it."""
     numbered = enumerate(lines, 1)
-    pending = next(numbered, None)
-    while pending:
-        (number, line), pending = pending, None
+    ahead: deque[tuple[int, str]] = deque()
+    reader = partial(csv.reader, delimiter=separator, skipinitialspace=True)
+    while pending := ahead.popleft() if ahead else next(numbered, None):
+        number, line = pending
         if len(line) > MOST_CHARACTERS:
             yield TableRow(number, [], TOO_LARGE)
         elif separator == _SPACES:
             yield TableRow(number, [cell.strip() for cell in _FEN.split(line, maxsplit=1)])
         elif '"' not in line:
             yield TableRow(number, line.rstrip("\n").split(separator), None, line[-1] != "\n")
+        elif not (cells := next(reader([line.rstrip("\n") + "\n"])))[-1].endswith("\n"):
+            yield TableRow(number, cells, None, not line.endswith(("\n", '"')))
         else:
-            row, pending = _quoted_row(number, line, numbered, separator)
-            yield row
-        pending = pending or next(numbered, None)
+            following = _following(cells, separator, iter(()) if ahead else numbered, ahead)
+            unpadded = (re.sub(f'" +(?=[{separator}]|$)', '"', text) for text in chain([line], following))
+            try:
+                yield TableRow(number, next(reader(unpadded, strict=True)))
+                ahead.clear()
+            except csv.Error:
+                large = sum(len(text) for _, text in ahead) > MOST_CHARACTERS
+                cause = TOO_LARGE if large else "cut off: a quote is never closed"
+                yield TableRow(number, line.rstrip("\n").split(separator), cause)
 
 
-def _quoted_row(
-    number: int, first: str, numbered: Iterator[tuple[int, str]], separator: str
-) -> tuple[TableRow, tuple[int, str] | None]:
-    """A row that may span lines, and the line after it if that had to be read.
-
-    A stray quote would swallow the rest of the file, so an open cell ends at a line that is plainly a row.
-    """
-    error, following, last = None, None, first
-
-    def has_fen(line: str) -> bool:
-        return any(map(is_fen, line.split(separator)))
-
-    def lines() -> Iterator[str]:
-        nonlocal error, following, last
-        yield first
-        error, size, placed = "cut off: a quote is never closed", len(first), has_fen(first)
-        for following in numbered:
-            last = following[1]
-            if (placed or '"' not in last) and has_fen(last):
-                return
-            following = None
-            if (size := size + len(last)) > MOST_CHARACTERS:
-                error = TOO_LARGE
-                return
-            unclosed, error = error, None
-            yield last
-            error = unclosed
-
-    cells = next(csv.reader(lines(), delimiter=separator, skipinitialspace=True), [])
-    if error:
-        return TableRow(number, first.rstrip("\n").split(separator), error), following
-    return TableRow(number, cells, None, not last.endswith(("\n", '"'))), None
+def _following(
+    cells: list[str], separator: str, numbered: Iterator[tuple[int, str]], ahead: deque[tuple[int, str]]
+) -> Iterator[str]:
+    """The lines that an open cell may take, noted in `ahead`: none with a FEN in its own row's FEN column."""
+    size, place = 0, next((i for i, cell in enumerate(cells[:-1]) if is_fen(cell)), None)
+    for number, line in numbered:
+        ahead.append((number, line))
+        inside = line.partition('"')[0].split(separator)
+        is_row = place is not None and len(inside) >= len(cells) and is_fen(inside[place])
+        if is_row or (size := size + len(line)) > MOST_CHARACTERS:
+            return
+        yield line

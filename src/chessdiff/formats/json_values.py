@@ -1,20 +1,24 @@
-"""The values in JSON text, one at a time, so that a long list is never in memory at once."""
+"""The values in JSON text, one at a time, so that a long list is never in memory at once.
+
+`json` decodes each value. ijson would refuse ``NaN`` and a list's last comma, and it knows no line numbers.
+"""
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from chessdiff.formats.columns import PLACEMENT
 from chessdiff.formats.names import distinct
 from chessdiff.formats.records import MOST_CHARACTERS, TOO_LARGE
+from chessdiff.formats.streams import Text
 from chessdiff.notation import MOST_NESTING
 
-_LIST_OF_PUZZLES = re.compile(
+_LIST_OF_RECORDS = re.compile(
     r'"(?:puzzles|data|items|records|results|rows|problems|positions)"\s*:\s*\[(?=\s*\{)', re.I
 )
-_STRING = re.compile(r'"(?:[^"\\]|\\.)*"?')
-_GAP = re.compile(r"(?:[\s,]+|(?://|#|```).*)*")
+_GAP = re.compile(r"(?:[\s,:]+|(?://|#|```).*)*")
+_OPEN_END = re.compile(r'\s*|"(?:[^"\\]|\\.)*+\\?', re.DOTALL)
 _TOO_DEEP = f"past a limit: JSON nests more than {MOST_NESTING} deep"
 
 
@@ -22,10 +26,23 @@ class BadJson(ValueError):
     """Stands in the stream for a value that cannot be read."""
 
 
+def json_values(text: Text) -> Iterator[tuple[int, Any]]:
+    """Each top value and its line. A list there, or an object's list of records, is given item by item.
+
+    Where most lines hold an object each, a broken line costs only itself.
+    """
+    lines = [line.strip() for line in text.head.split("\n") if line.strip()]
+    whole = sum(line.startswith("{") and line.endswith("}") for line in lines)
+    if len(lines) < 2 or lines[0].startswith("[") or 2 * whole < len(lines):
+        yield from _Cursor(text.chunks(), 1).values(whole_file=True)
+    else:
+        for number, line in enumerate(text.lines(), 1):
+            yield from _Cursor(iter([line.rstrip()]), number).values(whole_file=False)
+
+
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     """Keeps both values of a repeated key, where a plain dict would drop the first."""
-    members = dict(pairs)
-    if len(members) == len(pairs):
+    if len(members := dict(pairs)) == len(pairs):
         return members
     return dict(zip(distinct(key for key, _ in pairs), (value for _, value in pairs), strict=True))
 
@@ -36,136 +53,87 @@ _DECODER = json.JSONDecoder(
 )
 
 
-def is_json_lines(head: str) -> bool:
-    """Whether the text has an object on each line. A few of them may be broken."""
-    lines = [line.strip() for line in head.split("\n") if line.strip()]
-    whole = sum(line.startswith("{") and line.endswith("}") for line in lines)
-    return len(lines) > 1 and not head.lstrip().startswith("[") and 2 * whole >= len(lines)
-
-
-def line_values(lines: Iterable[str]) -> Iterator[tuple[int, Any]]:
-    """Each line's number and value. A broken line costs only itself."""
-    for number, line in enumerate(lines, 1):
-        if len(line) > MOST_CHARACTERS:
-            yield number, BadJson(TOO_LARGE)
-        else:
-            yield from ((number, value) for _, value in _values(_Cursor(iter([line.rstrip()])), False))
-
-
-def document_values(chunks: Iterator[str]) -> Iterator[tuple[int, Any]]:
-    """Each top value and its line. A list there, or an object's list of puzzles, is given item by item."""
-    return _values(_Cursor(chunks), True)
-
-
 class _Cursor:
     """A place in the text, with more than the largest record in memory after it."""
 
-    def __init__(self, chunks: Iterator[str]) -> None:
-        self._chunks, self._text, self._at, self.line = chunks, "", 0, 1
+    def __init__(self, chunks: Iterator[str], line: int) -> None:
+        self._chunks, self._text, self._at, self._line = chunks, "", 0, line
 
-    def peek(self) -> str:
-        """Skip spaces, commas and comments, and return the next character, or nothing at the end."""
+    def values(self, whole_file: bool) -> Iterator[tuple[int, Any]]:
+        try:
+            while opening := self._peek():
+                if opening == "[":
+                    yield from self._items(self._at + 1)
+                elif opening == "{" and whole_file:
+                    yield from self._members()
+                else:
+                    yield self._line, self._value()
+        except BadJson as error:
+            yield self._line, BadJson(f"{error}; nothing after it can be read") if whole_file else error
+
+    def _items(self, start: int) -> Iterator[tuple[int, Any]]:
+        self._move(start)
+        while self._peek() != "]":
+            yield self._line, self._value()
+        self._move(self._at + 1)
+
+    def _members(self) -> Iterator[tuple[int, Any]]:
+        """The object or else its lists' items, with the other members that hold positions too."""
+        line, size, listed, placed = self._line, 0, False, False
+        pairs: list[tuple[str, Any]] = []
+        self._move(self._at + 1)
+        while self._peek() != "}":
+            if not placed and (records := _LIST_OF_RECORDS.match(self._text, self._at)):
+                yield from _other_sets(line, pairs)
+                listed, pairs = True, []
+                yield from self._items(records.end())
+                continue
+            key, value = self._value(), self._value()
+            if isinstance(value, BadJson) or not isinstance(key, str):
+                raise value if isinstance(value, BadJson) else BadJson("bad JSON: a key must be in quotes")
+            pairs.append((key, value))
+            placed |= "fen" in key.lower()
+            if (size := size + len(key) + len(str(value))) > MOST_CHARACTERS:
+                raise BadJson(TOO_LARGE)
+        self._move(self._at + 1)
+        yield from _other_sets(line, pairs) if listed and not placed else [(line, _object(pairs))]
+
+    def _peek(self) -> str:
+        """Skip spaces, separators and comments, and return the next character, or nothing at the end."""
         while True:
-            while (
-                len(self._text) - self._at <= MOST_CHARACTERS
-                and (chunk := next(self._chunks, None)) is not None
-            ):
+            while len(self._text) - self._at <= MOST_CHARACTERS and (chunk := next(self._chunks, "")):
                 self._text, self._at = self._text[self._at :] + chunk, 0
-            if not self.take(_GAP):
+            if not (gap := _GAP.match(self._text, self._at)) or not self._move(gap.end()):
                 return self._text[self._at : self._at + 1]
 
-    def take(self, pattern: re.Pattern[str]) -> bool:
-        """Move past the pattern, if it is next and not empty."""
-        match = pattern.match(self._text, self._at)
-        self.skip(count := len(match[0]) if match else 0)
-        return count > 0
+    def _move(self, to: int) -> str:
+        """Move on, and return the text that was passed."""
+        passed, self._at = self._text[self._at : to], to
+        self._line += passed.count("\n")
+        return passed
 
-    def skip(self, count: int = 1) -> None:
-        self.line += self._text.count("\n", self._at, self._at + count)
-        self._at += count
-
-    def value(self) -> Any:
-        self.peek()
+    def _value(self) -> Any:
+        self._peek()
         try:
             value, end = _DECODER.raw_decode(self._text, self._at)
         except RecursionError:
             raise BadJson(_TOO_DEEP) from None
         except json.JSONDecodeError as error:
-            ran_out = error.msg.startswith("Unterminated") or not self._text[error.pos :].strip()
-            reach = len(self._text) if ran_out else error.pos
-            if reach - self._at > MOST_CHARACTERS:
-                raise BadJson(TOO_LARGE) from None
-            raise BadJson(
-                "cut off: the JSON is never closed" if ran_out else f"bad JSON: {error.msg}"
-            ) from None
-        text = self._text[self._at : end]
-        self.skip(len(text))
-        if len(text) > MOST_CHARACTERS:
+            ran_out = _OPEN_END.fullmatch(self._text, error.pos)
+            cause = "cut off: the JSON is never closed" if ran_out else f"bad JSON: {error.msg}"
+            reach = ran_out.end() if ran_out else error.pos
+            raise BadJson(TOO_LARGE if reach - self._at > MOST_CHARACTERS else cause) from None
+        if len(text := self._move(end)) > MOST_CHARACTERS:
             return BadJson(TOO_LARGE)
-        return BadJson(_TOO_DEEP) if _is_too_deep(text) else value
+        may_be_deep = text.count("[") + text.count("{") > MOST_NESTING
+        return BadJson(_TOO_DEEP) if may_be_deep and _nests_past(MOST_NESTING, value) else value
 
 
-def _is_too_deep(text: str) -> bool:
-    if text.count("[") + text.count("{") <= MOST_NESTING:
-        return False
-    depth = 0
-    for bracket in re.findall(r"[\[\]{}]", _STRING.sub("", text)):
-        if (depth := depth + (1 if bracket in "[{" else -1)) > MOST_NESTING:
-            return True
-    return False
+def _nests_past(depth: int, value: Any) -> bool:
+    inner = list(value.values()) if isinstance(value, dict) else value
+    return isinstance(inner, list) and (not depth or any(_nests_past(depth - 1, item) for item in inner))
 
 
-def _values(cursor: _Cursor, whole_file: bool) -> Iterator[tuple[int, Any]]:
-    try:
-        while opening := cursor.peek():
-            if opening == "[":
-                cursor.skip()
-                yield from _items(cursor)
-            elif opening == "{" and whole_file:
-                yield from _members(cursor)
-            else:
-                yield cursor.line, cursor.value()
-    except BadJson as error:
-        yield cursor.line, BadJson(f"{error}; nothing after it can be read") if whole_file else error
-
-
-def _items(cursor: _Cursor) -> Iterator[tuple[int, Any]]:
-    while cursor.peek() != "]":
-        yield cursor.line, cursor.value()
-    cursor.skip()
-
-
-def _members(cursor: _Cursor) -> Iterator[tuple[int, Any]]:
-    """The items of an object's lists of puzzles or, if it has none or has a FEN, the object."""
-    line, size, listed, placed = cursor.line, 0, False, False
-    pairs: list[tuple[str, Any]] = []
-    cursor.skip()
-    while cursor.peek() != "}":
-        if not placed and cursor.take(_LIST_OF_PUZZLES):
-            yield from _other_sets(line, pairs)
-            listed, pairs = True, []
-            yield from _items(cursor)
-            continue
-        key = cursor.value()
-        if not isinstance(key, str) or cursor.peek() != ":":
-            raise BadJson(
-                "bad JSON: Expecting ':' delimiter" if cursor.peek() else "cut off: the JSON is never closed"
-            )
-        cursor.skip()
-        if isinstance(value := cursor.value(), BadJson):
-            raise value
-        pairs.append((key, value))
-        placed |= "fen" in key.lower()
-        if (size := size + len(key) + len(str(value))) > MOST_CHARACTERS:
-            raise BadJson(TOO_LARGE)
-    cursor.skip()
-    if placed or not listed:
-        yield line, _object(pairs)
-    else:
-        yield from _other_sets(line, pairs)
-
-
-def _other_sets(line: int, pairs: list[tuple[str, Any]]) -> Iterator[tuple[int, Any]]:
-    """The members beside a list of puzzles that hold positions too, and so must not go missing."""
+def _other_sets(line: int, pairs: list[tuple[str, Any]]) -> list[tuple[int, Any]]:
     nested = (value for _, value in pairs if isinstance(value, dict | list))
-    return ((line, value) for value in nested if re.search(PLACEMENT, str(value)))
+    return [(line, value) for value in nested if re.search(PLACEMENT, str(value))]

@@ -16,7 +16,7 @@ from chessdiff.formats.columns import PLACEMENT
 from chessdiff.formats.delimited import read_rows
 from chessdiff.formats.habit import with_habit
 from chessdiff.formats.json_puzzles import read_json
-from chessdiff.formats.json_values import document_values, is_json_lines, line_values
+from chessdiff.formats.json_values import json_values
 from chessdiff.formats.pgn import TAG, read_pgn, with_game
 from chessdiff.formats.records import MOST_CHARACTERS, TOO_LARGE, Entry, Record
 from chessdiff.formats.streams import Bytes, Text, open_bytes
@@ -116,7 +116,7 @@ class _Damage(FormatError):
 def _format_entries(name: str, data: Bytes, suffix: str) -> Iterator[Entry]:
     for start, read in ((b"PAR1", read_parquet), (b"PK\x03\x04", read_workbook)):
         if data.head.startswith(start):
-            with data.seekable() as file:
+            with data.on_disk() as file:
                 yield from read(name, file)
             return
     for start, kind in _UNREAD.items():
@@ -138,8 +138,7 @@ def _text_entries(name: str, text: Text, suffix: str) -> Iterator[Entry]:
     """The contents decide the format, as files are often misnamed. The suffix settles a doubt."""
     head = text.head
     if _JSON.match(head) or (suffix in (".json", ".jsonl", ".ndjson") and "{" in head):
-        values = line_values(text.lines()) if is_json_lines(head) else document_values(text.chunks())
-        return read_json(name, values)
+        return read_json(name, json_values(text))
     if _is_pgn(head, suffix):
         return read_pgn(name, text.lines())
     if suffix == ".fns" or (_FNS.match(head) and suffix not in (".csv", ".tsv", ".psv")):

@@ -6,8 +6,8 @@ import re
 import sys
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
-from itertools import chain
+from contextlib import contextmanager, nullcontext
+from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any
@@ -17,52 +17,56 @@ from chessdiff.formats.expansion import check_expansion
 from chessdiff.formats.records import MOST_CHARACTERS
 
 _CHUNK = 1 << 16
-_LONGEST_SKIP = 64 * MOST_CHARACTERS
+_LONGEST_LINE = 64 * MOST_CHARACTERS
 _LARGEST_COPY = 4 << 30
-_ZSTD = re.compile(
-    rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18"
-)  # parallel zstd starts with a skippable frame
-_BOMS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+_ZSTD = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")  # a frame, or parallel zstd's skippable one
+_USUAL_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1251", "cp1252"]
+
+# A file is judged by its start, and may have been joined from several.
+codecs.register_error("as-cp1252", lambda e: (e.object[e.start : e.end].decode("cp1252", "replace"), e.end))  # type: ignore[attr-defined]
 
 
-class Bytes:
-    """A source's unpacked bytes, to be read once. If they end early, `damage` says why."""
+class Bytes(io.RawIOBase):
+    """A stream to be read once, whose `head` can be looked at first. If it ends early, `damage` says why."""
 
-    def __init__(self, file: IO[bytes], path: Path | None) -> None:
+    def __init__(self, file: Any, packed: "Bytes | None" = None, fault: type[Exception] = zlib.error) -> None:
+        self._file, self._packed, self._fault = file, packed, fault
+        self.size, self.head = 0, b""
         self.damage: str | None = None
-        start = file.read(4)
-        packed = _Rejoined(start, file)
-        unpacked = _unpacked(start, io.BufferedReader(packed))
-        unpacked = unpacked and _limited(unpacked, packed)
-        self._file = file if path and path.is_file() and not unpacked else None
-        self._chunks = self._guarded(unpacked or chain([start], iter(lambda: file.read(_CHUNK), b"")))
-        head = bytearray()
-        while len(head) < _CHUNK and (chunk := next(self._chunks, None)) is not None:
-            head += chunk
-        self.head = bytes(head)
+        while len(self.head) < _CHUNK and (chunk := self._next(_CHUNK)):
+            self.head += chunk
+        self._unread = io.BytesIO(self.head)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        chunk = self._unread.read(len(buffer)) or self._next(len(buffer))
+        buffer[: len(chunk)] = chunk
+        return len(chunk)
 
     def __iter__(self) -> Iterator[bytes]:
-        return chain([self.head], self._chunks)
+        return iter(lambda: self.read(_CHUNK) or b"", b"")
 
-    def _guarded(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
+    def _next(self, size: int) -> bytes:
         try:
-            yield from chunks
+            # Of a decompressor, `read` would lose what it had unpacked before a fault.
+            chunk = b"" if self.damage else (self._file.read1 if self._packed else self._file.read)(size)
+            self.size += len(chunk)
+            check_expansion(self.size, (self._packed or self).size)
+            return chunk
         except EOFError:
             self.damage = "cut off: the compressed file ends early"
         except FormatError as error:
             self.damage = str(error)
-        except (OSError, zlib.error) as error:
+        except (OSError, self._fault) as error:
             self.damage = f"damaged file: {error}"
+        return b""
 
     @contextmanager
-    def seekable(self) -> Iterator[IO[bytes]]:
-        """The file itself if it is on disk as it is, else a temporary copy. Raises `FormatError`."""
-        if self._file:
+    def on_disk(self) -> Iterator[IO[bytes]]:
+        """The file itself if it can be read in any order, else a temporary copy. Raises `FormatError`."""
+        if not self._packed and self._file.seekable():
             self._file.seek(0)
             yield self._file
             return
@@ -70,145 +74,76 @@ class Bytes:
             for chunk in self:
                 copy.write(chunk)
                 if copy.tell() > _LARGEST_COPY:
-                    raise FormatError(
-                        f"past a limit: more than {_LARGEST_COPY >> 30} GiB, piped or compressed"
-                    )
+                    self.damage = f"past a limit: more than {_LARGEST_COPY >> 30} GiB, piped or compressed"
             if self.damage:
                 raise FormatError(self.damage)
             copy.seek(0)
             yield copy
 
 
+@contextmanager
+def open_bytes(source: str | Path) -> Iterator[Bytes]:
+    """Open a file, or standard input for ``-``, and unpack gzip, bzip2 or zstd. Raises `OSError`."""
+    with nullcontext(sys.stdin.buffer) if str(source) == "-" else Path(source).open("rb") as file:
+        data = Bytes(file)
+        if data.head.startswith(b"\x1f\x8b"):
+            data = Bytes(import_module("gzip").open(data), data)
+        elif re.match(rb"BZh[1-9]", data.head):
+            data = Bytes(import_module("bz2").open(data), data)
+        elif _ZSTD.match(data.head):
+            zstd = import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
+            long_window = {zstd.DecompressionParameter.window_log_max: 31}
+            data = Bytes(zstd.open(data, options=long_window), data, zstd.ZstdError)
+        yield data
+
+
 class Text:
     """A source's text, to be read once, with ``\\n`` for every kind of line end."""
 
-    def __init__(self, data: Bytes) -> None:
-        self._data = data
-        self._encoding = _encoding_of(data.head)
-        self.head = self._decoder().decode(data.head).lstrip("\ufeff")
+    def __init__(self, data: Bytes, encoding: str | None = None) -> None:
+        given = encoding or _encoding_of(data.head)
+        codec = (given, "replace") if given else ("utf-8", "as-cp1252")
+        self._data, self._file = data, io.TextIOWrapper(io.BufferedReader(data, _CHUNK), *codec)
+        self.head = io.TextIOWrapper(io.BytesIO(data.head), *codec).read().lstrip("\ufeff")
         self.line = 1
         """The line that reading has reached."""
 
-    def _decoder(self) -> io.IncrementalNewlineDecoder:
-        errors = "chessdiff-windows" if self._encoding == "utf-8" else "replace"
-        return io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(self._encoding)(errors), True)
-
     def chunks(self) -> Iterator[str]:
-        """The text in pieces. Files that were joined keep no byte order or end-of-file marks between them."""
-        decoder = self._decoder()
-        for chunk in self._data:
-            text = decoder.decode(chunk).replace("\ufeff", "").replace("\x1a", "")
-            self.line += text.count("\n")
-            yield text
-        yield decoder.decode(b"", final=True)
+        """The text in pieces."""
+        return map(self._cleaned, iter(lambda: self._file.read(_CHUNK), ""))
 
     def lines(self) -> Iterator[str]:
         """The lines with their ends, which only the last may lack. A damaged file's last piece is left out.
 
         A line past the limit is cut short, though still past it.
         """
-        rest, skipped = "", 0
-        for chunk in self.chunks():
-            *whole, tail = chunk.split("\n")
-            for line in whole:
-                yield f"{rest}{line}\n"
-                rest, skipped = "", 0
-            if len(rest) <= MOST_CHARACTERS:
-                rest += tail
-            elif (skipped := skipped + len(tail)) > _LONGEST_SKIP:
-                self._data.damage = f"past a limit: a line has more than {_LONGEST_SKIP:,} characters"
+        while chunk := self._file.read(_CHUNK) + (end := self._file.readline(MOST_CHARACTERS + 1)):
+            if len(end) > MOST_CHARACTERS and end[-1] != "\n":
+                skipped = (self._file.readline(_CHUNK) for _ in range(_LONGEST_LINE // _CHUNK))
+                if any(piece[-1:] in ("\n", "") for piece in skipped):
+                    chunk += "\n"
+                else:
+                    self._data.damage = f"past a limit: a line has more than {_LONGEST_LINE:,} characters"
+            if self._data.damage and chunk[-1] != "\n":
+                yield from io.StringIO(self._cleaned(chunk[: chunk.rfind("\n") + 1]))
                 return
-        if rest and not self._data.damage:
-            yield rest
+            yield from io.StringIO(self._cleaned(chunk))
+
+    def _cleaned(self, chunk: str) -> str:
+        """Files that were joined keep no byte order or end-of-file marks between them."""
+        self.line += chunk.count("\n")
+        return chunk.replace("\ufeff", "").replace("\x1a", "")
 
 
-@contextmanager
-def open_bytes(source: str | Path) -> Iterator[Bytes]:
-    """Open a file, or standard input for ``-``. Raises `OSError`."""
-    if str(source) == "-":
-        yield Bytes(sys.stdin.buffer, None)
-    else:
-        with Path(source).open("rb") as file:
-            yield Bytes(file, Path(source))
-
-
-class _Rejoined(io.RawIOBase):
-    """A stream with the bytes put back that were read to tell its kind."""
-
-    def __init__(self, start: bytes, file: IO[bytes]) -> None:
-        self._start, self._file = start, file
-        self.bytes_read = 0
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        data, self._start = self._start or self._file.read(len(buffer)), b""
-        buffer[: len(data)] = data
-        self.bytes_read += len(data)
-        return len(data)
-
-
-def _limited(chunks: Iterator[bytes], packed: _Rejoined) -> Iterator[bytes]:
-    size = 0
-    for chunk in chunks:
-        size += len(chunk)
-        check_expansion(size, packed.bytes_read)
-        yield chunk
-
-
-def _unpacked(start: bytes, file: IO[bytes]) -> Iterator[bytes] | None:
-    """The bytes inside a compressed stream, or `None` if it is not one."""
-    if start.startswith(b"\x1f\x8b"):
-        import gzip
-
-        return _drained(gzip.GzipFile(fileobj=file))
-    if re.fullmatch(rb"BZh[1-9]", start):
-        import bz2
-
-        return _drained(bz2.BZ2File(file))
-    return _unpacked_zstd(file) if _ZSTD.fullmatch(start) else None
-
-
-def _drained(file: io.BufferedIOBase) -> Iterator[bytes]:
-    with file:
-        yield from iter(lambda: file.read1(_CHUNK), b"")
-
-
-def _unpacked_zstd(file: IO[bytes]) -> Iterator[bytes]:
-    """The library's own stream takes a cut-off file for a whole one, so this goes frame by frame."""
-    import zstandard
-
-    context, frame = zstandard.ZstdDecompressor(max_window_size=1 << 31), None
-    while data := file.read(512):  # so little, as it may unpack to 32,000 times its size
-        while data:
-            frame = frame or context.decompressobj()
-            try:
-                unpacked = frame.decompress(data)
-            except zstandard.ZstdError as error:
-                raise OSError(str(error)) from None
-            yield from (unpacked[start : start + _CHUNK] for start in range(0, len(unpacked), _CHUNK))
-            data, frame = (frame.unused_data, None) if frame.eof else (b"", frame)
-    if frame:
-        raise EOFError
-
-
-def _encoding_of(head: bytes) -> str:
-    for mark, encoding in _BOMS.items():
-        if head.startswith(mark):
-            return encoding
-    even, odd = head[0::2].count(0), head[1::2].count(0)
-    if abs(even - odd) > len(head) / 4:
-        return "utf-16-be" if even > odd else "utf-16-le"
-    # Western words have an accent here and there; Cyrillic ones are made of such bytes throughout.
-    strays = [len(run) for run in re.findall("[\udcc0-\udcff]+", head.decode("utf-8", "surrogateescape"))]
-    return "cp1251" if strays and sum(strays) >= 3 * len(strays) else "utf-8"
-
-
-def _as_windows(error: UnicodeError) -> tuple[str, int]:
-    """Read the bytes that are not UTF-8 as Windows-1252, even where one file has both."""
-    assert isinstance(error, UnicodeDecodeError)
-    return bytes(error.object[error.start : error.end]).decode("cp1252", "replace"), error.end
-
-
-codecs.register_error("chessdiff-windows", _as_windows)
+def _encoding_of(head: bytes) -> str | None:
+    """The encoding, unless UTF-8 and Windows-1252 do. The library sees where the text stops being UTF-8."""
+    try:
+        codecs.utf_8_decode(head)
+        start = None if head.count(0) < len(head) / 4 else 0
+    except UnicodeDecodeError as error:
+        start = max(error.start // 4 * 4 - 100, 0)
+    if start is None:
+        return None
+    sample = head[start : len(head) // 4 * 4][:512]
+    match = import_module("charset_normalizer").from_bytes(sample, cp_isolation=_USUAL_ENCODINGS).best()
+    return match.encoding if match and match.encoding != "cp1252" else None
