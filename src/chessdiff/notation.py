@@ -53,6 +53,10 @@ _RESULTS = {"1-0": "1-0", "1:0": "1-0", "0-1": "0-1", "0:1": "0-1", "*": "*"} | 
 )
 
 
+class CutOff(PuzzleError):
+    """The moves stop in the middle of something."""
+
+
 @dataclass(frozen=True)
 class Line:
     """Legal moves that were read from text."""
@@ -210,7 +214,7 @@ def _split(text: str) -> tuple[list[str], list[str], str | None, tuple[int, ...]
     for token in _TOKEN.findall(text):
         if token[0] == "{":
             if token[-1] != "}":
-                raise PuzzleError("cut off: a comment is never closed")
+                raise CutOff("cut off: a comment is never closed")
         elif token in "([":
             if (depth := depth + 1) > MOST_NESTING:
                 raise PuzzleError(f"past a limit: variations nest more than {MOST_NESTING} deep")
@@ -230,9 +234,9 @@ def _split(text: str) -> tuple[list[str], list[str], str | None, tuple[int, ...]
         if words and not depth and token[0] != "{" and _MISTAKE.fullmatch(token):
             mistakes.append(len(words) - 1)
     if depth:
-        raise PuzzleError("cut off: a variation is never closed")
+        raise CutOff("cut off: a variation is never closed")
     if words and not result and token[0].isdigit() and _FILLER.fullmatch(token):
-        raise PuzzleError(f"cut off: no move follows the number {quoted(token)}")
+        raise CutOff(f"cut off: no move follows the number {quoted(token)}")
     if len(words) > MOST_PLIES:
         raise PuzzleError(f"past a limit: more than {MOST_PLIES:,} plies")
     return words, tree, result, tuple(mistakes)

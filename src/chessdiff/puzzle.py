@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
@@ -36,6 +36,8 @@ class Puzzle:
     moves: tuple[chess.Move, ...]
     setup: Setup | None
     success_probabilities: tuple[float, ...] | None
+    columns: Mapping[str, str] = field(compare=False, repr=False)
+    """The cells of the row that it came from, for a model that takes one as an input."""
 
     def __init__(
         self,
@@ -44,6 +46,7 @@ class Puzzle:
         *,
         setup_move: chess.Move | None = None,
         success_probabilities: Iterable[float] | None = None,
+        columns: Mapping[str, str] | None = None,
     ) -> None:
         """Check a puzzle made of python-chess objects. Raises `PuzzleError`.
 
@@ -53,10 +56,15 @@ class Puzzle:
         check_position(board)
         setup = None if setup_move is None else Setup(fen_of(board), _play(board, setup_move))
         fen = fen_of(board)
-        self._fill(fen, [_play(board, move) for move in moves], setup, success_probabilities)
+        self._fill(fen, [_play(board, move) for move in moves], setup, success_probabilities, columns)
 
     def _fill(
-        self, fen: str, moves: list[chess.Move], setup: Setup | None, probabilities: Iterable[float] | None
+        self,
+        fen: str,
+        moves: list[chess.Move],
+        setup: Setup | None,
+        probabilities: Iterable[float] | None,
+        columns: Mapping[str, str] | None,
     ) -> None:
         if not moves:
             raise PuzzleError("no moves")
@@ -66,6 +74,7 @@ class Puzzle:
         object.__setattr__(self, "moves", tuple(moves))
         object.__setattr__(self, "setup", setup)
         object.__setattr__(self, "success_probabilities", _checked(probabilities))
+        object.__setattr__(self, "columns", {} if columns is None else columns)
 
     @classmethod
     def parse(
@@ -75,6 +84,7 @@ class Puzzle:
         *,
         first_move: FirstMove | None = None,
         success_probabilities: Iterable[float] | None = None,
+        columns: Mapping[str, str] | None = None,
     ) -> Puzzle:
         """Read a FEN and moves in UCI or SAN, as one text or a list. Raises `PuzzleError`.
 
@@ -84,16 +94,23 @@ class Puzzle:
         check_first_move(first_move)
         board = parse_fen(fen)
         check_position(board)
-        line = parse_line(board, moves if isinstance(moves, str) else " ".join(map(_word, moves)))
+        line = parse_line(board, moves_text(moves))
         if first_move is None and line.board.move_stack and len(line.board.move_stack) % 2 == 0:
             if not line.board.is_checkmate():
                 raise PuzzleError("ambiguous line: give first_move='solver' or 'opponent'")
             first_move = "opponent"
-        return cls.from_line(line, first_move or "solver", success_probabilities=success_probabilities)
+        return cls.from_line(
+            line, first_move or "solver", success_probabilities=success_probabilities, columns=columns
+        )
 
     @classmethod
     def from_line(
-        cls, line: Line, first_move: FirstMove, *, success_probabilities: Iterable[float] | None = None
+        cls,
+        line: Line,
+        first_move: FirstMove,
+        *,
+        success_probabilities: Iterable[float] | None = None,
+        columns: Mapping[str, str] | None = None,
     ) -> Puzzle:
         """The puzzle in a line from a checked position, without checking either again.
 
@@ -104,7 +121,9 @@ class Puzzle:
             setup, moves = Setup(fen_of(board), moves[0]), moves[1:]
             board.push(setup.move)
         puzzle = cls.__new__(cls)
-        puzzle._fill(fen_of(board), moves if len(moves) % 2 else moves[:-1], setup, success_probabilities)
+        puzzle._fill(
+            fen_of(board), moves if len(moves) % 2 else moves[:-1], setup, success_probabilities, columns
+        )
         # This saves a replay. The line's draw is left out: it may repeat the position before the set-up move.
         if len(moves) % 2 and line.ending != "draw":
             object.__setattr__(puzzle, "ending", line.ending)
@@ -138,6 +157,11 @@ def check_first_move(first_move: object) -> None:
     """Raise `SettingError` unless `first_move` is a `FirstMove` or `None`."""
     if first_move not in (None, "solver", "opponent"):
         raise SettingError(f"first_move is 'solver' or 'opponent', not {first_move!r}")
+
+
+def moves_text(moves: str | Iterable[str | chess.Move]) -> str:
+    """A list of moves as one text. Raises `PuzzleError` at an item that is neither text nor a move."""
+    return moves if isinstance(moves, str) else " ".join(map(_word, moves))
 
 
 def _word(move: object) -> str:

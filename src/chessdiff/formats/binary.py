@@ -2,7 +2,6 @@
 
 import os
 import warnings
-import zipfile
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from typing import IO, Any
@@ -12,7 +11,9 @@ from chessdiff.formats.columns import find_layout
 from chessdiff.formats.expansion import check_expansion
 from chessdiff.formats.names import distinct
 from chessdiff.formats.records import MOST_CHARACTERS, TOO_LARGE, Entry
+from chessdiff.formats.streams import open_zip
 from chessdiff.formats.tables import SAMPLE, NoTable, TableRow, read_table
+from chessdiff.formats.unread import describe_zip
 
 _BATCH, _BATCH_BYTES = 2048, 32 << 20
 _LARGEST_WORKBOOK = 1 << 30
@@ -21,25 +22,30 @@ _LAST_ROW = 1_048_576
 
 def read_parquet(source: str, file: IO[bytes]) -> Iterator[Entry]:
     """An entry for each row, with every cell as text. Raises `FormatError`."""
+    line, layout = 0, None
+    for names, rows in parquet_batches(file):
+        layout = layout or find_layout(names, [cells for cells in rows[:SAMPLE] if cells])
+        if layout.fen is None and layout.moves is None:
+            raise FormatError("no puzzles found: no column has FEN positions")
+        for cells in rows:
+            line += 1
+            yield layout.entry(source, line, cells) if cells else Entry(source, line, "", error=TOO_LARGE)
+
+
+def parquet_batches(file: IO[bytes]) -> Iterator[tuple[tuple[str, ...], list[tuple[str, ...]]]]:
+    """The columns' names and some rows, as text. A row past the limit is empty. Raises `FormatError`."""
     import pyarrow.parquet
 
-    line, layout, unpacked = 0, None, 0
+    unpacked = 0
     try:
         size = file.seek(0, os.SEEK_END)
         table = pyarrow.parquet.ParquetFile(file, pre_buffer=False, buffer_size=1 << 16)  # or memory grows
         for batch in table.iter_batches(_batch_rows(file, size, table.metadata), use_threads=False):
             check_expansion(unpacked := unpacked + batch.nbytes, size)
             rows = list(zip(*map(_column_text, batch.columns), strict=True))
-            layout = layout or find_layout(distinct(batch.schema.names), rows[:SAMPLE])
-            if layout.fen is None and layout.moves is None:
-                raise FormatError("no puzzles found: no column has FEN positions")
-            large = batch.nbytes > MOST_CHARACTERS
-            for cells in rows:
-                line += 1
-                if large and sum(map(len, cells)) > MOST_CHARACTERS:
-                    yield Entry(source, line, "", error=TOO_LARGE)
-                else:
-                    yield layout.entry(source, line, cells)
+            if batch.nbytes > MOST_CHARACTERS:
+                rows = [cells if sum(map(len, cells)) <= MOST_CHARACTERS else () for cells in rows]
+            yield distinct(batch.schema.names), rows
     except FormatError:
         raise
     except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
@@ -109,38 +115,31 @@ def _text(value: object) -> str:
 def read_workbook(source: str, file: IO[bytes]) -> Iterator[Entry]:
     """An entry for each row of every visible sheet that has positions. Raises `FormatError`."""
     entry = None
-    with closing(_open_workbook(file)) as workbook:
-        sheets = [sheet for sheet in workbook.worksheets if sheet.sheet_state == "visible"]
-        for sheet in sheets:
-            name = f"{source}[{sheet.title}]" if len(sheets) > 1 else source
-            with suppress(NoTable):
-                for entry in read_table(name, _sheet_rows(sheet)):
-                    yield entry
+    for title, rows in visible_sheets(file):
+        with suppress(NoTable):
+            for entry in read_table(f"{source}[{title}]" if title else source, rows):
+                yield entry
     if entry is None:
         raise FormatError("no puzzles found: no visible sheet has FEN positions")
 
 
-def _open_workbook(file: IO[bytes]) -> Any:
+def visible_sheets(file: IO[bytes]) -> Iterator[tuple[str, Iterator[TableRow]]]:
+    """Each sheet's title, if there are several, and its rows. Raises `FormatError`."""
+    members = open_zip(file).infolist()
+    if not any(member.filename.startswith("xl/") for member in members):
+        raise FormatError(describe_zip([member.filename for member in members]))
+    if sum(member.file_size for member in members) > _LARGEST_WORKBOOK:
+        raise FormatError(f"past a limit: the workbook unpacks to more than {_LARGEST_WORKBOOK >> 30} GiB")
     import openpyxl
 
     try:
-        members = zipfile.ZipFile(file).infolist()
-        if not any(member.filename.startswith("xl/") for member in members):
-            raise FormatError("a zip archive, not an xlsx workbook: unpack it, or save it as xlsx or CSV")
-        if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members):
-            raise FormatError("the workbook is not compressed as xlsx is: save it again")  # nor in steps
-        unpacked = sum(member.file_size for member in members)  # zipfile gives no more than is stated
-        check_expansion(unpacked, file.seek(0, os.SEEK_END))
-        if unpacked > _LARGEST_WORKBOOK:
-            raise FormatError(
-                f"past a limit: the workbook unpacks to more than {_LARGEST_WORKBOOK >> 30} GiB"
-            )
         with warnings.catch_warnings(action="ignore"):  # about styles, which are not read
-            return openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
-    except FormatError:
-        raise
+            workbook = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
     except Exception as error:  # openpyxl lets through whatever its zip and XML readers raise
         raise FormatError(f"cut off or damaged workbook: {error}") from None
+    with closing(workbook):
+        sheets = [sheet for sheet in workbook.worksheets if sheet.sheet_state == "visible"]
+        yield from ((sheet.title if len(sheets) > 1 else "", _sheet_rows(sheet)) for sheet in sheets)
 
 
 def _sheet_rows(sheet: Any) -> Iterator[TableRow]:
@@ -154,5 +153,5 @@ def _sheet_rows(sheet: Any) -> Iterator[TableRow]:
                 return
             large = sum(map(len, cells)) > MOST_CHARACTERS
             yield TableRow(line, [], TOO_LARGE) if large else TableRow(line, cells)
-    except Exception as error:  # as in `_open_workbook`
+    except Exception as error:  # as in `visible_sheets`
         yield TableRow(line + 1, [], f"cut off or damaged workbook: {error}")

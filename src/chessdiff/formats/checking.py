@@ -8,6 +8,7 @@ import chess
 from chessdiff.errors import PuzzleError
 from chessdiff.formats.records import Entry, Record
 from chessdiff.notation import (
+    CutOff,
     Line,
     check_position,
     fen_of,
@@ -41,9 +42,11 @@ def check_entry(entry: Entry) -> Record:
             return Record(
                 entry, None, f"line {entry.line}: {cause}", _once(warnings), rule, fen_of(line.board)
             )
-        puzzle = Puzzle.from_line(line, first_move, success_probabilities=_probabilities(entry, warnings))
+        chances = _probabilities(entry, warnings)
+        puzzle = Puzzle.from_line(line, first_move, success_probabilities=chances, columns=entry.columns)
     except PuzzleError as error:
-        return Record(entry, error=f"line {entry.line}: {error}")
+        cut_off = entry.cut_off or isinstance(error, CutOff)
+        return Record(entry, error=f"line {entry.line}: {error}", cut_off=cut_off)
     if solution_plies % 2 == 0:
         warnings.append("solver_mated" if line.ending == "mate" else "reply_dropped")
     if rule not in ("flag", "format", "mate") and _speaks_against(line, first_move, result):

@@ -12,7 +12,7 @@ from chessdiff.formats.names import find_names
 from chessdiff.formats.records import MOST_CHARACTERS, TOO_LARGE
 from chessdiff.formats.tables import SAMPLE, TableRow, is_header
 
-_SEPARATORS = ",\t;|"
+SEPARATORS = ",\t;|"
 _SPACES = " "
 """Stands for a table with no separator, whose cells are what is before, in and after the FEN."""
 _FEN = re.compile(rf"(?<!\S)({PLACEMENT} +\S+ +\S+ +\S+(?: +\d+(?!\S)){{0,2}})")
@@ -21,14 +21,12 @@ _WHOLE_FEN = re.compile(rf"""[\s"']*{PLACEMENT}[\w\s\-–]{{0,30}}["'\s]*""")
 
 def read_rows(head: str, lines: Iterable[str]) -> Iterator[TableRow]:
     """The rows of a text table that starts with `head`."""
-    # The module's own limit is lower than a record's. Raising it harms no other reader.
-    csv.field_size_limit(max(csv.field_size_limit(), 4 * MOST_CHARACTERS))
     sample = head.splitlines(keepends=True)
-    scores = {separator: _score(_rows(sample, separator)) for separator in _SEPARATORS}
+    scores = {separator: _score(split_rows(sample, separator)) for separator in SEPARATORS}
     best = max(scores, key=scores.__getitem__)
-    if not any(scores[best][:2]) and _score(_rows(sample, _SPACES))[1]:
+    if not any(scores[best][:2]) and _score(split_rows(sample, _SPACES))[1]:
         best = _SPACES
-    return _rows(lines, best)
+    return split_rows(lines, best)
 
 
 def _score(rows: Iterator[TableRow]) -> tuple[int, int, int, int]:
@@ -45,8 +43,10 @@ def _score(rows: Iterator[TableRow]) -> tuple[int, int, int, int]:
     return named, both, positions, headers
 
 
-def _rows(lines: Iterable[str], separator: str) -> Iterator[TableRow]:
-    """One `csv.reader` for the whole file would let a stray quote swallow the rows after it."""
+def split_rows(lines: Iterable[str], separator: str) -> Iterator[TableRow]:
+    """The lines as rows. One `csv.reader` for them all would let a stray quote swallow the rows after it."""
+    # The module's own limit is lower than a record's. Raising it harms no other reader.
+    csv.field_size_limit(max(csv.field_size_limit(), 4 * MOST_CHARACTERS))
     numbered = enumerate(lines, 1)
     ahead: deque[tuple[int, str]] = deque()
     reader = partial(csv.reader, delimiter=separator, skipinitialspace=True)

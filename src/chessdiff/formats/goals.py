@@ -1,8 +1,11 @@
 """What a record's own words say of the game and the task."""
 
 import re
+from dataclasses import dataclass
+from typing import Literal
 
-from chessdiff.formats.names import folded
+from chessdiff.formats.names import folded, spellings
+from chessdiff.formats.records import Entry
 from chessdiff.notation import quoted
 
 _STANDARD = {
@@ -21,6 +24,67 @@ _VARIANTS = re.compile(
     "|racingkings|threecheck|3check|duck"
 )
 _DRAW = re.compile(r"\b(?:and|to|white|black) draws?\b(?! \w)|\bdrawing combination|\A(?:draw|=)\Z", re.I)
+_COUNTS = "one two three four five six seven eight nine ten".split()  # noqa: SIM905
+_COUNT = rf"(\d{{1,3}}|(?a:{'|'.join(_COUNTS)}))\b"
+_IN = rf"(?:\s+in\s+{_COUNT})?"
+_MATE_IN = re.compile(rf"(?:\b(?:check)?m(?:ates?|att?o?)[ -]?(?:in|en|em)|\bмат в)[ -]?{_COUNT}", re.I)
+_NO_DIRECT_MATE = re.compile(r"\b(?:help|self|avoid|prevent|stop|threat|defend|allow|miss|not?\b)", re.I)
+_TERSE_MATE = re.compile(r"(?:#|M|dm ?)(\d{1,3})|(\d{1,3})#|(?:check)?mate", re.I)
+_TERSE_DRAW = re.compile(rf"(?:draw|equali[sz]e|=){_IN}", re.I)
+_TERSE_WIN = re.compile(rf"(?:(?:promotion with )?([+-]?\d{{1,5}}) ?cp|win|\+){_IN}", re.I)
+_WIN = re.compile(r"\b(?:play|move)s? and wins?\b", re.I)
+_STATING = ("dm", "termination", "stipulation", "goal", "task", "objective")
+_TITLES = {*spellings("Goal"), *spellings("PuzzleId")} | {"event", "white", "black", "chaptername", "c0"}
+
+
+@dataclass(frozen=True)
+class Goal:
+    """What a record says that the solver must reach."""
+
+    kind: Literal["mate", "win", "draw"]
+    moves: int | None = None
+    """In how many of the solver's moves."""
+    centipawns: int | None = None
+    """The score to reach, for White."""
+    text: str = ""
+
+
+def goal_of(entry: Entry) -> Goal | None:
+    """The goal in a tag, column or opcode that is meant for one or, failing that, in a title or comment."""
+    cells = {folded(name): cell.strip() for name, cell in entry.columns.items()}
+    stated = [f"#{cells[name]}" if name == "dm" else cells[name] for name in _STATING if name in cells]
+    if cells.get("bm", "").startswith("#"):
+        stated.append(cells["bm"])
+    if cells.get("matein", "").isdecimal():
+        stated.append(f"#{cells['matein']}")
+    prose = [*stated, entry.comment, *(cell for name, cell in cells.items() if name in _TITLES)]
+    goals = [*map(_terse_goal, stated), *map(_worded_goal, prose)]
+    return next((goal for goal in goals if goal and goal.moves != 0), None)
+
+
+def _terse_goal(text: str) -> Goal | None:
+    """A goal as Lichess's lessons and problemists write it: ``+200cp in 2``, ``#3``."""
+    if match := _TERSE_MATE.fullmatch(text):
+        return Goal("mate", _count(match[1] or match[2]), text=text)
+    if match := _TERSE_DRAW.fullmatch(text):
+        return Goal("draw", _count(match[1]), text=text)
+    if match := _TERSE_WIN.fullmatch(text):
+        return Goal("win", _count(match[2]), int(match[1]) if match[1] else None, text)
+    return None
+
+
+def _worded_goal(text: str) -> Goal | None:
+    if (match := _MATE_IN.search(text)) and not _NO_DIRECT_MATE.search(text):
+        return Goal("mate", _count(match[1]), text=match[0])
+    if match := _DRAW.search(text) or _WIN.search(text):
+        return Goal("draw" if match.re is _DRAW else "win", text=match[0])
+    return None
+
+
+def _count(word: str | None) -> int | None:
+    if word is None:
+        return None
+    return int(word) if word.isdecimal() else _COUNTS.index(word.lower()) + 1
 
 
 def variant_error(name: str, *, certain: bool) -> str | None:

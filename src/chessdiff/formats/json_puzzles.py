@@ -25,7 +25,7 @@ def read_json(source: str, values: Iterable[tuple[int, Any]]) -> Iterator[Entry]
         found = list(_puzzles(value, ""))
         for key, puzzle in found:
             entry = _entry(source, line, puzzle)
-            yield replace(entry, id=_text(key)) if key and not entry.id else entry
+            yield replace(entry, id=scalar_text(key)) if key and not entry.id else entry
         if not found and not (isinstance(value, dict) and value.get("puzzles") == []):
             yield Entry(source, line, "", error=f"no puzzle in the JSON value: {quoted(str(value))}")
 
@@ -67,7 +67,7 @@ def _entry(source: str, line: int, value: dict[str, Any]) -> Entry:
     outer = {name: member for name, member in value.items() if name not in puzzle and member is not puzzle}
     members = puzzle | outer
     cells = {name: text for name, member in members.items() if (text := _cell(member)) is not None}
-    names, row = distinct(map(_text, cells)), list(cells.values())
+    names, row = distinct(map(scalar_text, cells)), list(cells.values())
     try:
         entry = find_layout(names, [row]).entry(source, line, row)
     except FormatError as error:
@@ -79,7 +79,7 @@ def _entry(source: str, line: int, value: dict[str, Any]) -> Entry:
     if entry.fen or not isinstance(game, dict) or not isinstance(game.get("pgn"), str):
         return entry
     try:
-        return replace(entry, game=_game_before(_text(game["pgn"]), puzzle.get("initialPly")))
+        return replace(entry, game=_game_before(scalar_text(game["pgn"]), puzzle.get("initialPly")))
     except PuzzleError as error:
         return replace(entry, error=str(error))
 
@@ -100,17 +100,17 @@ def _cell(member: Any) -> str | None:
     """A scalar, or a list of scalars or of moves, as a table's cell. `None` for anything deeper."""
     if isinstance(member, dict):
         if "from" in member and "to" in member:
-            return _text(f"{member['from']}{member['to']}{member.get('promotion') or ''}")
+            return scalar_text(f"{member['from']}{member['to']}{member.get('promotion') or ''}")
         return next((_cell(member[name]) for name in _INNER_KEYS if name in member), None)
     if not isinstance(member, list):
-        return "" if member is None else _text(member)
+        return "" if member is None else scalar_text(member)
     if len(member) > 1 and any(isinstance(item, list) for item in member):
         return None
     words = ["null" if item is None else _cell(item) for item in member]
     return None if None in words else " ".join(filter(None, words))
 
 
-def _text(scalar: object) -> str:
+def scalar_text(scalar: object) -> str:
     """JSON can spell half a character, which no file could then hold."""
     text = str(scalar).lower() if isinstance(scalar, bool) else str(scalar)
     return text if text.isascii() else text.encode(errors="replace").decode()

@@ -15,8 +15,9 @@ from chessdiff.formats.streams import Text
 from chessdiff.notation import MOST_NESTING
 
 _LIST_OF_RECORDS = re.compile(
-    r'"(?:puzzles|data|items|records|results|rows|problems|positions)"\s*:\s*\[(?=\s*\{)', re.I
+    r'"(?:puzzles|data|items|records|results|rows|problems|positions|games|attempts)"\s*:\s*\[(?=\s*\{)', re.I
 )
+_START = re.compile(r'\s*(?:\{\s*["}]|\[\s*[\[\]{])')
 _GAP = re.compile(r"(?:[\s,:]+|(?://|#|```).*)*")
 _OPEN_END = re.compile(r'\s*|"(?:[^"\\]|\\.)*+\\?', re.DOTALL)
 _TOO_DEEP = f"past a limit: JSON nests more than {MOST_NESTING} deep"
@@ -26,18 +27,28 @@ class BadJson(ValueError):
     """Stands in the stream for a value that cannot be read."""
 
 
-def json_values(text: Text) -> Iterator[tuple[int, Any]]:
+def is_json(head: str, suffix: str = "") -> bool:
+    """Whether a text starts as JSON does or, if its file is named so, has any."""
+    return _START.match(head) is not None or (suffix in (".json", ".jsonl", ".ndjson") and "{" in head)
+
+
+def json_values(text: Text, *, typed: bool = False) -> Iterator[tuple[int, Any]]:
     """Each top value and its line. A list there, or an object's list of records, is given item by item.
 
-    Where most lines hold an object each, a broken line costs only itself.
+    Where most lines hold an object each, a broken line costs only itself. Unless `typed`, numbers are the
+    text that was written, since ids may look like them.
     """
+    number = None if typed else str
+    decoder = json.JSONDecoder(
+        object_pairs_hook=_object, parse_float=number, parse_int=number, parse_constant=number, strict=False
+    )
     lines = [line.strip() for line in text.head.split("\n") if line.strip()]
     whole = sum(line.startswith("{") and line.endswith("}") for line in lines)
     if len(lines) < 2 or lines[0].startswith("[") or 2 * whole < len(lines):
-        yield from _Cursor(text.chunks(), 1).values(whole_file=True)
+        yield from _Cursor(decoder, text.chunks(), 1).values(whole_file=True)
     else:
-        for number, line in enumerate(text.lines(), 1):
-            yield from _Cursor(iter([line.rstrip()]), number).values(whole_file=False)
+        for place, line in enumerate(text.lines(), 1):
+            yield from _Cursor(decoder, iter([line.rstrip()]), place).values(whole_file=False)
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -47,16 +58,11 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return dict(zip(distinct(key for key, _ in pairs), (value for _, value in pairs), strict=True))
 
 
-# Numbers stay as they were written, since ids may look like them.
-_DECODER = json.JSONDecoder(
-    object_pairs_hook=_object, parse_float=str, parse_int=str, parse_constant=str, strict=False
-)
-
-
 class _Cursor:
     """A place in the text, with more than the largest record in memory after it."""
 
-    def __init__(self, chunks: Iterator[str], line: int) -> None:
+    def __init__(self, decoder: json.JSONDecoder, chunks: Iterator[str], line: int) -> None:
+        self._decoder = decoder
         self._chunks, self._text, self._at, self._line = chunks, "", 0, line
 
     def values(self, whole_file: bool) -> Iterator[tuple[int, Any]]:
@@ -115,7 +121,7 @@ class _Cursor:
     def _value(self) -> Any:
         self._peek()
         try:
-            value, end = _DECODER.raw_decode(self._text, self._at)
+            value, end = self._decoder.raw_decode(self._text, self._at)
         except RecursionError:
             raise BadJson(_TOO_DEEP) from None
         except json.JSONDecodeError as error:
@@ -123,6 +129,8 @@ class _Cursor:
             cause = "cut off: the JSON is never closed" if ran_out else f"bad JSON: {error.msg}"
             reach = ran_out.end() if ran_out else error.pos
             raise BadJson(TOO_LARGE if reach - self._at > MOST_CHARACTERS else cause) from None
+        except ValueError:
+            raise BadJson("past a limit: a number has thousands of digits") from None
         if len(text := self._move(end)) > MOST_CHARACTERS:
             return BadJson(TOO_LARGE)
         may_be_deep = text.count("[") + text.count("{") > MOST_NESTING

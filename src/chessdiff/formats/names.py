@@ -19,6 +19,12 @@ _SPELLINGS = {
     "Themes": "themes puzzlethemes theme tags motifs",
     "Goal": "goal task stipulation objective instruction instructions description prompt title",
     "GameUrl": "gameurl url",
+    "Solver": "solver solvercolor solvercolour solverside solveas puzzlewinner playercolor playercolour "
+    "playerside playas usercolor yourcolor youplay",
+    "Side": "sidetomove sidetoplay side tomove toplay turn whosemove whomoves color colour colortomove "
+    "colourtomove activecolor playertomove stm amzug trait",
+    "Kind": "kind chessdiffkind",
+    "Game": "game chessdiffgame",
 }
 
 

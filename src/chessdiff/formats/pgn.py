@@ -90,9 +90,12 @@ class _Game:
         return is_result and self.depth <= 0 and bool(self.tags or self.has_moves)
 
 
-def read_pgn(source: str, lines: Iterable[str]) -> Iterator[Entry]:
-    """An entry for each game. Its id is from the tag that best tells the first games apart."""
-    entries = _entries(source, lines)
+def read_pgn(source: str, lines: Iterable[str], *, whole_games: bool = False) -> Iterator[Entry]:
+    """An entry for each game. Its id is from the tag that best tells the first games apart.
+
+    A puzzle needs a FEN tag or a training mark, but `whole_games` do not.
+    """
+    entries = _entries(source, lines, whole_games)
     sample = list(islice(entries, _ID_SAMPLE))
     labels = [_labels(entry.columns) for entry in sample]
     counts = [len(set(column) - {""}) for column in zip(*labels, strict=True)]
@@ -120,24 +123,24 @@ def with_game(entry: Entry) -> Entry:
     )
 
 
-def _entries(source: str, lines: Iterable[str]) -> Iterator[Entry]:
+def _entries(source: str, lines: Iterable[str], whole_games: bool) -> Iterator[Entry]:
     """The games' entries, marked where a missing result shows that the end is lost."""
     previous_ended = None
     for game, following in pairwise(chain(_games(lines), [None])):
         assert game is not None
-        entry = _entry(source, game)
+        entry = _entry(source, game, whole=whole_games)
         if game.has_moves and not (entry.error or game.has_ended or "#" in game.last_word):
             promised = "result" in game.values
             stops_dead = previous_ended is None and promised and not game.text[-1].endswith("\n")
             if not following and (previous_ended or stops_dead):
-                entry = replace(entry, error="cut off: the file ends before the game's result")
+                entry = replace(entry, error="cut off: the file ends before the game's result", cut_off=True)
             elif promised or previous_ended:
                 entry = replace(entry, warnings=(*entry.warnings, "maybe_cut"))
         yield entry
         previous_ended = game.has_ended
 
 
-def _entry(source: str, game: _Game, fen: str = "") -> Entry:
+def _entry(source: str, game: _Game, fen: str = "", *, whole: bool = False) -> Entry:
     values = game.values
     fen = values.get("fen", fen)
     error = variant_error(values.get("variant", ""), certain=True)
@@ -145,7 +148,7 @@ def _entry(source: str, game: _Game, fen: str = "") -> Entry:
         error = TOO_LARGE
     elif game.in_comment:
         error = "cut off: a comment is never closed"
-    elif not (fen or error):
+    elif not (fen or error or whole):
         error = "no FEN tag: a puzzle needs its position (chessdiff mine finds puzzles in whole games)"
     return Entry(
         source,
@@ -159,6 +162,8 @@ def _entry(source: str, game: _Game, fen: str = "") -> Entry:
         result=values.get("result"),
         warnings=(*dict.fromkeys(game.warnings), *goal_warnings(*values.values(), "".join(game.preface))),
         error=error,
+        cut_off=game.in_comment,
+        comment="".join(game.preface),
     )
 
 

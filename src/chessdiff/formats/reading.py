@@ -5,7 +5,7 @@ plays each through, and may run in another process.
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,57 +16,68 @@ from chessdiff.formats.columns import PLACEMENT
 from chessdiff.formats.delimited import read_rows
 from chessdiff.formats.habit import with_habit
 from chessdiff.formats.json_puzzles import read_json
-from chessdiff.formats.json_values import json_values
+from chessdiff.formats.json_values import is_json, json_values
+from chessdiff.formats.letters import with_language
 from chessdiff.formats.pgn import TAG, read_pgn, with_game
 from chessdiff.formats.records import MOST_CHARACTERS, TOO_LARGE, Entry, Record
-from chessdiff.formats.streams import Bytes, Text, open_bytes
+from chessdiff.formats.streams import Bytes, Source, Text, check_encoding, name_of, open_bytes
 from chessdiff.formats.suites import read_epd, read_fns
 from chessdiff.formats.tables import read_table
-from chessdiff.puzzle import FirstMove, Puzzle, check_first_move
+from chessdiff.formats.unread import refuse_bytes, refuse_text
+from chessdiff.puzzle import FirstMove, Puzzle, check_first_move, moves_text
 
 __all__ = ["check_entry", "entry_of", "read_entries", "read_puzzles", "read_records"]
 
-_UNREAD = {
-    b"\xd0\xcf\x11\xe0": "an old or encrypted Excel file: save it as xlsx or CSV",
-    b"\xfd7zXZ": "an xz archive: unpack it first",
-    b"7z\xbc\xaf": "a 7z archive: unpack it first",
-    b"Rar!": "a RAR archive: unpack it first",
-    b"%PDF": "a PDF document, not a puzzle file",
-}
 _POSITION = rf"^[ \t]*{PLACEMENT}(?: +[\w-]+){{3}}(?: +\d+){{0,2}}"
-_JSON = re.compile(r'\s*(?:\{\s*["}]|\[\s*[\[\]{])')
 _PGN = re.compile(r'^[ \t]*\[\w+ +"[^"]', re.MULTILINE)
 _OPCODE = r'(?i:bm|pv|am|id|dm|ce|acd|acn|acs|hmvc|fmvn|c\d(?= +"))'
 _EPD = re.compile(rf"{_POSITION}(?:;?[ \t]+{_OPCODE}|;(?:bm|pv)) ", re.MULTILINE)
 _FNS = re.compile(rf"\s*{_POSITION} *\|[^|\n]*\| *(?:\{{[^}}\n]*\}} *)?\d+\.", re.MULTILINE)
 
 
-def read_entries(source: str | Path, *, first_move: FirstMove | None = None) -> Iterator[Entry]:
-    """Stream an entry for each record of a file, or of standard input for ``-``, without checking it.
+def read_entries(
+    source: Source,
+    *,
+    first_move: FirstMove | None = None,
+    encoding: str | None = None,
+    language: str | None = None,
+) -> Iterator[Entry]:
+    """Stream an entry for each record of a file, without checking it. The arguments are `read_puzzles`'s.
 
     Raises `FormatError` if no record can be read. A fault further on is an entry with an error.
     """
     check_first_move(first_move)
-    entries = _file_entries(source)
+    check_encoding(encoding)
+    entries = with_language(_file_entries(source, encoding), language)
     return (entry.amended(first_move=first_move) for entry in entries) if first_move else with_habit(entries)
 
 
-def read_records(source: str | Path, *, first_move: FirstMove | None = None) -> Iterator[Record]:
+def read_records(
+    source: Source,
+    *,
+    first_move: FirstMove | None = None,
+    encoding: str | None = None,
+    language: str | None = None,
+) -> Iterator[Record]:
     """Stream a puzzle or an error for each record of a file, in order. Raises `FormatError`."""
-    return map(check_entry, read_entries(source, first_move=first_move))
+    return map(check_entry, read_entries(source, first_move=first_move, encoding=encoding, language=language))
 
 
 def read_puzzles(
-    source: str | Path,
+    source: Source,
     *,
     first_move: FirstMove | None = None,
     on_error: Callable[[Record], object] | None = None,
+    encoding: str | None = None,
+    language: str | None = None,
 ) -> Iterator[Puzzle]:
-    """Stream a file's puzzles. Raises `FormatError` if it cannot be read at all.
+    """Stream the puzzles of a path, of ``-`` for standard input, or of a file that is open for bytes.
 
-    A bad record raises `PuzzleError` with its file, line and cause, or else is passed to `on_error`.
+    `first_move`, `encoding` (as in ``cp1250``) and the piece letters' `language` (as in ``de``) are worked
+    out unless given. Raises `FormatError` if the file cannot be read at all. A bad record raises
+    `PuzzleError` with its file, line and cause, or else is passed to `on_error`.
     """
-    for record in read_records(source, first_move=first_move):
+    for record in read_records(source, first_move=first_move, encoding=encoding, language=language):
         if record.puzzle is not None:
             yield record.puzzle
         elif on_error is None:
@@ -75,26 +86,32 @@ def read_puzzles(
             on_error(record)
 
 
-def entry_of(fen: str, moves: str, *, first_move: FirstMove | None = None) -> Entry:
-    """The entry for a position and moves that were given directly."""
+def entry_of(
+    fen: str, moves: str | Iterable[str], *, first_move: FirstMove | None = None, language: str | None = None
+) -> Entry:
+    """The entry for a position and moves, as one text or a list, that were given directly."""
     check_first_move(first_move)
-    entry = Entry("--fen", 1, "1", fen, moves)
-    if len(fen) + len(moves) > MOST_CHARACTERS:
+    try:
+        entry = Entry("--fen", 1, "1", fen, moves_text(moves))
+    except PuzzleError as error:
+        entry = Entry("--fen", 1, "1", fen, error=str(error))
+    if len(fen) + len(entry.moves) > MOST_CHARACTERS:
         entry = replace(entry, error=TOO_LARGE)
-    elif TAG.search(moves):
+    elif TAG.search(entry.moves):
         entry = with_game(entry)
+    [entry] = with_language(iter([entry]), language, presume_english=True)
     return replace(entry, first_move=first_move)
 
 
-def _file_entries(source: str | Path) -> Iterator[Entry]:
+def _file_entries(source: Source, encoding: str | None) -> Iterator[Entry]:
     """The entries, each with an id: its own, or the file's name and its place, as in ``week-3``."""
-    name, entry = str(source), None
+    name, entry = name_of(source), None
     parts = re.sub(r"\.(gz|zst|zstd|bz2)$", "", Path(name).name, flags=re.IGNORECASE)
     stem, suffix = ("stdin", "") if name == "-" else (Path(parts).stem, Path(parts).suffix.lower())
     count = 0
     try:
         with open_bytes(source) as data:
-            for count, entry in enumerate(_format_entries(name, data, suffix), 1):
+            for count, entry in enumerate(_format_entries(name, data, suffix, encoding), 1):
                 yield entry if entry.id else entry.amended(id=f"{stem}-{count}")
         if entry is None:
             raise FormatError("there are no puzzles in it")
@@ -113,18 +130,15 @@ class _Damage(FormatError):
         self.line = line
 
 
-def _format_entries(name: str, data: Bytes, suffix: str) -> Iterator[Entry]:
+def _format_entries(name: str, data: Bytes, suffix: str, encoding: str | None) -> Iterator[Entry]:
     for start, read in ((b"PAR1", read_parquet), (b"PK\x03\x04", read_workbook)):
         if data.head.startswith(start):
             with data.on_disk() as file:
                 yield from read(name, file)
             return
-    for start, kind in _UNREAD.items():
-        if data.head.startswith(start):
-            raise FormatError(kind)
-    text = Text(data)
-    if text.head.count("\0") > len(text.head) / 10 and not re.search(PLACEMENT, text.head):
-        raise FormatError("a binary file of an unknown kind: export it as PGN or CSV")
+    refuse_bytes(data.head, suffix)
+    text = Text(data, encoding)
+    refuse_text(text.head)
     try:
         yield from _text_entries(name, text, suffix)
     except FormatError:
@@ -137,7 +151,7 @@ def _format_entries(name: str, data: Bytes, suffix: str) -> Iterator[Entry]:
 def _text_entries(name: str, text: Text, suffix: str) -> Iterator[Entry]:
     """The contents decide the format, as files are often misnamed. The suffix settles a doubt."""
     head = text.head
-    if _JSON.match(head) or (suffix in (".json", ".jsonl", ".ndjson") and "{" in head):
+    if is_json(head, suffix):
         return read_json(name, json_values(text))
     if _is_pgn(head, suffix):
         return read_pgn(name, text.lines())

@@ -12,6 +12,16 @@ TOO_LARGE = f"past a limit: the record has more than {MOST_CHARACTERS:,} charact
 
 
 @dataclass(frozen=True)
+class Mark:
+    """ChessBase's training mark, which stands where the puzzle starts."""
+
+    plies: int
+    """How many of the main line's come before it."""
+    answers: tuple[str, ...]
+    """The moves that it asks for, as two squares each."""
+
+
+@dataclass(frozen=True)
 class Entry:
     """One record as text. Cheap to read and to pickle, and `check_entry` needs nothing else."""
 
@@ -30,6 +40,11 @@ class Entry:
     """Who moves first, by the user's word."""
     format_first_move: FirstMove | None = None
     """Who moves first, by the format's convention."""
+    stated_first_move: FirstMove | None = None
+    """Who moves first, by the side that the record names as its solver."""
+    repeats_turn: bool = False
+    """Whether a column names the side to move, in a table that may or may not have Lichess's layout."""
+    mark: Mark | None = None
     habit: FirstMove | None = None
     """Who moves first in the rest of the file. Set only where the line itself may not tell."""
     in_table: bool = False
@@ -44,12 +59,22 @@ class Entry:
     warnings: tuple[str, ...] = ()
     error: str | None = None
     """A fault that the reader found."""
+    cut_off: bool = False
+    """Whether that fault is that the end of `pgn` is lost."""
+    comment: str = ""
+    """What a game says before the puzzle's first move."""
+    language: str | None = None
+    """The language of the file's piece letters, if `moves` had to be put into English ones."""
 
     @property
     def fingerprint(self) -> str:
         """Everything that decides what `check_entry` makes of this entry, and nothing of where it stands."""
         rules = (self.first_move, self.format_first_move, self.habit, not self.in_table, self.result)
         more = (*rules, self.game, self.best_moves, self.probabilities, self.error)
+        if self.stated_first_move or self.repeats_turn or self.mark:  # caches are keyed by the short forms
+            return (
+                f"{self.fen}|{self.moves}\n{(*more, self.stated_first_move, self.repeats_turn, self.mark)!r}"
+            )
         return f"{self.fen}|{self.moves}\n{more!r}" if any(more) else f"{self.fen}|{self.moves}"
 
     def amended(self, **changes: object) -> "Entry":
@@ -77,6 +102,8 @@ class Record:
     warnings: tuple[str, ...] = ()
     """Stable codes, explained in `chessdiff.cautions`, but for those that `cautions_for` gives."""
     rule: str | None = None
-    """Which rule decided who solves: flag, format, mate, odd_length, habit, result or table."""
+    """Which rule decided who solves: flag, mark, format, mate, stated, odd_length, habit, result or table."""
     position: str | None = None
     """The checked FEN, if the only fault is that the record has no moves."""
+    cut_off: bool = False
+    """Whether the fault is that the end of the moves is lost."""

@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import os
 import re
 import sys
 import zlib
@@ -10,11 +11,17 @@ from contextlib import contextmanager, nullcontext
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
-from chessdiff.errors import FormatError
+from chessdiff.errors import FormatError, SettingError
 from chessdiff.formats.expansion import check_expansion
 from chessdiff.formats.records import MOST_CHARACTERS
+
+if TYPE_CHECKING:
+    from zipfile import ZipFile
+
+Source = str | Path | IO[bytes]
+"""A path, ``-`` for standard input, or a file that is open for reading bytes."""
 
 _CHUNK = 1 << 16
 _LONGEST_LINE = 64 * MOST_CHARACTERS
@@ -81,10 +88,17 @@ class Bytes(io.RawIOBase):
             yield copy
 
 
+def name_of(source: Source) -> str:
+    """What messages call a source."""
+    name = source if isinstance(source, str | os.PathLike) else getattr(source, "name", None)
+    return str(name) if isinstance(name, str | os.PathLike) else "input"
+
+
 @contextmanager
-def open_bytes(source: str | Path) -> Iterator[Bytes]:
+def open_bytes(source: Source) -> Iterator[Bytes]:
     """Open a file, or standard input for ``-``, and unpack gzip, bzip2 or zstd. Raises `OSError`."""
-    with nullcontext(sys.stdin.buffer) if str(source) == "-" else Path(source).open("rb") as file:
+    source = sys.stdin.buffer if str(source) == "-" else source
+    with Path(source).open("rb") if isinstance(source, str | os.PathLike) else nullcontext(source) as file:
         data = Bytes(file)
         if data.head.startswith(b"\x1f\x8b"):
             data = Bytes(import_module("gzip").open(data), data)
@@ -104,7 +118,10 @@ class Text:
         given = encoding or _encoding_of(data.head)
         codec = (given, "replace") if given else ("utf-8", "as-cp1252")
         self._data, self._file = data, io.TextIOWrapper(io.BufferedReader(data, _CHUNK), *codec)
-        self.head = io.TextIOWrapper(io.BytesIO(data.head), *codec).read().lstrip("\ufeff")
+        try:
+            self.head = io.TextIOWrapper(io.BytesIO(data.head), *codec).read().lstrip("\ufeff")
+        except UnicodeError as error:
+            raise FormatError(f"it is not in {given}: {error}") from None
         self.line = 1
         """The line that reading has reached."""
 
@@ -133,6 +150,32 @@ class Text:
         """Files that were joined keep no byte order or end-of-file marks between them."""
         self.line += chunk.count("\n")
         return chunk.replace("\ufeff", "").replace("\x1a", "")
+
+
+def check_encoding(encoding: str | None) -> None:
+    """Raise `SettingError` unless `encoding` is a text encoding's name or `None`."""
+    try:
+        io.TextIOWrapper(io.BytesIO(b"text"), encoding or "utf-8", "replace").read()
+    except (LookupError, ValueError):
+        raise SettingError(f"unknown text encoding {encoding!r}: name one such as cp1250") from None
+
+
+def open_zip(file: IO[bytes]) -> "ZipFile":
+    """A zip archive that unpacks in bounded steps to a size within the limit. Raises `FormatError`."""
+    import zipfile
+
+    try:
+        archive = zipfile.ZipFile(file)
+    except (zipfile.BadZipFile, OSError, ValueError, NotImplementedError) as error:
+        raise FormatError(f"cut off or damaged workbook or zip archive: {error}") from None
+    members = archive.infolist()
+    if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members):
+        raise FormatError(
+            "the archive is not compressed as xlsx is, and zip usually: unpack it, or save it again"
+        )
+    # zipfile gives no more than is stated.
+    check_expansion(sum(member.file_size for member in members), file.seek(0, os.SEEK_END))
+    return archive
 
 
 def _encoding_of(head: bytes) -> str | None:

@@ -42,7 +42,7 @@ class NoTable(FormatError):
 
 def read_table(source: str, rows: Iterator[TableRow]) -> Iterator[Entry]:
     """An entry for each row, past any title, header and empty rows. Raises `FormatError`."""
-    rows = (row for row in map(_narrow, rows) if row.error or not _is_blank(row.cells))
+    rows = (row for row in map(narrowed, rows) if row.error or not _is_blank(row.cells))
     sample = list(islice(rows, SAMPLE))
     header, body = _split_header(sample)
     if header is None and not any(_has_position(row.cells) for row in body):
@@ -97,7 +97,8 @@ def _spilled(source: str, layout: Layout, line: int, cells: Cells) -> Entry:
     return layout.entry(source, line, _padded(joined, len(layout.names)))
 
 
-def _narrow(row: TableRow) -> TableRow:
+def narrowed(row: TableRow) -> TableRow:
+    """The row, cut to the most columns that are read, with an error if that loses a cell."""
     if len(row.cells) <= MOST_COLUMNS:
         return row
     too_wide = any(row.cells[MOST_COLUMNS:])
@@ -109,6 +110,11 @@ def _is_blank(cells: Cells) -> bool:
     """Whether a row is empty or a comment."""
     if cells and cells[0].startswith("#"):
         return not (_has_position(cells) or is_header(cells) or any(map(is_moves, cells)))
+    return is_empty(cells)
+
+
+def is_empty(cells: Cells) -> bool:
+    """Whether a row has nothing in it but spaces and rules."""
     return all(map(_EMPTY.fullmatch, cells))
 
 

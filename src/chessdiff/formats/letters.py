@@ -1,0 +1,181 @@
+"""Piece letters in other languages: which one a file uses, and its moves in English letters."""
+
+import re
+from collections.abc import Iterator
+from itertools import chain, islice
+
+import chess
+
+from chessdiff.errors import PuzzleError, SettingError
+from chessdiff.formats.records import Entry
+from chessdiff.notation import main_line, parse_fen, parse_line, quoted
+
+_NAMES = {
+    "en": "English",
+    "de": "German",
+    "fr": "French",
+    "es": "Spanish",
+    "it": "Italian",
+    "nl": "Dutch",
+    "ru": "Russian",
+}
+_PIECES = {
+    "en": "K Q R B N",
+    "de": "K D T L S",
+    "fr": "R D T F C",
+    "es": "R D T A C",
+    "it": "R D T A C",
+    "nl": "K D T L P",
+    # Also with the Latin letters that look the same, and as Windows-1251 looks when taken for 1252.
+    "ru": "Кр/Kp/Кp/Kр/Êð Ф/Ô Л/Ë С/C/Ñ К/K/Ê",
+}
+_ENGLISH = {
+    language: {
+        letter: english
+        for letters, english in zip(pieces.split(), "KQRBN", strict=True)
+        for letter in letters.split("/")
+    }
+    for language, pieces in _PIECES.items()
+}
+_ENGLISH["en"]["P"] = "P"
+_ANY = "|".join(
+    sorted({letter for letters in _ENGLISH.values() for letter in letters}, key=lambda s: (-len(s), s))
+)
+_LETTER = re.compile(
+    rf"(?<![^\W\d])(?:{_ANY})(?=[a-h]?[1-8]?[-–xX:×]?[a-h][1-8])"
+    rf"|(?<=[a-h][18])(?:{_ANY})(?!\w)"
+    rf"|(?:(?<=[18][=/(])|(?<=[18]= )|(?<=[18] =)|(?<=[18] = ))(?:{_ANY})(?!\w)"
+)
+"""A piece's letter, before its move or as what a pawn becomes."""
+_CYRILLIC_SQUARE = re.compile("[асех](?=[a-hасех:-]{0,2}[1-8])")
+_LATIN = str.maketrans("асех", "acex")
+_SAMPLE, _SAMPLE_CHARACTERS = 200, 2_000_000
+
+
+def with_language(
+    entries: Iterator[Entry], language: str | None = None, *, presume_english: bool = False
+) -> Iterator[Entry]:
+    """The entries of one file, with their moves in English letters. Raises `SettingError`.
+
+    Without a `language`, the first records that have piece letters choose it. If they leave a choice, a
+    record whose legal readings differ gets an error or, where English is presumed, a warning.
+    """
+    if language is None:
+        return _in_own_language(entries, presume_english)
+    codes = [code for code, name in _NAMES.items() if language.lower() in (code, name.lower())]
+    if not codes:
+        raise SettingError(f"the language of piece letters is one of {', '.join(_NAMES)}, not {language!r}")
+    return entries if codes == ["en"] else (_translated(entry, codes[0]) for entry in entries)
+
+
+def readings(moves: str) -> list[str]:
+    """The moves as they are, then as each language whose letters they have would put them into English."""
+    letters = _letters(moves)
+    fitting = [code for code, english in _ENGLISH.items() if letters and letters <= english.keys()]
+    return list(dict.fromkeys([moves, *(_in_english(moves, code) for code in fitting)]))
+
+
+def _in_own_language(entries: Iterator[Entry], presume_english: bool) -> Iterator[Entry]:
+    for first in entries:
+        if (first.moves.islower() and not first.best_moves) or not _letters(_moves(first)):
+            yield first
+            continue
+        sample, size = [first], 0
+        for entry in islice(entries, _SAMPLE):
+            sample.append(entry)
+            if (
+                size := size + len(entry.pgn or "") + sum(map(len, entry.columns.values()))
+            ) > _SAMPLE_CHARACTERS:
+                break
+        languages = _likeliest(sample, presume_english)
+        rest = chain(sample, entries)
+        yield from (
+            rest if languages == ["en"] else (_in_any(entry, languages, presume_english) for entry in rest)
+        )
+        return
+
+
+def _likeliest(sample: list[Entry], presume_english: bool) -> list[str]:
+    """The languages whose letters fit the most records and, among those, that are legal most often."""
+    lettered = [(entry, letters) for entry in sample if (letters := _letters(_moves(entry)))]
+    fitting = _best(
+        {code: sum(letters <= _ENGLISH[code].keys() for _, letters in lettered) for code in _ENGLISH}
+    )
+    if len(fitting) > 1 and "ru" in fitting:  # a Latin K or C alone is no sign of Russian
+        fitting.remove("ru")
+    if presume_english and "en" in fitting and not _played(sample[0])[0]:
+        return ["en"]  # an illegal rook's move is more often a slip than a French king's
+    if len({tuple(_in_english(_moves(entry), code) for entry, _ in lettered) for code in fitting}) == 1:
+        return fitting[:1] if "en" in fitting else fitting
+    return _best(
+        {code: sum(_played(_translated(entry, code))[0] for entry, _ in lettered) for code in fitting}
+    )
+
+
+def _best(scores: dict[str, int]) -> list[str]:
+    return [code for code, score in scores.items() if score == max(scores.values())]
+
+
+def _in_any(entry: Entry, languages: list[str], presume_english: bool) -> Entry:
+    """The entry in the one of these languages that reads it best."""
+    versions = {code: _translated(entry, code) for code in languages}
+    if entry.error or len(set(map(_moves, versions.values()))) == 1:
+        return versions[languages[0]]
+    played = {code: _played(version) for code, version in versions.items()}
+    first, *others = _best({code: score for code, (score, _) in played.items()})
+    rival = next((code for code in others if played[code][1] != played[first][1]), None)
+    if rival is None:
+        return versions[first]
+    # EPD's standard allows only English. An English P for a pawn is too rare to presume.
+    if first == "en" and rival != "nl" and (presume_english or entry.best_moves is not None):
+        return entry.amended(warnings=(*entry.warnings, "letters_doubtful"))
+    one, other = next(
+        pair for pair in zip(played[first][1], played[rival][1], strict=True) if pair[0] != pair[1]
+    )
+    return entry.amended(
+        error=f"ambiguous piece letters: {quoted(_moves(entry))} has {one} in {_NAMES[first]} but {other} in "
+        f"{_NAMES[rival]}; give --language {first} or --language {rival}"
+    )
+
+
+def _played(entry: Entry) -> tuple[int, list[chess.Move]]:
+    """How well the line reads, from 0 if it is illegal to 2 if its signs are right too, and its moves."""
+    try:
+        text = entry.moves or " ".join(main_line(entry.best_moves or "")[:1])
+        line = parse_line(parse_fen(entry.fen or chess.STARTING_FEN), text)
+    except PuzzleError:
+        return 0, []
+    board, signs_hold = line.board.root(), "marks_wrong" not in line.warnings
+    for word, move in zip(main_line(text), line.board.move_stack, strict=True):
+        board.push(move)
+        signs_hold &= board.is_check() or "+" not in word
+    return 1 + signs_hold, line.board.move_stack
+
+
+def _translated(entry: Entry, language: str) -> Entry:
+    moves = _in_english(entry.moves, language)
+    best_moves = entry.best_moves and _in_english(entry.best_moves, language)
+    if (moves, best_moves) == (entry.moves, entry.best_moves):
+        return entry
+    return entry.amended(moves=moves, best_moves=best_moves, language=language)
+
+
+def _in_english(moves: str, language: str) -> str:
+    """Moves that have a letter which only English has, and none that it lacks, are English as they are."""
+    english, letters = _ENGLISH[language], _letters(moves)
+    if letters <= _ENGLISH["en"].keys() and not letters <= english.keys():
+        return moves
+    return _LETTER.sub(lambda match: english.get(match[0], match[0]), _latin_squares(moves))
+
+
+def _moves(entry: Entry) -> str:
+    return f"{entry.best_moves} {entry.moves}".strip() if entry.best_moves else entry.moves
+
+
+def _letters(moves: str) -> set[str]:
+    return set(_LETTER.findall(_latin_squares(re.sub(r"\{[^{}]*\}", " ", moves) if "{" in moves else moves)))
+
+
+def _latin_squares(moves: str) -> str:
+    """Russians often type the files and the capture sign with the Cyrillic letters that look the same."""
+    return moves if moves.isascii() else _CYRILLIC_SQUARE.sub(lambda match: match[0].translate(_LATIN), moves)
