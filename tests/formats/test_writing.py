@@ -42,7 +42,14 @@ def test_a_row_s_fields():
     assert good == {
         **{"id": "a", "fen": LEGAL_FEN, "moves": "c4f7 e8e7 c3d5", "rating": 1200, "low": 1000, "high": 1400},
         **{"model": "toy@12345678", "warnings": ["pv_cut"], "error": None, "themes": ["mateIn2", "short"]},
-        **{"chances": [0.25, 0.8], "rule": "mate", "file": "in.csv", "file_line": 2, "temptations": []},
+        **{
+            "chances": [0.25, 0.8],
+            "rule": "mate",
+            "file": "in.csv",
+            "file_line": 2,
+            "temptations": [],
+            "setup": None,
+        },
     }
     assert list(bad) == list(good)
     assert (bad["rating"], bad["error"]) == (None, "line 3: no moves")
@@ -59,7 +66,7 @@ def test_json_lines_carry_the_tempting_moves_and_read_back_without_them(tmp_path
 
 def test_csv_has_the_same_fields_and_a_header_even_when_empty():
     [row] = csv_rows(rated())
-    assert [*row, "temptations"] == list(json.loads(written(write_jsonl, rated())))
+    assert [*row, "temptations", "setup"] == list(json.loads(written(write_jsonl, rated())))
     assert (row["rating"], row["themes"], row["error"]) == ("1200", "mateIn2 short", "")
     assert written(write_csv) == ",".join(row) + "\n"
 

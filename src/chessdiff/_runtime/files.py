@@ -6,6 +6,7 @@ import os
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from functools import partial
 from pathlib import Path
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -28,11 +29,12 @@ def user_cache() -> Path:
 def atomic_path(target: Path) -> Iterator[Path]:
     """Yield a scratch path that becomes `target`, whole, if the block succeeds, and is removed if not.
 
-    An `OSError` from writing it names `target`.
+    A file that it replaces keeps its permissions. An `OSError` from writing it names `target`.
     """
-    with _scratch(target, Path.touch) as scratch:
+    with _scratch(target, partial(Path.touch, mode=0o600 if target.exists() else 0o666)) as scratch:
         yield scratch
         _sync(scratch)
+        _copy_permissions(target, scratch)
         scratch.replace(target)
         _sync(target.parent)
 
@@ -49,11 +51,21 @@ def atomic_folder(target: Path) -> Iterator[Path]:
     with _scratch(target, Path.mkdir) as scratch, ExitStack() as stack:
         yield scratch
         _sync(*scratch.iterdir(), scratch)
+        _copy_permissions(target, scratch)
         stack.callback(_settle, old, target)
         with suppress(FileNotFoundError):
             target.rename(old)
         scratch.rename(target)
         _sync(target.parent)
+
+
+def _copy_permissions(target: Path, scratch: Path) -> None:
+    """Its mode, group and owner, as far as there is a `target` and the system allows."""
+    with suppress(OSError, AttributeError):  # Windows has no `chown`
+        os.chown(scratch, -1, (status := target.stat()).st_gid)
+        os.chown(scratch, status.st_uid, -1)
+    with suppress(OSError):
+        shutil.copymode(target, scratch)
 
 
 def _settle(old: Path, target: Path) -> None:

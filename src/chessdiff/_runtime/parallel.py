@@ -17,6 +17,8 @@ from chessdiff._runtime.cluster import Cluster
 
 log = logging.getLogger(__name__)
 
+_MOST_ON_WINDOWS = 61  # it cannot wait on more handles at once
+
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 Submit = Callable[[Any], Callable[[], Any]]  # starts a task, and returns a function that waits for its result
@@ -36,6 +38,7 @@ def ordered_map(
     load what it needs on its first call. With a Dask `scheduler`'s address, the workers are that cluster's,
     and a task runs again if its worker dies.
     """
+    workers = min(workers, _MOST_ON_WINDOWS) if sys.platform == "win32" else workers
     pending: deque[Callable[[], Result]] = deque()
     with ExitStack() as stack:
         cluster = None if scheduler is None else stack.enter_context(Cluster(scheduler, job))

@@ -32,6 +32,7 @@ def generate(
     within: Annotated[
         int | None, typer.Option(metavar="POINTS", min=0, help="How far from --rating; by default 150.")
     ] = None,
+    theme: options.Themes = None,
     seed: Annotated[
         int | None, typer.Option(metavar="N", min=0, help="One seed gives the same puzzles. By default, any.")
     ] = None,
@@ -48,6 +49,8 @@ def generate(
     rescale: options.Rescale = None,
     format: options.OutputFormat = None,
     output: options.Output = None,
+    title: options.Title = None,
+    refute: options.Refute = False,
     sort: options.Sort = False,
     stockfish: options.StockfishPath = None,
     nodes: options.Nodes = None,
@@ -101,7 +104,16 @@ def generate(
             yield from map(_named_by_fen, results) if format is options.Format.TABLE else results
             bar.close()
 
-        write_results(shown(), format, output, [rescale] if rescale else [], sort=sort)
+        write_results(
+            shown(),
+            format,
+            output,
+            [rescale] if rescale else [],
+            sort=sort,
+            title=title,
+            refute=refute,
+            stockfish=stockfish,
+        )
     if lost := len(tally.errors):
         tell(f"warning: {lost:,} sample{'s' * (lost != 1)} lost: {tally.errors[0]}")
     tell(f"Seed {seed}: {tally} ({time.monotonic() - start:,.0f} s)")

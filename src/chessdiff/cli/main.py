@@ -4,7 +4,9 @@ import gc
 import os
 import signal
 import sys
+from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor
+from contextlib import contextmanager
 from io import TextIOWrapper
 from typing import Annotated, Any
 
@@ -22,25 +24,51 @@ from chessdiff.errors import ChessdiffError
 
 
 class _Commands(TyperGroup):
-    """Ends every subcommand's foreseeable failure with one line at most, and no traceback."""
+    """Ends every foreseeable failure with one line at most, and no traceback."""
+
+    def make_context(self, *arguments: Any, **settings: Any) -> Any:
+        with _failures_told():  # --help and --version print here
+            return super().make_context(*arguments, **settings)
 
     def invoke(self, ctx: Any) -> Any:
-        try:
+        with _failures_told():
             return super().invoke(ctx)
-        except KeyboardInterrupt:
-            raise typer.Exit(130) from None
-        except BrokenPipeError:
-            # The reader has gone, as `head` does. Python flushes on its way out, so give it somewhere to.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            raise typer.Exit(141) from None
-        except ChessdiffError as error:
-            tell(f"error: {error}")
-        except OSError as error:
-            place = f"{error.filename}: " if error.filename else ""
-            tell(f"error: {place}{error.strerror or error}")
-        except BrokenExecutor:
-            tell("error: a worker was killed, perhaps for want of memory: try fewer --workers")
-        raise typer.Exit(2)
+
+
+@contextmanager
+def _failures_told() -> Iterator[None]:
+    """Turn a failure into its line and its exit code. Its notes follow, such as how to resume."""
+    try:
+        try:
+            yield
+        finally:
+            _flush()
+    except (KeyboardInterrupt, SystemExit, ChessdiffError, OSError, BrokenExecutor) as stop:
+        code: Any = 2
+        match stop:
+            case SystemExit():
+                code = stop.code
+            case KeyboardInterrupt():
+                code = 130
+            case BrokenPipeError():  # the reader has gone, as `head` does
+                code = 141
+            case OSError():
+                tell(f"error: {f'{stop.filename}: ' if stop.filename else ''}{stop.strerror or stop}")
+            case BrokenExecutor():
+                tell("error: a worker was killed, perhaps for want of memory: try fewer --workers")
+            case _:
+                tell(f"error: {stop}")
+        tell(*getattr(stop, "__notes__", ()))
+        raise typer.Exit(code) from None
+
+
+def _flush() -> None:
+    try:
+        sys.stdout.flush()
+    except OSError as error:
+        # Python flushes again on its way out, so give it somewhere to.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise OSError(error.errno, error.strerror, "standard output") from None
 
 
 app = typer.Typer(

@@ -1,11 +1,11 @@
 """The options that several commands share, as annotations (``workers: Workers = None``) and what they do."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -13,6 +13,9 @@ from chessdiff.errors import FormatError, SettingError
 from chessdiff.formats.records import Entry, Record
 from chessdiff.puzzle import FirstMove
 from chessdiff.report.formats import Format as Format
+
+if TYPE_CHECKING:
+    from chessdiff.compose.choosing import Wish
 
 
 class Processor(StrEnum):
@@ -27,6 +30,20 @@ Moves = Annotated[str | None, typer.Option("--moves", metavar="MOVES", help="Its
 FirstMover = Annotated[
     FirstMove | None,
     typer.Option("--first-move", help="Who plays the first move. By default this is worked out."),
+]
+Encoding = Annotated[
+    str | None,
+    typer.Option(
+        "--encoding", metavar="NAME", help="The text encoding, as in cp1250. By default worked out."
+    ),
+]
+Language = Annotated[
+    str | None,
+    typer.Option(
+        "--language",
+        metavar="CODE",
+        help="Piece letters: en, de, fr, es, it, nl or ru. By default worked out.",
+    ),
 ]
 Solve = Annotated[bool, typer.Option("--solve", help="Let Stockfish find, finish and check solutions.")]
 StockfishPath = Annotated[
@@ -72,6 +89,44 @@ Sort = Annotated[bool, typer.Option("--sort", help="Put the easiest first.")]
 KeepColumns = Annotated[
     bool, typer.Option("--keep-columns", help="Add the input's own columns to CSV or JSON Lines.")
 ]
+Title = Annotated[
+    str | None,
+    typer.Option("--title", metavar="TEXT", help="The heading of an html, play or worksheet page."),
+]
+Refute = Annotated[bool, typer.Option("--refute", help="On a page, let Stockfish say why wrong moves fail.")]
+Resume = Annotated[
+    bool, typer.Option("--resume", help="Go on from where this command, with -o, was stopped.")
+]
+
+Ratings = Annotated[
+    str | None,
+    typer.Option("--rating", metavar="LOW-HIGH", help="Only these ratings, as in 900-1200, 1800- or -1000."),
+]
+Themes = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--theme", metavar="THEME", help="Only this theme, as in fork. Repeat it for any of several."
+    ),
+]
+Count = Annotated[
+    int | None,
+    typer.Option(
+        "--count", metavar="N", min=1, help="Only so many different puzzles, spread over the ratings."
+    ),
+]
+
+
+def wish_of(
+    rating: str | None, themes: list[str] | None, count: int | None, models: list[str] | None = None
+) -> "Wish | None":
+    """What `--rating`, `--theme` and `--count` ask for, if anything. `models` may have their own themes."""
+    if rating is None and not themes and count is None:
+        return None
+    from chessdiff.bundle import Bundle
+    from chessdiff.compose.choosing import Wish
+
+    own = (theme for model in models or () for theme in Bundle.open(model).manifest.model.get("themes", ()))
+    return Wish(rating, themes or (), count, own if themes else ())
 
 
 def check_files(files: list[str]) -> None:
@@ -93,7 +148,7 @@ def given_entry(fen: str | None, moves: str | None, first_move: FirstMove | None
 
 
 @contextmanager
-def completion(stockfish: Path | None) -> Iterator[Callable[[Record], Record]]:
+def completion(stockfish: Path | None) -> Iterator[partial[Record]]:
     """What `--solve` does to a record. Each worker's copy starts its own engine. Raises `EngineError`."""
     from chessdiff.compose.completion import complete
     from chessdiff.engines.stockfish import Stockfish

@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from chessdiff._runtime.parallel import usable_cores
 from chessdiff.cli import options
 from chessdiff.cli.output import choose_format, write_results
 from chessdiff.cli.progress import has_room_for_bar, with_progress
+from chessdiff.cli.resuming import journal_for
 from chessdiff.errors import FormatError, SettingError
 from chessdiff.formats.records import Entry
 from chessdiff.puzzle import FirstMove
@@ -26,6 +28,7 @@ _GPU_WORKERS = 4  # by default at most, as each takes a share of the GPU's memor
 
 
 def rate(
+    context: typer.Context,
     files: Annotated[
         list[str] | None,
         typer.Argument(metavar="FILE", help="Tables, PGN, EPD, .fns or JSON; - is standard input."),
@@ -33,10 +36,18 @@ def rate(
     fen: options.Fen = None,
     moves: options.Moves = None,
     first_move: options.FirstMover = None,
+    encoding: options.Encoding = None,
+    language: options.Language = None,
+    rating: options.Ratings = None,
+    theme: options.Themes = None,
+    count: options.Count = None,
     model: options.Models = None,
     rescale: options.Rescale = None,
     format: options.OutputFormat = None,
     output: options.Output = None,
+    resume: options.Resume = False,
+    title: options.Title = None,
+    refute: options.Refute = False,
     sort: options.Sort = False,
     keep_columns: options.KeepColumns = False,
     solve: options.Solve = False,
@@ -51,11 +62,11 @@ def rate(
 
     Exits with 0 if every record was rated, 1 if some failed, and 2 if nothing could be done.
     """
-    from chessdiff._runtime.parallel import usable_cores
-    from chessdiff.rating.rater import Rater
+    from chessdiff.bundle import Bundle
+    from chessdiff.rating.rater import Rater, name_of
     from chessdiff.rating.rescaler import Rescaler
 
-    files = files or []
+    files, wish = files or [], options.wish_of(rating, theme, count, model)
     if files:
         if fen is not None or moves is not None:
             raise SettingError("give either files or --fen and --moves, not both")
@@ -78,20 +89,40 @@ def rate(
         device=device.value,
         stockfish=stockfish,
     )
+    inputs = [*files, str(rescale)] if rescale else files
+
+    def versions() -> dict[str, str | None]:
+        return {
+            "model": name_of(map(Bundle.open, models)),
+            "Stockfish": prepare.keywords["engine"].name if prepare else None,
+        }
+
     with ExitStack() as stack:
+        prepare = stack.enter_context(options.completion(stockfish)) if solve else None
         results = rate_stream(
             entries,
             partial(load, models) if scheduler is None else _on_a_cluster(load, models),
             workers=workers or cores,
             scheduler=scheduler,
-            prepare=stack.enter_context(options.completion(stockfish)) if solve else None,
+            prepare=prepare,
             chunk=_SOLVING_CHUNK if solve else CHUNK,
+            journal=stack.enter_context(journal_for(context, output, inputs, versions)),
         )
         stack.enter_context(closing(results))
         if files and has_room_for_bar(output, choose_format(format, output, keep_columns)):
             results = stack.enter_context(closing(with_progress(results, files)))
-        inputs = [*files, str(rescale)] if rescale else files
-        code = write_results(results, format, output, inputs, sort=sort, keep_columns=keep_columns)
+        code = write_results(
+            results,
+            format,
+            output,
+            inputs,
+            sort=sort,
+            keep_columns=keep_columns,
+            title=title,
+            refute=refute,
+            stockfish=stockfish,
+            wish=wish,
+        )
     raise typer.Exit(code)
 
 

@@ -1,14 +1,20 @@
 """Sum up a run's errors and warnings, so that each kind is told once."""
 
+from __future__ import annotations
+
 import re
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from chessdiff.cautions import MESSAGES
 from chessdiff.formats.writing.rows import one_line
 from chessdiff.rating.stream import Result
+
+if TYPE_CHECKING:
+    from chessdiff.compose.choosing import Wish
 
 _MOST_KINDS = 20
 _PLACE = re.compile(r"^\w+ \d+: ")
@@ -37,13 +43,23 @@ class Tally:
 class Summary:
     """What became of the results that have passed through `watch`."""
 
+    wish: Wish | None = None
+    chosen: int = 0
     rated: int = 0
     failed: int = 0
     errors: Tally = field(default_factory=Tally)
     warnings: Tally = field(default_factory=Tally)
 
     def watch(self, results: Iterable[Result]) -> Iterator[Result]:
-        """Yield the results, and count them on the way."""
+        """Yield the results, or those wished for. Count every error, and the warnings of those yielded."""
+        counted = self._counted(results)
+        for result in self.wish.select(counted) if self.wish else counted:
+            self.chosen += result.rating is not None
+            for code in result.warnings:
+                self.warnings.add(code, f"{result.record.entry.source}: line {result.record.entry.line}")
+            yield result
+
+    def _counted(self, results: Iterable[Result]) -> Iterator[Result]:
         for result in results:
             entry, error = result.record.entry, result.record.error
             if error is None:
@@ -53,8 +69,6 @@ class Summary:
                 kind = _PARTICULARS.split(_PLACE.sub("", error), maxsplit=1)[0]
                 if kind in self.errors.counts or len(self.errors.counts) < _MOST_KINDS:
                     self.errors.add(kind, f"{entry.source}: {error}")
-            for code in result.warnings:
-                self.warnings.add(code, f"{entry.source}: line {entry.line}")
             yield result
 
     def lines(self) -> list[str]:
@@ -68,6 +82,8 @@ class Summary:
             lines.append(f"error: {untold:,} more of other kinds")
         if self.failed and self.rated + self.failed > 1:
             lines.append(f"{self.rated:,} rated, {self.failed:,} failed")
+        if self.wish and (shortfall := self.wish.shortfall(self.chosen)):
+            lines.append(f"warning: {shortfall}, among the {self.rated:,} that were rated")
         return lines
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
+from chessdiff._runtime.journal import Journal
 from chessdiff._runtime.parallel import ordered_map
 from chessdiff.errors import BundleError
 from chessdiff.formats.records import Entry, Record
@@ -73,20 +74,27 @@ def rate_stream(
     prepare: Callable[[Record], Record] | None = None,
     chunk: int = CHUNK,
     scheduler: str | None = None,
+    journal: Journal | None = None,
 ) -> Generator[Result, None, None]:
     """Check, `prepare` and rate each entry, and yield the results in order, in bounded memory.
 
     `load` runs here first, so that a missing net is reported or downloaded once, unless the work goes to
     the Dask cluster of `scheduler`. With that or several workers, it and `prepare` must pickle. Raises
-    whatever they raise, which from a cluster is a `ClusterError`.
+    whatever they raise, which from a cluster is a `ClusterError`. A `journal` stores and replays whole
+    chunks, so a resumed run gives the model the same batches.
     """
     remaining = iter(entries)
-    chunks: Iterator[list[Entry]] = iter(lambda: list(islice(remaining, chunk)), [])
     rater = load() if scheduler is None else None
-    head = list(islice(chunks, POOL_CHUNKS if rater and workers > 1 else 0))
-    here = len(head) < POOL_CHUNKS
-    job = _Job(load, prepare, rater if here else None)
-    with closing(ordered_map(job, chain(head, chunks), 1 if here else workers, scheduler)) as results:
+
+    def work(chunks: Iterator[list[Entry]]) -> Generator[list[Result], None, None]:
+        head = list(islice(chunks, POOL_CHUNKS if rater and workers > 1 else 0))
+        here = len(head) < POOL_CHUNKS
+        job = _Job(load, prepare, rater if here else None)
+        return ordered_map(job, chain(head, chunks), 1 if here else workers, scheduler)
+
+    with closing(
+        (journal or Journal()).map(work, iter(lambda: list(islice(remaining, chunk)), []))
+    ) as results:
         yield from chain.from_iterable(results)
 
 

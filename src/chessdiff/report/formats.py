@@ -1,13 +1,18 @@
 """The output formats, and the one function that writes results in any of them."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from enum import StrEnum
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 from chessdiff.errors import SettingError
 from chessdiff.formats.writing.pgn import write_pgn
 from chessdiff.formats.writing.tables import write_csv, write_ints, write_jsonl
 from chessdiff.rating.stream import Result
+
+if TYPE_CHECKING:
+    from chessdiff.engines.stockfish import Stockfish
 
 
 class Format(StrEnum):
@@ -18,12 +23,14 @@ class Format(StrEnum):
     JSONL = "jsonl"
     PGN = "pgn"
     HTML = "html"
+    PLAY = "play"
+    WORKSHEET = "worksheet"
     INTS = "ints"
 
     @property
     def is_page(self) -> bool:
         """Whether it is a web page, and so takes a title."""
-        return self is Format.HTML
+        return self in (Format.HTML, Format.PLAY, Format.WORKSHEET)
 
     @property
     def suffix(self) -> str:
@@ -37,12 +44,14 @@ def write_as(
     format: Format | str,
     *,
     title: str | None = None,
+    engine: Stockfish | None = None,
     keep_columns: bool = False,
 ) -> None:
     """Write the results to a text file, which should be open as UTF-8 with ``newline=""``.
 
-    `title` is for the pages, and `keep_columns` for CSV and JSON Lines; other formats ignore them. Raises
-    `SettingError` for an unknown format, and `UnratedError` if ``ints`` meets a bad record.
+    A page takes a `title`, and an `engine` to refute wrong moves with. CSV and JSON Lines take
+    `keep_columns`. Other formats ignore them. Raises `SettingError` for an unknown format, and `UnratedError`
+    if ``ints`` meets a bad record.
     """
     rows = map(Result.row, results)
     match format:
@@ -61,6 +70,14 @@ def write_as(
         case Format.HTML:
             from chessdiff.report.page import write_page
 
-            write_page(results, file)
+            write_page(results, file, title=title, engine=engine)
+        case Format.PLAY:
+            from chessdiff.report.play import write_play
+
+            write_play(results, file, title=title, engine=engine)
+        case Format.WORKSHEET:
+            from chessdiff.report.worksheet import write_worksheet
+
+            write_worksheet(results, file, title=title, engine=engine)
         case _:
             raise SettingError(f"there is no format {format!r}: choose from {', '.join(Format)}")

@@ -31,10 +31,13 @@ class Row:
     """For each solver move, the likeliest wrong `move` in UCI and its `chance`, or `None`."""
 
     def to_dict(self, *, keep_columns: bool = False) -> dict[str, Any]:
-        """The row of JSON Lines, in lists and dicts: the `fields`, and the tempting moves."""
+        """The row of JSON Lines, in lists and dicts: the `fields`, the tempting moves and the set-up move."""
         fields = self.fields(keep_columns=keep_columns)
         row = {name: list(value) if isinstance(value, tuple) else value for name, value in fields.items()}
-        return row | {"temptations": [wrong and dict(wrong) for wrong in self.temptations]}
+        setup = self.record.puzzle.setup if self.record.puzzle else None
+        row["temptations"] = [wrong and dict(wrong) for wrong in self.temptations]
+        row["setup"] = setup and {"fen": setup.fen, "move": setup.move.uci()}
+        return row
 
     def fields(self, *, keep_columns: bool = False) -> dict[str, Value]:
         """The output's fields by name: the fixed ones, then `extra`, then perhaps the input's own columns.
@@ -60,7 +63,7 @@ class Row:
             **self.extra,
         }
         if keep_columns:
-            taken = {name.casefold() for name in (*fields, "temptations")}
+            taken = {name.casefold() for name in (*fields, "temptations", "setup")}
             for name, cell in entry.columns.items():
                 while name.casefold() in taken:
                     name = f"input_{name}"
