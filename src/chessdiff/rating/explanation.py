@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from html import escape
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 CHANCE_HEADING = "Maia plays"
 """What heads a column of `Step.chance`, which is no solving rate."""
 
+_THEME_NAMES = {"attackingF2F7": "attacking f2 or f7", "mateIn5": "mate in 5 or more"}
 _NORMAL = NormalDist()
 _QUANTILES = [_NORMAL.inv_cdf((index + 0.5) / 400) for index in range(400)]
 
@@ -76,22 +78,27 @@ class Explanation:
 
     @property
     def findings(self) -> list[str]:
-        """Sentences on the hardest move, the wrong ones, the player's chance and the themes."""
-        sentences = [f"Tried: {self.tried}"] if self.tried else []
+        """Sentences on the hardest move, the most tempting wrong one, the player's chance and the themes."""
+        sentences = []
         if len(self.steps) > 1 and (step := self.hardest):
             sentences.append(f"The hardest move is {step.move} ({percent(step.chance)}).")
         if step := self.most_tempting:
             wrong = f"{step.wrong_move} ({percent(step.wrong_chance)})"
             sentences.append(f"The most tempting wrong move is {wrong}, instead of {step.move}.")
-        sentences += [str(step.refutation) for step in self.steps if step.refutation]
         if self.player is not None:
             chance = percent(self.solve_chance)
             sentences.append(
                 f"A player with a puzzle rating of {self.player:.0f} solves it {chance} of the time."
             )
         if self.rating.themes:
-            sentences.append(f"Likely themes: {', '.join(map(theme_name, self.rating.themes))}.")
+            sentences.append(f"Themes: {themes_in_words(self.rating.themes)}.")
         return sentences
+
+    @property
+    def refutations(self) -> list[str]:
+        """Sentences on what comes of each tempting move, then of the move tried. Empty without Stockfish."""
+        sentences = [f"Tempting: {step.refutation}" for step in self.steps if step.refutation]
+        return [*sentences, f"Tried: {self.tried}"] if self.tried else sentences
 
     @property
     def notes(self) -> list[str]:
@@ -132,7 +139,8 @@ class Explanation:
         return "\n".join([self.headline, *moves, *self._sentences(), *self.notes])
 
     def _sentences(self) -> list[str]:
-        return [*self.findings, *(f"Warning: {MESSAGES[code]}" for code in self.rating.warnings)]
+        warnings = (f"Warning: {MESSAGES[code]}" for code in self.rating.warnings)
+        return [*self.findings, *self.refutations, *warnings]
 
     def _repr_html_(self) -> str:
         import chess.svg
@@ -216,7 +224,13 @@ def percent(chance: float | None) -> str:
 
 def theme_name(theme: str) -> str:
     """A Lichess theme in words: ``mateIn2`` is ``mate in 2``."""
-    return re.sub(r"(?<=[a-z])(?=[A-Z\d])", " ", theme).lower()
+    return _THEME_NAMES.get(theme) or re.sub(r"(?<=[a-z])(?=[A-Z\d])", " ", theme).lower()
+
+
+def themes_in_words(themes: Sequence[str], most: int | None = None) -> str:
+    """The first `most` themes, without a plain "mate" beside a "mate in 2"."""
+    counted = any(theme.startswith("mateIn") for theme in themes)
+    return ", ".join([theme_name(theme) for theme in themes if not (counted and theme == "mate")][:most])
 
 
 def chance_note(rating: Prediction) -> str:

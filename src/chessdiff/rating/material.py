@@ -7,62 +7,72 @@ from dataclasses import dataclass
 import chess
 
 _VALUES = {chess.PAWN: 1, chess.KNIGHT: 3, chess.BISHOP: 3, chess.ROOK: 5, chess.QUEEN: 9}
-_CALM = 3  # plies with no capture, check or promotion: enough for a fork to be cashed in
-_COUNTS = ["a", "two", "three", "four", "five", "six", "seven", "eight"]
+_CALM = 3  # plies with no capture, promotion or check: enough for a fork to be cashed in
+_CALM_WITH_CHECKS = 6
+_COUNTS = ["a", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
 
 
 @dataclass(frozen=True)
 class Trade:
     """The pieces that a side lost and won, dearest first, less those that were swapped evenly."""
 
-    lost: tuple[chess.PieceType, ...]
-    won: tuple[chess.PieceType, ...]
-    plies: int
+    lost: tuple[chess.PieceType, ...] = ()
+    won: tuple[chess.PieceType, ...] = ()
+    plies: int = 0
     """How much of the line it takes to show this."""
     promoted: bool = False
-    """Whether the side that comes out ahead promoted a pawn."""
+    """Whether the side that comes out ahead has kept a newly promoted piece."""
 
     @property
     def balance(self) -> int:
         """The gain in pawns, which is negative for a loss."""
-        return sum(map(_VALUES.__getitem__, self.won)) - sum(map(_VALUES.__getitem__, self.lost))
+        return sum(_VALUES[piece] for piece in self.won) - sum(_VALUES[piece] for piece in self.lost)
 
-    def __str__(self) -> str:
-        """An uneven trade in words, as in ``loses the queen for a rook``."""
-        verb, more, less = (
-            ("wins", self.won, self.lost) if self.balance > 0 else ("loses", self.lost, self.won)
-        )
-        if self.promoted:
-            return "promotes a pawn" if self.balance > 0 else "lets a pawn promote"
+    @property
+    def spoils(self) -> str:
+        """What the side that comes out ahead has got, as in ``the queen for a rook``."""
+        more, less = (self.won, self.lost) if self.balance > 0 else (self.lost, self.won)
         if more == (chess.ROOK,) and less in ((chess.KNIGHT,), (chess.BISHOP,)):
-            return f"{verb} the exchange"
-        return f"{verb} {_names(more)} for {_names(less)}" if less else f"{verb} {_names(more)}"
+            return "the exchange"
+        return f"{_names(more)} for {_names(less)}" if less else _names(more)
 
 
 def settle(board: chess.Board, line: Sequence[chess.Move]) -> Trade | None:
     """The trade for the side to move, at the line's first calm after a reply. `None` if none comes."""
-    boards, forcing = [board.copy(stack=False)], []
+    boards, takes, checks = [board.copy(stack=False)], [], []
+    boards[0].promoted = chess.BB_EMPTY
     for move in line:
-        forcing.append(boards[-1].is_capture(move) or boards[-1].gives_check(move) or bool(move.promotion))
+        takes.append(boards[-1].is_capture(move) or bool(move.promotion))
+        checks.append(boards[-1].gives_check(move))
         boards.append(boards[-1].copy(stack=False))
         boards[-1].push(move)
-    if line and boards[-1].is_game_over():
-        forcing += [False] * _CALM
+
+    def is_calm(ply: int) -> bool:
+        if ply + _CALM <= len(line) and not any(takes[ply : ply + _CALM] + checks[ply : ply + _CALM]):
+            return True
+        seen = ply + _CALM_WITH_CHECKS <= len(line) or boards[-1].is_game_over()
+        return seen and not any(takes[ply : ply + _CALM_WITH_CHECKS])
+
     first = min(2, len(line))
-    calms = (n for n in range(first, len(forcing) - _CALM + 1) if not any(forcing[n : n + _CALM]))
-    if (calm := next(calms, None)) is None:
+    if (calm := next(filter(is_calm, range(first, len(line) + 1)), None)) is None:
         return None
-    trades = [_trade(boards[0], boards[n], line[:n]) for n in range(first, calm + 1)]
-    # Even swaps at the end add nothing, so stop at the first point that has the result and no recapture.
+    trades = [_trade(boards[0], boards[ply], ply) for ply in range(first, calm + 1)]
+    final = trades[-1].balance
+    # Stop once most of the result stands: the even swaps and the pawns that follow are beside the point.
     return next(
         trade
         for trade in trades
-        if trade.balance == trades[-1].balance
-        and (trade.plies == calm or line[trade.plies].to_square != line[trade.plies - 1].to_square)
+        if min(final, 0.7 * final) <= trade.balance <= max(final, 0.7 * final)
+        and not is_recapture(line, trade.plies)
     )
 
 
-def _trade(start: chess.Board, end: chess.Board, line: Sequence[chess.Move]) -> Trade:
+def is_recapture(line: Sequence[chess.Move], ply: int) -> bool:
+    """Whether the line has a move at `ply`, from 0, that takes the piece that has just moved."""
+    return 0 < ply < len(line) and line[ply].to_square == line[ply - 1].to_square
+
+
+def _trade(start: chess.Board, end: chess.Board, plies: int) -> Trade:
     us, them = start.turn, not start.turn
     lost: list[chess.PieceType] = []
     won: list[chess.PieceType] = []
@@ -74,9 +84,8 @@ def _trade(start: chess.Board, end: chess.Board, line: Sequence[chess.Move]) -> 
         while ours in lost and theirs in won:
             lost.remove(ours)
             won.remove(theirs)
-    ahead = Trade(tuple(lost), tuple(won), len(line)).balance > 0
-    promoted = any(move.promotion for move in line[0 if ahead else 1 :: 2])
-    return Trade(tuple(lost), tuple(won), len(line), promoted)
+    ahead = us if Trade(tuple(lost), tuple(won)).balance > 0 else them
+    return Trade(tuple(lost), tuple(won), plies, bool(end.promoted & end.occupied_co[ahead]))
 
 
 def _names(pieces: Sequence[chess.PieceType]) -> str:

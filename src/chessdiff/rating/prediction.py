@@ -30,7 +30,7 @@ class Prediction:
     model: str
     """Each bundle's name and hash, as in ``lite@1a2b3c4d``, joined by ``+``."""
     themes: tuple[str, ...] = ()
-    """Predicted Lichess themes, likeliest first."""
+    """Lichess's themes: any mate, then the predicted ones, likeliest first, then what the board decides."""
     chances: tuple[float, ...] = ()
     """For each solver move, Maia-1500's probability of it (of any mate, if it mates). Empty if unknown."""
     temptations: tuple[Temptation | None, ...] = ()

@@ -17,7 +17,8 @@ _BAR_WIDTH = 10
 def write_explanation(explanation: Explanation, file: TextIO) -> None:
     """Write the board from the solver's side, a row for each solver move, and what they add up to."""
     rating = explanation.rating
-    findings = ["", *map(one_line, explanation.findings)] if explanation.findings else []
+    paragraphs = filter(None, [explanation.findings, explanation.refutations])
+    findings = [one_line(line) for paragraph in paragraphs for line in ["", *paragraph]]
     notes = Text("\n".join([*explanation.notes, f"Model: {one_line(rating.model)}"]), style="dim")
     headline = Text(explanation.headline, style="bold")
     show(file, _diagram(rating.puzzle.board()), "", headline, "", _steps(explanation), *findings, "", notes)

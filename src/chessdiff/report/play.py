@@ -13,7 +13,7 @@ import chess
 
 from chessdiff.formats.writing.rows import one_line
 from chessdiff.formats.writing.tables import csv_cell
-from chessdiff.rating.explanation import theme_name
+from chessdiff.rating.explanation import themes_in_words
 from chessdiff.rating.refutation import Refutation
 from chessdiff.rating.refuting import refute
 from chessdiff.rating.result import Rating
@@ -65,7 +65,7 @@ def _storage_key(title: str, results: Sequence[Result]) -> str:
 def _puzzle(result: Result, rating: Rating, engine: Stockfish | None) -> Json:
     puzzle, name = rating.puzzle, result.record.entry.id
     board, setup = puzzle.board(), puzzle.setup
-    themes = ", ".join(map(theme_name, rating.themes[:_MOST_THEMES]))
+    themes = themes_in_words(rating.themes, _MOST_THEMES)
     return {
         "key": sha256(json.dumps([name, puzzle.fen, puzzle.uci]).encode()).hexdigest()[:12],
         "id": csv_cell(name),

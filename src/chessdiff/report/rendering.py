@@ -7,7 +7,7 @@ import chess.svg
 import jinja2
 
 from chessdiff.formats.writing.rows import one_line
-from chessdiff.rating.explanation import CHANCE_HEADING, percent, theme_name
+from chessdiff.rating.explanation import CHANCE_HEADING, percent, themes_in_words
 from chessdiff.rating.stream import Result
 
 
@@ -21,7 +21,10 @@ def environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     made.filters.update(
-        percent=percent, one_line=one_line, theme_name=theme_name, file_name=lambda path: PurePath(path).name
+        percent=percent,
+        one_line=one_line,
+        in_words=themes_in_words,
+        file_name=lambda path: PurePath(path).name,
     )
     made.globals.update(piece_drawings=chess.svg.PIECES, chance_heading=CHANCE_HEADING)
     return made

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import TextIO
 
 from chessdiff.formats.writing.rows import one_line
-from chessdiff.rating.explanation import scale_note, theme_name
+from chessdiff.rating.explanation import scale_note, themes_in_words
 from chessdiff.rating.stream import Result
 
 _HEADS = ["Puzzle", "Rating", "80% range", "Attempts", "Predicted", "Solution", "Themes", "Warnings"]
@@ -40,7 +40,7 @@ def _cells(result: Result) -> list[str]:
     extra = result.extra
     name = f"{result.record.entry.id}: {extra['story']}" if extra.get("story") else result.record.entry.id
     if rating := result.rating:
-        themes = ", ".join(map(theme_name, rating.themes[:_MOST_THEMES]))
+        themes = themes_in_words(rating.themes, _MOST_THEMES)
         updated = [str(extra.get(field, "")) for field in ("attempts", "predicted_rating")]
         cells = [f"{rating.rating:.0f}", f"{rating.low:.0f}-{rating.high:.0f}", *updated]
         cells += [rating.puzzle.san, themes]

@@ -58,8 +58,6 @@ function show() {
   byId("puzzle").hidden = !puzzle;
   byId("results").hidden = Boolean(puzzle);
   if (puzzle) {
-    byId("turn").className = `turn ${puzzle.side}`;
-    byId("turn").textContent = `${capital(puzzle.side)} to move`;
     byId("typed").value = "";
     const last = movesOf(puzzle).at(-1) ?? puzzle.last;
     resume(`${last ? `${opponent()} played ${last.san}. ` : ""}Find the best move.`);
@@ -79,10 +77,12 @@ function resume(message, tone) {
   board.setUp(puzzle.side, puzzle.pieces, puzzle.last, puzzle.check);
   for (const move of moves) board.play(move, false);
   byId("played").textContent = moves.map((move) => move.san).join(" ").replace(/ \d+\.\.\./g, "");
-  byId("about").textContent = "";
   drawSteps();
   if (isFinished(puzzle)) return finish(moves.at(-1));
   board.offer(turn().moves);
+  byId("turn").className = `turn ${puzzle.side}`;
+  byId("turn").textContent = `${capital(puzzle.side)} to move`;
+  byId("about").textContent = "Only your first try counts, and only without a hint.";
   byId("hint").textContent = "Hint";
   byId("hint").onclick = hint;
   say(message, tone);
@@ -90,9 +90,9 @@ function resume(message, tone) {
 }
 
 function finish(last) {
-  const mate = last.san.endsWith("#") ? "Checkmate! " : "";
-  const first = progress.of(puzzle).first.solved;
-  say(mate + (first ? "Solved at the first try." : "That is the whole solution."), "right");
+  byId("turn").className = "";
+  byId("turn").textContent = last.san.endsWith("#") ? "Checkmate!" : "You got there!";
+  say(progress.of(puzzle).first.solved ? "Solved at the first try." : "That is the whole solution.", "right");
   byId("about").textContent = puzzle.about;
   byId("next").textContent = nextIndex() < puzzles.length ? "Next puzzle" : "See results";
   offer("next", "replay");
