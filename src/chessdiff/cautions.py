@@ -63,6 +63,7 @@ MESSAGES: Mapping[str, str] = {
     # What mining left out.
     "game_cut": "The game has a null or illegal move, and was mined up to it.",
 }
+"""Each warning's message, by its code."""
 
 
 def cautions_for(puzzle: Puzzle) -> tuple[str, ...]:

@@ -123,6 +123,6 @@ def as_text(value, depth=0):
 
 
 if __name__ == "__main__":
-    from docs.make_reference import PUBLIC
+    from docs.make_reference import public_paths
 
-    print(as_text(record([path for paths in PUBLIC.values() for path in paths])))
+    print(as_text(record(public_paths())))

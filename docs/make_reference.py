@@ -1,0 +1,182 @@
+"""Write docs/reference.md from the docstrings: `python docs/make_reference.py`.
+
+`PUBLIC` is the list of what is public. The source is parsed and not imported, so that the page is the same
+under any Python and any version of a library.
+"""
+
+import ast
+import re
+from functools import cache
+from itertools import pairwise
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+PAGE = ROOT / "docs/reference.md"
+
+PUBLIC = {
+    "Puzzles": {
+        "chessdiff": "Puzzle read_puzzles",
+        "chessdiff.formats.reading": "read_records read_entries entry_of check_entry",
+        "chessdiff.formats.records": "Entry Record",
+    },
+    "Rating": {
+        "chessdiff": "Rater Rating",
+        "chessdiff.rating.result": "Temptation",
+        "chessdiff.rating.explanation": "Explanation Step",
+        "chessdiff.rating.stream": "Result",
+        "chessdiff.rating.rescaler": "Rescaler",
+        "chessdiff.themes": "THEMES DECIDED PREDICTED",
+        "chessdiff.cautions": "MESSAGES cautions_for",
+    },
+    "Errors": {
+        "chessdiff": "ChessdiffError PuzzleError FormatError BundleError NetError EngineError CacheError "
+        "SettingError",
+        "chessdiff.compose.solving": "NoPuzzleError",
+    },
+    "Making puzzles": {
+        "chessdiff.compose": "solve mine generate",
+        "chessdiff.compose.solving": "gives_mate",
+        "chessdiff.compose.generator.yields": "Yield",
+        "chessdiff.compose.generator.sampling": "Sampler",
+        "chessdiff.encoding.position_code": "decode_position",
+    },
+    "Writing": {
+        "chessdiff._runtime.files": "atomic_path",
+    },
+    "Engines": {
+        "chessdiff.engines.stockfish": "Stockfish",
+        "chessdiff.engines.lc0.nets": "find_net",
+        "chessdiff.engines.lc0.runtime": "EngineNet NetOutput",
+        "chessdiff.engines.lc0.int8": "calibrate",
+        "chessdiff.encoding.policy": "policy_index",
+        "chessdiff.engines.maia2": "Maia2",
+    },
+    "Inputs": {
+        "chessdiff.features.calibration": "make_recipe",
+        "chessdiff.features.inputs": "Featurizer",
+    },
+    "Torch modules": {
+        "chessdiff.model": "RatingModel Prediction Batch Embedder MoveFacts PieceTrunk FlatTrunk "
+        "SquaresTrunk TrainedTrunk Recurrent Transformer Standardise Lessons piecewise_loss Denoiser "
+        "PositionModel D3PM",
+        "chessdiff.model.lc0": "Lc0Net",
+    },
+    "Training": {
+        "chessdiff.training.module": "Objective",
+        "chessdiff.training.optimizers": "Muon linear_decay inverse_sqrt",
+        "chessdiff.training.predictions": "Predictions",
+        "chessdiff.training.export": "export",
+    },
+    "Evaluating a generator": {
+        "chessdiff.compose.generator.evaluation.sources": "real_positions sampled_codes random_codes",
+        "chessdiff.compose.generator.evaluation.comparison": "compare Comparison to_markdown",
+        "chessdiff.compose.generator.evaluation.measures": "faults_of divergence copies",
+        "chessdiff.compose.generator.evaluation.plots": "figures",
+    },
+    "Commands": {
+        "chessdiff.cli.main": "main",
+        "chessdiff.cli.train": "main",
+        "chessdiff.cli.evaluate": "main",
+    },
+}
+
+INTRODUCTION = """\
+# Python reference
+
+These names are public: a program that uses them keeps working in later releases, as does one that uses the
+commands' flags or the keys in `conf/`. Anything else in the package may change. A module that has moved still
+imports from its old path.
+
+`python docs/make_reference.py` writes this page from the docstrings.
+"""
+
+_SPECIAL = {"__init__", "__call__"}
+
+
+def public_paths():
+    """Each public name, as `module:name`."""
+    parts = [part for section in PUBLIC.values() for part in section.items()]
+    return [f"{module}:{name}" for module, names in parts for name in names.split()]
+
+
+@cache
+def _source(module):
+    path = ROOT / "src" / module.replace(".", "/")
+    return ast.parse((path / "__init__.py" if path.is_dir() else path.with_suffix(".py")).read_bytes())
+
+
+def _definitions(body):
+    """The name, statement and docstring of all that a module or class defines."""
+    for node, following in pairwise([*body, ast.Pass()]):
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            yield node.name, node, ast.get_docstring(node) or ""
+        elif isinstance(node, ast.Assign | ast.AnnAssign):
+            target = node.targets[0] if isinstance(node, ast.Assign) else node.target
+            yield ast.unparse(target), node, ast.get_docstring(ast.Module([following], [])) or ""
+
+
+def _find(module, name):
+    """A name's own module, statement and docstring, following imports; None if it is not ours."""
+    for defined, node, text in _definitions(_source(module).body):
+        if defined == name:
+            return module, node, text
+    for node in ast.walk(_source(module)):
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("chessdiff"):
+            for alias in node.names:
+                if (alias.asname or alias.name) == name:
+                    return _find(node.module, alias.name)
+    return None
+
+
+def _members(module, node):
+    """A class's public fields and methods by name, with those that it inherits from ours."""
+    members = {}
+    for base in filter(None, (_find(module, ast.unparse(base)) for base in node.bases)):
+        members |= _members(*base[:2])
+    return members | {name: rest for name, *rest in _definitions(node.body) if name[0] != "_" or name in _SPECIAL}
+
+
+def _signature(name, node):
+    if isinstance(node, ast.ClassDef):
+        return f"class {name}" + f"({', '.join(map(ast.unparse, node.bases))})" * bool(node.bases)
+    if isinstance(node, ast.AnnAssign):
+        return f"{name}: {ast.unparse(node.annotation)}"
+    if isinstance(node, ast.Assign):
+        return name
+    if {"property", "cached_property"} & set(map(ast.unparse, node.decorator_list)):
+        return f"{name}: {ast.unparse(node.returns)}"
+    parameters = re.sub(r"^(self|cls)\b(, )?", "", ast.unparse(node.args))
+    return f"{name}({parameters}) -> {ast.unparse(node.returns)}".removesuffix(" -> None")
+
+
+def _paragraphs(text):
+    return [" ".join(part.split()).replace("``", "`") for part in text.split("\n\n") if part]
+
+
+def _entry(module, name):
+    home, node, text = _find(module, name)
+    assert text, f"{module}.{name} has no docstring"
+    yield f"### `{module}.{name}`"
+    if (signature := _signature(name, node)) not in (name, f"class {name}"):
+        yield f"`{signature}`"
+    yield from _paragraphs(text)
+    if isinstance(node, ast.ClassDef) and (members := _members(home, node)):
+        yield "\n".join(
+            f"- `{_signature(name if member == '__init__' else member, own)}`"
+            + f": {' '.join(_paragraphs(said))}" * bool(said)
+            for member, (own, said) in members.items()
+        )
+
+
+def page():
+    """The page's text."""
+    blocks = [" · ".join(f"[{title}](#{title.lower().replace(' ', '-')})" for title in PUBLIC)]
+    for title, section in PUBLIC.items():
+        blocks.append(f"## {title}")
+        for module, names in section.items():
+            blocks += [block for name in names.split() for block in _entry(module, name)]
+    return INTRODUCTION + "\n" + "\n\n".join(blocks) + "\n"
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")

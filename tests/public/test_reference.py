@@ -1,0 +1,28 @@
+"""The reference page is current, and lists all that is public."""
+
+import json
+import re
+from importlib import import_module
+from pathlib import Path
+from pkgutil import resolve_name
+
+from docs.make_reference import PAGE, page, public_paths
+from tests.support import ROOT
+
+
+def test_the_page_is_current():
+    assert PAGE.read_text(encoding="utf-8") == page(), "run: python docs/make_reference.py"
+
+
+def test_it_lists_what_was_released_is_exported_or_is_a_hydra_target():
+    paths = [
+        path
+        for release in Path(__file__).with_name("releases").glob("*.json")
+        for path in json.loads(release.read_text())["names"]
+    ]
+    for package in "chessdiff", "chessdiff.compose", "chessdiff.model":
+        paths += [f"{package}:{name}" for name in import_module(package).__all__]
+    for config in (ROOT / "conf").rglob("*.yaml"):
+        paths += re.findall(r"_target_: (chessdiff[\w.]+)", config.read_text(encoding="utf-8"))
+    listed = [resolve_name(path) for path in public_paths()]
+    assert [path for path in paths if not any(resolve_name(path) is thing for thing in listed)] == []
