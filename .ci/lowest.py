@@ -26,7 +26,9 @@ MORPHY = ["--fen", "kbK5/pp6/1P6/8/8/8/8/R7 w - -", "--moves", "Ra6 bxa6 b7#"]
 
 def lowest(*extras: str) -> list[str]:
     """The package's requirements and the extras', each pinned to its lower bound."""
-    wanted = PROJECT["dependencies"] + [one for name in extras for one in PROJECT["optional-dependencies"][name]]
+    wanted = PROJECT["dependencies"] + [
+        one for name in extras for one in PROJECT["optional-dependencies"][name]
+    ]
     assert all(">=" in one for one in wanted), "every requirement needs a lower bound"
     return [one.replace(">=", "==", 1) for one in wanted if not re.match(r"torch\b", one)]
 
@@ -53,7 +55,9 @@ def check_commands(folder: Path) -> None:
     assert "maia-1500" in run(folder, chessdiff, "nets", "list")
     first = json.loads(run(folder, chessdiff, "rate", "rated.csv", "--format", "jsonl").splitlines()[0])
     (folder / "log.csv").write_text(f'player,puzzle,solved\nAda,"{first["id"]}",1\n', encoding="utf-8")
-    assert "attempts" in run(folder, chessdiff, "update", "rated.csv", "--attempts", "log.csv", "--format", "csv")
+    assert "attempts" in run(
+        folder, chessdiff, "update", "rated.csv", "--attempts", "log.csv", "--format", "csv"
+    )
 
 
 _OTHER_FORMATS = """

@@ -90,6 +90,7 @@ imports from its old path.
 `python docs/make_reference.py` writes this page from the docstrings.
 """
 
+UNDOCUMENTED = "This has no docstring."
 _SPECIAL = {"__init__", "__call__"}
 
 
@@ -133,7 +134,9 @@ def _members(module, node):
     members = {}
     for base in filter(None, (_find(module, ast.unparse(base)) for base in node.bases)):
         members |= _members(*base[:2])
-    return members | {name: rest for name, *rest in _definitions(node.body) if name[0] != "_" or name in _SPECIAL}
+    return members | {
+        name: rest for name, *rest in _definitions(node.body) if name[0] != "_" or name in _SPECIAL
+    }
 
 
 def _signature(name, node):
@@ -155,11 +158,10 @@ def _paragraphs(text):
 
 def _entry(module, name):
     home, node, text = _find(module, name)
-    assert text, f"{module}.{name} has no docstring"
     yield f"### `{module}.{name}`"
     if (signature := _signature(name, node)) not in (name, f"class {name}"):
         yield f"`{signature}`"
-    yield from _paragraphs(text)
+    yield from _paragraphs(text or UNDOCUMENTED)
     if isinstance(node, ast.ClassDef) and (members := _members(home, node)):
         yield "\n".join(
             f"- `{_signature(name if member == '__init__' else member, own)}`"

@@ -2,7 +2,6 @@
 
 from importlib.util import find_spec
 from pathlib import Path
-from types import SimpleNamespace
 
 from tests.support import require
 
@@ -13,13 +12,12 @@ def random_maia2(seed, **sizes):
     """One model, which skips the test where the package is missing."""
     require(find_spec("maia2"), "needs the maia2 package: see docs/maia2.md")
     import torch
-    from maia2.main import MAIA2Model
-    from maia2.utils import create_elo_dict, get_all_possible_moves
 
-    config = SimpleNamespace(**{"input_channels": 18, "vit_length": 8, **SMALL, **sizes})
+    from chessdiff.engines.maia2 import random_model
+
     with torch.random.fork_rng(devices=[]), torch.no_grad():
         torch.manual_seed(seed)
-        model = MAIA2Model(len(get_all_possible_moves()), create_elo_dict(), config)
+        model = random_model({"input_channels": 18, "vit_length": 8, **SMALL, **sizes})
         # As initialised, the model would all but ignore the players' ratings.
         for attention, _ in model.transformer.elo_layers:
             attention.elo_query.weight *= 20

@@ -46,3 +46,12 @@ def test_streaming():
     [rows] = benchmark("--streaming", "10", "100")
     assert [row["Puzzles"] for row in rows] == ["10", "100"]
     assert all(number(row["Peak MB"]) > 0 for row in rows)
+
+
+def test_a_checkout_against_itself_writes_the_same_rows():
+    script = [sys.executable, ROOT / "benchmarks/speed_change.py", ROOT, "--model=lite"]
+    output = subprocess.check_output([*script, "--seconds=0.01", "--rounds=1"], encoding="utf-8")
+    _, before, now, ratio, *_, same = (cell.strip() for cell in output.splitlines()[-1].split("|")[1:-1])
+    assert number(ratio) == pytest.approx(number(now) / number(before), rel=0.05)
+    equal, compared = same.split(" of ")
+    assert number(equal) == number(compared) > 0

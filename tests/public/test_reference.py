@@ -6,12 +6,16 @@ from importlib import import_module
 from pathlib import Path
 from pkgutil import resolve_name
 
-from docs.make_reference import PAGE, page, public_paths
+from docs.make_reference import PAGE, UNDOCUMENTED, page, public_paths
 from tests.support import ROOT
 
 
 def test_the_page_is_current():
     assert PAGE.read_text(encoding="utf-8") == page(), "run: python docs/make_reference.py"
+
+
+def test_every_public_name_has_a_docstring():
+    assert [entry.partition("\n")[0] for entry in page().split("### ") if UNDOCUMENTED in entry] == []
 
 
 def test_it_lists_what_was_released_is_exported_or_is_a_hydra_target():

@@ -82,10 +82,21 @@ class Maia2:
         encoded = [inference.preprocessing(fen, 0, 0, self._buckets, self._move_indices) for fen in fens]
         boards = torch.stack([board for board, *_ in encoded]).to(self._device)
         illegal = torch.stack([legal for *_, legal in encoded]).unsqueeze(1) == 0
-        buckets = torch.tensor([utils.map_to_category(elo, self._buckets) for elo in STRENGTHS])
+        buckets = torch.tensor(buckets_of(STRENGTHS))
         logits = torch.cat([_logits(model, boards, buckets.to(self._device)) for model in self._models], 1)
         shares = logits.cpu().double().masked_fill(illegal, -torch.inf).softmax(-1).numpy()
         return shares[np.arange(len(moves)), :, [self._move_indices[move] for move in moves]]
+
+
+def random_model(sizes: Mapping[str, int]) -> MAIA2Model:
+    """An untrained model. `sizes` has the keys of the makers' config, such as ``dim_cnn``."""
+    return MAIA2Model(len(utils.get_all_possible_moves()), utils.create_elo_dict(), SimpleNamespace(**sizes))
+
+
+def buckets_of(strengths: Sequence[int]) -> list[int]:
+    """Maia-2's bucket for each player's rating."""
+    buckets = utils.create_elo_dict()
+    return [utils.map_to_category(strength, buckets) for strength in strengths]
 
 
 def read_checkpoint(path: Path) -> MAIA2Model:
@@ -101,7 +112,7 @@ def read_checkpoint(path: Path) -> MAIA2Model:
     try:
         saved = saved.get("model_state_dict", saved)
         tensors = {name.removeprefix("module."): tensor for name, tensor in saved.items()}
-        model = MAIA2Model(len(utils.get_all_possible_moves()), utils.create_elo_dict(), _sizes(tensors))
+        model = random_model(sizes_of(tensors))
         model.load_state_dict(tensors)
     except (AttributeError, KeyError, RuntimeError, ValueError) as error:
         raise NetError(
@@ -110,19 +121,19 @@ def read_checkpoint(path: Path) -> MAIA2Model:
     return model
 
 
-def _sizes(tensors: Mapping[str, torch.Tensor]) -> SimpleNamespace:
+def sizes_of(tensors: Mapping[str, torch.Tensor]) -> dict[str, int]:
     """The config that the package needs to build a model, read from the shapes of its tensors."""
     dim_cnn, input_channels, _, _ = tensors["chess_cnn.conv1.weight"].shape
     _, vit_length, dim_vit = tensors["pos_embedding"].shape
-    return SimpleNamespace(
-        dim_cnn=dim_cnn,
-        input_channels=input_channels,
-        vit_length=vit_length,
-        dim_vit=dim_vit,
-        elo_dim=tensors["elo_embedding.weight"].shape[-1],
-        num_blocks_cnn=sum(name.endswith(".conv2.weight") for name in tensors),
-        num_blocks_vit=sum(name.endswith(".to_qkv.weight") for name in tensors),
-    )
+    return {
+        "dim_cnn": dim_cnn,
+        "input_channels": input_channels,
+        "vit_length": vit_length,
+        "dim_vit": dim_vit,
+        "elo_dim": tensors["elo_embedding.weight"].shape[-1],
+        "num_blocks_cnn": sum(name.endswith(".conv2.weight") for name in tensors),
+        "num_blocks_vit": sum(name.endswith(".to_qkv.weight") for name in tensors),
+    }
 
 
 def _pretrained(speed: str) -> MAIA2Model:
