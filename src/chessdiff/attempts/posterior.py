@@ -1,0 +1,126 @@
+"""Fit puzzles' and players' ratings to attempts, all at once, so that the attempts' order does not matter.
+
+A player solves a puzzle with Elo's chance, and every rating has a normal prior. The posterior is taken as
+normal too, and found by Newton's method. Inside, ratings are in units of log-odds.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chessdiff.attempts.glicko import SCALE, Floats, win_chance
+from chessdiff.attempts.network import Network, Places
+
+STATED_DEVIATION = 75.0
+"""How far off a stated rating may be: about the deviation of a regular solver on Lichess."""
+CLASS_DEVIATION = 500.0
+"""How far the mean of the players with no stated rating may be from that of the puzzles they tried."""
+CLASS_SPREAD = 300.0
+"""How far those players are expected to be from their mean, until their attempts say otherwise."""
+
+_SPREAD_WEIGHT = 5  # `CLASS_SPREAD` counts as much as this many well-known players
+_MOST_STEPS = 60
+_SETTLED = 0.1 / SCALE
+
+
+class Normal(NamedTuple):
+    """Beliefs about ratings, in rating points."""
+
+    mean: Floats
+    deviation: Floats
+
+
+class Outcomes(NamedTuple):
+    """Attempts, one to an element. Players are numbered from 0, with no gap."""
+
+    players: Places
+    puzzles: Places
+    solved: NDArray[np.bool_]
+    stated: Floats
+    """The player's stated rating at the time. It is NaN in all of a player's attempts or in none."""
+
+
+class Posterior(NamedTuple):
+    """What is believed after the attempts."""
+
+    puzzles: Normal
+    players: Normal
+    """For a player with stated ratings, how far above them the player is."""
+    newcomer: Normal
+    """One more player with no stated rating, in arrays of one element."""
+
+
+def fit(predictions: Normal, outcomes: Outcomes) -> Posterior:
+    """The posterior after `outcomes`, which may be empty, for puzzles with these priors."""
+    problem = _Problem(predictions, outcomes)
+    means, spread = problem.centres, CLASS_SPREAD / SCALE
+    own_variances = np.zeros_like(means)
+    for _ in range(_MOST_STEPS):
+        network, step = problem.newton_step(means, own_variances, spread)
+        means, own_variances = means + step, 1 / (network.own + network.linked)
+        spread, before = problem.spread(means, own_variances, spread), spread
+        if max(np.abs(step).max(), abs(spread - before)) < _SETTLED:
+            break
+    variances = network.variances()
+    variances[-1] += spread**2
+    ends = [len(predictions.mean), -1]
+    parts = zip(np.split(SCALE * means, ends), np.split(SCALE * np.sqrt(variances), ends), strict=True)
+    return Posterior(*(Normal(*part) for part in parts))
+
+
+def flattening(variance: Floats | float) -> Floats:
+    """By how much a doubt about a lead, in log-odds, shrinks the log-odds of winning (MacKay's form)."""
+    return 1 / np.sqrt(1 + np.pi / 8 * np.asarray(variance))
+
+
+class _Problem:
+    """The nodes are the puzzles, then the players, then the mean of the class: those with no stated rating.
+
+    The links are the attempts, then a tie from each member of the class to its mean.
+    """
+
+    def __init__(self, predictions: Normal, outcomes: Outcomes) -> None:
+        count = len(predictions.mean)
+        stated = np.bincount(outcomes.players, ~np.isnan(outcomes.stated)) > 0
+        level = np.mean(predictions.mean[outcomes.puzzles] if len(outcomes.puzzles) else predictions.mean)
+        self.centres = np.concatenate([predictions.mean, np.where(stated, 0, level), [level]]) / SCALE
+        deviations = [predictions.deviation, np.where(stated, STATED_DEVIATION, np.inf), [CLASS_DEVIATION]]
+        self.precisions = (SCALE / np.concatenate(deviations)) ** 2
+        self.players, self.puzzles = count + outcomes.players, outcomes.puzzles
+        self.offsets = np.nan_to_num(outcomes.stated) / SCALE
+        self.solved = outcomes.solved.astype(np.float64)
+        self.members = count + np.flatnonzero(~stated)
+        self.heads = np.concatenate([self.players, self.members])
+        self.tails = np.concatenate([self.puzzles, np.full(len(self.members), len(self.centres) - 1)])
+
+    def newton_step(self, means: Floats, variances: Floats, spread: float) -> tuple[Network, Floats]:
+        """The curvature at `means`, and a step from there that does not raise the loss."""
+        slopes = flattening(variances[self.players] + variances[self.puzzles])
+
+        def leads(at: Floats) -> Floats:
+            return at[self.players] + self.offsets - at[self.puzzles]
+
+        def loss(at: Floats) -> float:
+            lead = leads(at)
+            misfit = np.sum(np.logaddexp(0, slopes * lead) / slopes - self.solved * lead)
+            straying = np.sum(self.precisions * (at - self.centres) ** 2)
+            return float(misfit + (straying + np.sum((at[self.members] - at[-1]) ** 2) / spread**2) / 2)
+
+        chances = win_chance(SCALE * slopes * leads(means))
+        ties = np.full(len(self.members), spread**-2)
+        weights = np.concatenate([slopes * chances * (1 - chances), ties])
+        network = Network(self.precisions, self.heads, self.tails, weights)
+        pulls = np.concatenate([self.solved - chances, ties * (means[-1] - means[self.members])])
+        step = network.solve(self.precisions * (self.centres - means) + network.at_ends(pulls, -pulls))
+        # Within half a unit the curvature cannot change enough for a step to overshoot.
+        while np.abs(step).max() > 0.5 and loss(means + step) > loss(means):
+            step /= 2
+        return network, step
+
+    def spread(self, means: Floats, variances: Floats, spread: float) -> float:
+        """A better estimate of the class's spread: each member counts as far as attempts have placed them."""
+        squares = np.sum((means[self.members] - means[-1]) ** 2)
+        placed = np.sum(1 - variances[self.members] / spread**2)
+        expected = _SPREAD_WEIGHT * (CLASS_SPREAD / SCALE) ** 2
+        return float(np.sqrt((squares + expected) / (placed + _SPREAD_WEIGHT)))
