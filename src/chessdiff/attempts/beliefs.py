@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from chessdiff.attempts.estimate import Ranged, deviation_of
 from chessdiff.attempts.glicko import SCALE, Floats, win_chance
 from chessdiff.attempts.network import Places
-from chessdiff.attempts.posterior import STATED_DEVIATION, Normal, Outcomes, fit, flattening
+from chessdiff.attempts.posterior import STATED_DEVIATION, Fitted, Normal, Outcomes, fit, flattening
 
 
 class Attempt(NamedTuple):
@@ -30,6 +30,7 @@ class Belief(NamedTuple):
 
     rating: float
     deviation: float
+    own_deviation: float
     attempts: int = 0
     solved: int = 0
 
@@ -51,7 +52,7 @@ class Beliefs:
         priors = [predictions[puzzle] for puzzle in puzzles or predictions]
         means = np.array([prior.rating for prior in priors])
         posterior = fit(Normal(means, np.array([deviation_of(prior) for prior in priors])), outcomes)
-        strengths = Normal(posterior.players.mean + np.nan_to_num(latest), posterior.players.deviation)
+        strengths = posterior.players._replace(mean=posterior.players.mean + np.nan_to_num(latest))
         self.puzzles = _named(puzzles, posterior.puzzles, puzzle_places, solved)
         self.players = _named(players, strengths, player_places, solved)
         self._newcomer = Belief(*(float(part[0]) for part in posterior.newcomer))
@@ -62,7 +63,8 @@ class Beliefs:
     def puzzle(self, puzzle: str) -> Belief:
         """The belief about a puzzle, which is its prediction if nobody has tried it."""
         prediction = self._predictions[puzzle]
-        return self.puzzles.get(puzzle) or Belief(prediction.rating, deviation_of(prediction))
+        deviation = deviation_of(prediction)
+        return self.puzzles.get(puzzle) or Belief(prediction.rating, deviation, deviation)
 
     def player(self, player: str, stated: float | None = None) -> Belief:
         """The belief about a player, known or new, whose rating may now be `stated` anew."""
@@ -71,7 +73,7 @@ class Beliefs:
             return belief
         if player in self._stated:
             return belief._replace(rating=belief.rating + stated - self._stated[player])
-        return belief._replace(rating=stated, deviation=STATED_DEVIATION)
+        return belief._replace(rating=stated, deviation=STATED_DEVIATION, own_deviation=STATED_DEVIATION)
 
     def nudge(self, attempt: Attempt) -> None:
         """Take in one more attempt in constant time, by moving only its player and its puzzle."""
@@ -90,11 +92,12 @@ def solve_chances(player: Belief, ratings: Floats | float, deviations: Floats | 
 
 
 def _nudged(own: Belief, other: Belief, surprise: float, solved: bool) -> Belief:
-    """One step of Glicko: `surprise` is `own`'s score less the expected one."""
+    """A step as in Glicko, on the doubt that is `own`'s alone. `surprise` is its score less the expected."""
     slope = float(flattening((other.deviation / SCALE) ** 2))
-    variance = 1 / (own.deviation**-2 + (slope / SCALE) ** 2 * abs(surprise) * (1 - abs(surprise)))
+    variance = 1 / (own.own_deviation**-2 + (slope / SCALE) ** 2 * abs(surprise) * (1 - abs(surprise)))
     rating = own.rating + variance * slope * surprise / SCALE
-    return Belief(rating, math.sqrt(variance), own.attempts + 1, own.solved + solved)
+    deviation = math.sqrt(own.deviation**2 - own.own_deviation**2 + variance)
+    return Belief(rating, deviation, math.sqrt(variance), own.attempts + 1, own.solved + solved)
 
 
 def _numbered(names: list[str]) -> tuple[list[str], Places]:
@@ -113,6 +116,6 @@ def _latest(players: Places, stated: Floats, times: Floats) -> Floats:
     return np.bincount(players, np.where(chosen, stated, 0)) / np.where(counts, counts, np.nan)
 
 
-def _named(names: list[str], normal: Normal, places: Places, solved: NDArray[np.bool_]) -> dict[str, Belief]:
-    columns = (*normal, np.bincount(places), np.bincount(places, solved).astype(int))
-    return dict(zip(names, map(Belief, *(column.tolist() for column in columns)), strict=False))
+def _named(names: list[str], fitted: Fitted, places: Places, solved: NDArray[np.bool_]) -> dict[str, Belief]:
+    columns = (*fitted, np.bincount(places), np.bincount(places, solved).astype(int))
+    return dict(zip(names, map(Belief, *(column.tolist() for column in columns)), strict=True))

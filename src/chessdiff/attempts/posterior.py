@@ -41,13 +41,22 @@ class Outcomes(NamedTuple):
     """The player's stated rating at the time. It is NaN in all of a player's attempts or in none."""
 
 
+class Fitted(NamedTuple):
+    """Beliefs about ratings after the attempts, in rating points."""
+
+    mean: Floats
+    deviation: Floats
+    own_deviation: Floats
+    """What would be left of `deviation` if every other rating were known."""
+
+
 class Posterior(NamedTuple):
     """What is believed after the attempts."""
 
-    puzzles: Normal
-    players: Normal
+    puzzles: Fitted
+    players: Fitted
     """For a player with stated ratings, how far above them the player is."""
-    newcomer: Normal
+    newcomer: Fitted
     """One more player with no stated rating, in arrays of one element."""
 
 
@@ -62,11 +71,10 @@ def fit(predictions: Normal, outcomes: Outcomes) -> Posterior:
         spread, before = problem.spread(means, own_variances, spread), spread
         if max(np.abs(step).max(), abs(spread - before)) < _SETTLED:
             break
-    variances = network.variances()
-    variances[-1] += spread**2
-    ends = [len(predictions.mean), -1]
-    parts = zip(np.split(SCALE * means, ends), np.split(SCALE * np.sqrt(variances), ends), strict=True)
-    return Posterior(*(Normal(*part) for part in parts))
+    variances = np.array([network.variances(), own_variances])
+    variances[:, -1] += spread**2
+    figures = SCALE * np.vstack([means, np.sqrt(variances)])
+    return Posterior(*(Fitted(*part) for part in np.split(figures, [len(predictions.mean), -1], axis=1)))
 
 
 def flattening(variance: Floats | float) -> Floats:

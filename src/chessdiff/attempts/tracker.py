@@ -72,7 +72,7 @@ class Tracker:
         self._check(puzzle)
         if solved not in (True, False):
             raise SettingError(f"solved is True or False, not {solved!r}")
-        attempt = Attempt(player, puzzle, bool(solved), _checked_rating(player_rating), _seconds(time))
+        attempt = Attempt(player, puzzle, bool(solved), _checked_rating(player_rating), seconds_of(time))
         held = self._firsts.setdefault((player, puzzle), attempt)
         if held is attempt:
             if self._beliefs and ALWAYS_REFIT < len(self._firsts) < REFIT_GROWTH * self._fitted:
@@ -103,11 +103,11 @@ class Tracker:
 
     def player(self, player: str) -> Estimate:
         """A player's rating now. One with no attempts is taken for a newcomer to the same class."""
-        rating, deviation, *counts = self._current().player(player)
+        rating, deviation, _, *counts = self._current().player(player)
         return Estimate(rating, rating - HALF_RANGE * deviation, rating + HALF_RANGE * deviation, *counts)
 
     def chance(self, player: str, puzzle: str, *, player_rating: float | None = None) -> float:
-        """The chance that the player solves the puzzle at first sight. Raises `SettingError` as `add` does."""
+        """The chance that the player solves the puzzle at first sight. Raises `SettingError`."""
         return self._chances(player, [puzzle], player_rating)[0]
 
     def next_puzzles(
@@ -158,7 +158,8 @@ def _checked_rating(rating: float | None) -> float | None:
     return rating
 
 
-def _seconds(time: float | datetime | None) -> float | None:
+def seconds_of(time: float | datetime | None) -> float | None:
+    """A time as a number. Raises `SettingError` if it is not finite."""
     if isinstance(time, datetime):
         return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
     if time is not None and not math.isfinite(time):

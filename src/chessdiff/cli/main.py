@@ -20,6 +20,7 @@ from chessdiff.cli.generate import generate
 from chessdiff.cli.mine import mine
 from chessdiff.cli.rate import rate
 from chessdiff.cli.summary import tell
+from chessdiff.cli.update import ManyLogs, update
 from chessdiff.errors import ChessdiffError
 
 
@@ -82,6 +83,7 @@ app.command()(rate)
 app.command()(explain)
 app.command()(mine)
 app.command()(generate)
+app.command(cls=ManyLogs)(update)
 app.command()(annotate)
 app.add_typer(nets.app, name="nets")
 

@@ -1,0 +1,114 @@
+"""Read a log of attempts: any table with the columns player, puzzle and solved."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from datetime import datetime
+from functools import lru_cache
+from itertools import chain
+from pathlib import Path
+from typing import NamedTuple
+
+from chessdiff.attempts.beliefs import Attempt
+from chessdiff.attempts.tracker import seconds_of
+from chessdiff.errors import FormatError
+from chessdiff.formats.named_rows import read_named_rows
+from chessdiff.formats.names import folded
+from chessdiff.formats.writing.rows import visible
+from chessdiff.notation import quoted
+
+_SPELLINGS = {
+    "player": ("player", "playerid", "playername", "user", "userid", "username", "pupil", "student", "name"),
+    "puzzle": ("puzzle", "puzzleid", "problem", "problemid", "id"),
+    "solved": ("solved", "correct", "success", "win", "result"),
+    "player_rating": ("playerrating", "userrating"),
+    "time": ("time", "timestamp", "datetime", "date", "when"),
+}
+_NEEDED = ("player", "puzzle", "solved")
+# With what a spreadsheet writes for TRUE and FALSE in some other languages.
+_YES = "1 1.0 yes y true t solved correct win won pass ✓ ✔ wahr vrai verdadero vero waar ja oui sí si"
+_NO = "0 0.0 no n false f failed wrong incorrect loss lost fail ✗ ✘ falsch faux falso onwaar nein nee non"
+_OUTCOMES = dict.fromkeys(_YES.split(), True) | dict.fromkeys(_NO.split(), False)
+_ABSENT = frozenset({"", "-", "?", "na", "n/a", "nan", "nat", "none", "null"})
+_GUARD = re.compile(r"^'(?=\s*[=+\-@]|\t)")
+_MILLISECONDS = 1e11  # in seconds, this would be past the year 5000
+
+
+class LogRow(NamedTuple):
+    """A row of a log: it has an attempt or an error, never both."""
+
+    source: str
+    line: int
+    attempt: Attempt | None
+    error: str | None = None
+    warning: str | None = None
+
+
+def read_log(source: str | Path, *, encoding: str | None = None) -> Iterator[LogRow]:
+    """Stream an attempt or an error for each row. Raises `FormatError` if the file cannot be read at all."""
+    name = str(source)
+    for row in read_named_rows(source, tuple(chain(*_SPELLINGS.values())), encoding=encoding):
+        try:
+            if row.error:
+                raise FormatError(row.error)
+            yield LogRow(name, row.line, *_parsed(row.cells))
+        except FormatError as error:
+            yield LogRow(name, row.line, None, str(error))
+
+
+def unguarded(cell: str) -> str:
+    """A cell without the apostrophe that kept a spreadsheet from running it."""
+    return _GUARD.sub("", cell)
+
+
+@lru_cache(maxsize=2**16)
+def plain_name(cell: str) -> str:
+    """A player's name or a puzzle's id, the same whichever of our formats it went through."""
+    return unicodedata.normalize("NFC", visible(unguarded(cell.strip()).strip()))
+
+
+def _parsed(cells: Mapping[str, str]) -> tuple[Attempt, None, str | None]:
+    columns = _columns(tuple(cells))
+    player, puzzle, solved, rating, time = ["" if name is None else cells[name].strip() for name in columns]
+    if not (player and puzzle):
+        raise FormatError(f"the row names no {'puzzle' if player else 'player'}")
+    if (outcome := _OUTCOMES.get(solved.lower())) is None:
+        raise FormatError(
+            f"solved is {quoted(solved) if solved else 'empty'}, not yes, no, 1, 0, true or false"
+        )
+    try:
+        stated = None if rating.lower() in _ABSENT else float(rating)
+    except ValueError:
+        raise FormatError(f"player_rating is {quoted(rating)}, not a number") from None
+    seconds, warning = None, None
+    if time.lower() not in _ABSENT and (seconds := _seconds(time)) is None:
+        warning = "the time is no number, and no date like 2026-03-01 17:02, so the rows' order is used"
+    return Attempt(plain_name(player), plain_name(puzzle), outcome, stated, seconds), None, warning
+
+
+@lru_cache(maxsize=256)
+def _columns(names: tuple[str, ...]) -> list[str | None]:
+    """The file's name for each of `_SPELLINGS`. Raises `FormatError` if a needed one is missing."""
+    given = {folded(name): name for name in reversed(names)}
+    found = {
+        column: next((given[spelling] for spelling in spellings if spelling in given), None)
+        for column, spellings in _SPELLINGS.items()
+    }
+    if missing := [column for column in _NEEDED if found[column] is None]:
+        raise FormatError(
+            f"no column is named {' or '.join(missing)}: a log has the columns player, puzzle and solved, "
+            f"and this has {quoted(', '.join(names))}"
+        )
+    return list(found.values())
+
+
+def _seconds(text: str) -> float | None:
+    """A number, or a date and time in ISO 8601, as seconds; `None` for any other text."""
+    with suppress(ValueError):
+        number = float(text)
+        return None if not math.isfinite(number) else number / 1000 if number > _MILLISECONDS else number
+    with suppress(ValueError):
+        return seconds_of(datetime.fromisoformat(text))
+    return None
