@@ -10,6 +10,8 @@ from functools import cache
 from itertools import pairwise
 from pathlib import Path
 
+from chessdiff._moved import MOVED
+
 ROOT = Path(__file__).resolve().parents[1]
 PAGE = ROOT / "docs/reference.md"
 
@@ -41,7 +43,7 @@ PUBLIC = {
         "chessdiff.encoding.position_code": "decode_position",
     },
     "Writing": {
-        "chessdiff._runtime.files": "atomic_path",
+        "chessdiff.files": "atomic_path",
     },
     "Engines": {
         "chessdiff.engines.stockfish": "Stockfish",
@@ -80,6 +82,13 @@ PUBLIC = {
     },
 }
 
+# Of these classes, only some members are public.
+PUBLIC_MEMBERS = {
+    "Entry": "source line id fen moves columns pgn column",
+    "Record": "entry puzzle error warnings rule position",
+    "Rescaler": "load save __call__",
+}
+
 INTRODUCTION = """\
 # Python reference
 
@@ -102,7 +111,8 @@ def public_paths():
 
 @cache
 def _source(module):
-    path = ROOT / "src" / module.replace(".", "/")
+    inner = module.removeprefix("chessdiff").lstrip(".")
+    path = ROOT / "src/chessdiff" / MOVED.get(inner, inner).replace(".", "/")
     return ast.parse((path / "__init__.py" if path.is_dir() else path.with_suffix(".py")).read_bytes())
 
 
@@ -148,7 +158,7 @@ def _signature(name, node):
         return name
     if {"property", "cached_property"} & set(map(ast.unparse, node.decorator_list)):
         return f"{name}: {ast.unparse(node.returns)}"
-    parameters = re.sub(r"^(self|cls)\b(, )?", "", ast.unparse(node.args))
+    parameters = re.sub(r"^(self|cls)\b(, )?", "", ast.unparse(node.args)).replace("=", " = ")
     return f"{name}({parameters}) -> {ast.unparse(node.returns)}".removesuffix(" -> None")
 
 
@@ -163,11 +173,15 @@ def _entry(module, name):
         yield f"`{signature}`"
     yield from _paragraphs(text or UNDOCUMENTED)
     if isinstance(node, ast.ClassDef) and (members := _members(home, node)):
-        yield "\n".join(
-            f"- `{_signature(name if member == '__init__' else member, own)}`"
-            + f": {' '.join(_paragraphs(said))}" * bool(said)
-            for member, (own, said) in members.items()
-        )
+        shown = PUBLIC_MEMBERS[name].split() if name in PUBLIC_MEMBERS else members
+        yield "\n".join(_bullet(name, member, *members[member]) for member in shown)
+
+
+def _bullet(owner, member, node, text):
+    if "classmethod" in map(ast.unparse, getattr(node, "decorator_list", ())):
+        member = f"{owner}.{member}"
+    signature = _signature(owner if member == "__init__" else member, node)
+    return f"- `{signature}`" + f": {' '.join(_paragraphs(text))}" * bool(text)
 
 
 def page():

@@ -1,6 +1,7 @@
 """Each part of the package imports only from the floors below it."""
 
 import ast
+import re
 import subprocess
 import sys
 
@@ -71,3 +72,9 @@ def test_rating_loads_none_of_the_training_libraries():
     loaded = set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
     assert "onnxruntime" in loaded
     assert not loaded & {"torch", "pytorch_lightning", "hydra", "wandb", "scipy", "matplotlib"}
+
+
+def test_contributing_shows_these_floors():
+    rows = re.findall(r"(?m)^\| (\d+) \| (.+?) \|", (ROOT / "CONTRIBUTING.md").read_text(encoding="utf-8"))
+    assert {part: int(floor) for floor, parts in rows for part in re.findall(r"`(\w+)", parts)} == FLOOR_OF
+    assert {path.stem for path in PACKAGE.iterdir()} - {"__pycache__", "py"} == FLOOR_OF.keys()
