@@ -117,21 +117,23 @@ def test_any_id_stays_inside_its_record(name):
     assert "ChessdiffError" in bad.headers
 
 
-def test_a_pgn_keeps_its_own_text():
-    text = written(write_pgn, rated(pgn=GAME))
+def test_a_pgn_keeps_its_own_text(tmp_path):
+    text = rewritten(tmp_path, GAME)
     tags, movetext = GAME.split("\n\n")
-    assert text.startswith(tags + '\n[ChessdiffRating "1200"]\n')
-    assert text.endswith(f"]\n\n{movetext}\n\n")
+    assert text.startswith(f"{tags}\n")
+    assert '[ChessdiffRating "1200"]\n' in text
+    assert text.endswith(f"}}\n{movetext}\n\n")
 
 
-def test_rating_a_pgn_again_replaces_the_rating():
-    once = written(write_pgn, rated(points=900, warnings=("pv_cut",), pgn=GAME))
-    assert written(write_pgn, rated(pgn=once)) == written(write_pgn, rated(pgn=GAME))
+def test_rating_a_pgn_again_replaces_the_rating(tmp_path):
+    [record] = read_back(tmp_path, GAME)
+    once = written(write_pgn, Result(record, rating_of(900, warnings=("pv_cut",), rescaled=True)))
+    assert rewritten(tmp_path, once) == rewritten(tmp_path, GAME)
 
 
-def test_a_cut_off_game_does_not_swallow_the_next():
-    text = written(write_pgn, failed(cause="cut off", pgn=GAME[: GAME.index("at f7")]), rated(pgn=GAME))
-    assert "{ Look" in text.split("[Event")[1]
+def test_a_cut_off_game_does_not_swallow_the_next(tmp_path):
+    text = rewritten(tmp_path, GAME[: GAME.index("at f7")]) + rewritten(tmp_path, GAME)
+    assert "Look" in text.split("[Event")[1]
     assert [tuple(game.mainline_moves()) for game in games_of(text)] == [(), LEGAL.moves]
 
 
@@ -190,7 +192,7 @@ def test_a_line_that_stockfish_changed_replaces_the_old_one(tmp_path):
     result = rated(warnings=("line_extended",), pgn=short.entry.pgn, columns=short.entry.columns)
     [record] = read_back(tmp_path, text := written(write_pgn, result))
     assert (record.puzzle, record.entry.columns["Annotator"]) == (LEGAL, "Zoë")
-    assert "% { Look at f7." in text
+    assert "( Look at f7. [ %csl Gf7] ) 6. Bxf7+! (6. Kxd1 $2 dxe5) 1-0 }" in text
 
 
 def test_a_kept_game_remembers_that_the_opponent_moves_first(tmp_path):

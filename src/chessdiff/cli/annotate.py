@@ -28,6 +28,8 @@ def annotate(
     file: Annotated[str, typer.Argument(metavar="FILE", help="Puzzles in any format; - is standard input.")],
     output: options.Output = None,
     first_move: options.FirstMover = None,
+    encoding: options.Encoding = None,
+    language: options.Language = None,
     rapid: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A rapid checkpoint, in place of the makers' own.")
     ] = None,
@@ -48,7 +50,7 @@ def annotate(
     protect_inputs(filter(None, [file, rapid, blitz]), output)
     if output and output.suffix.lower() not in ("", ".csv", ".txt"):
         raise SettingError(f"annotate writes plain CSV, so {output} should end in .csv")
-    entries = read_entries(file, first_move=first_move)
+    entries = read_entries(file, first_move=first_move, encoding=encoding, language=language)
     first = next(entries)  # an unreadable file fails here, before any model is downloaded
     counts: Counter[str] = Counter()
     with open_output(output, options.Format.CSV) as target:

@@ -136,7 +136,9 @@ def check_files(files: list[str]) -> None:
             raise FormatError(f"{name}: there is no such file")
 
 
-def given_entry(fen: str | None, moves: str | None, first_move: FirstMove | None, solve: bool) -> Entry:
+def given_entry(
+    fen: str | None, moves: str | None, first_move: FirstMove | None, solve: bool, language: str | None = None
+) -> Entry:
     """The record that `--fen` and `--moves` give. Raises `SettingError` if one of them is missing."""
     from chessdiff.formats.reading import entry_of
 
@@ -144,7 +146,7 @@ def given_entry(fen: str | None, moves: str | None, first_move: FirstMove | None
         raise SettingError("give the position with --fen")
     if moves is None and not solve:
         raise SettingError("give the solution with --moves, or let Stockfish find it with --solve")
-    return entry_of(fen, moves or "", first_move=first_move)
+    return entry_of(fen, moves or "", first_move=first_move, language=language)
 
 
 @contextmanager

@@ -71,11 +71,11 @@ def rate(
         if fen is not None or moves is not None:
             raise SettingError("give either files or --fen and --moves, not both")
         options.check_files(files)
-        entries = _read_files(files, first_move)
+        entries = _read_files(files, first_move, encoding, language)
     elif fen is None and moves is None:
         raise SettingError("nothing to rate: give a file, - for standard input, or --fen and --moves")
     else:
-        entries = iter([options.given_entry(fen, moves, first_move, solve)])
+        entries = iter([options.given_entry(fen, moves, first_move, solve, language)])
 
     if scheduler is not None and workers:
         raise SettingError("give either --workers or --scheduler: a cluster has its own workers")
@@ -135,13 +135,15 @@ def _on_a_cluster(load: Callable[[list[str]], Rater], models: list[str]) -> Call
     return partial(load_exactly, name_of(map(Bundle.open, models)), partial(load, places))
 
 
-def _read_files(files: list[str], first_move: FirstMove | None) -> Iterator[Entry]:
+def _read_files(
+    files: list[str], first_move: FirstMove | None, encoding: str | None, language: str | None
+) -> Iterator[Entry]:
     """Each file's entries. Among several files, one that cannot be read is a bad record."""
     from chessdiff.formats.reading import read_entries
 
     for name in files:
         try:
-            yield from read_entries(name, first_move=first_move)
+            yield from read_entries(name, first_move=first_move, encoding=encoding, language=language)
         except FormatError as error:
             if len(files) == 1:
                 raise

@@ -24,6 +24,9 @@ CHUNK = 256
 POOL_CHUNKS = 8
 """A shorter input is done before a pool would have started."""
 
+_MINED_KINDS = ("missed", "found", "allowed", "unplayed")
+_MINED_FIELDS = ("kind", "point", "title", "story", "white", "black", "date", "link")
+
 
 @dataclass(frozen=True)
 class Result:
@@ -63,7 +66,10 @@ def rate_records(rater: Rater, records: Iterable[Record]) -> list[Result]:
     """One result for each record. A puzzle that the model refuses becomes a bad record."""
     records = [_refused(rater, record) for record in records]
     ratings = iter(rater.rate(record.puzzle for record in records if record.puzzle))
-    return [Result(record, next(ratings) if record.puzzle else None) for record in records]
+    return [
+        Result(record, next(ratings), _origin(record.entry)) if record.puzzle else Result(record, None)
+        for record in records
+    ]
 
 
 def rate_stream(
@@ -118,6 +124,14 @@ class _Job:
         self.rater = self.rater or self.load()
         records = map(check_entry, entries)
         return rate_records(self.rater, map(self.prepare, records) if self.prepare else records)
+
+
+def _origin(entry: Entry) -> dict[str, Scalar]:
+    """What `mine` wrote of a puzzle's game, in columns or tags, so that it survives being rated again."""
+    cells = entry.columns
+    if cells.get("kind", cells.get("ChessdiffKind")) not in _MINED_KINDS:
+        return {}
+    return {name: cells.get(name) or cells.get(f"Chessdiff{name.title()}") or None for name in _MINED_FIELDS}
 
 
 def _refused(rater: Rater, record: Record) -> Record:

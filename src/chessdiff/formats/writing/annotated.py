@@ -3,6 +3,7 @@
 import csv
 import json
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from tempfile import SpooledTemporaryFile
 from typing import TextIO
 
@@ -15,7 +16,7 @@ _LEADING = ("PuzzleId", "FEN", "Moves")
 _OURS = {folded(name): name for name in (*_LEADING, "error")}
 _REPLACED = {folded(name) for name in SUCCESS_COLUMNS}
 # A reader would weigh these against our FEN and Moves.
-_RIVALS = {*_OURS, "result", *spellings("FEN"), *spellings("Moves"), *spellings("Line")}
+_RIVALS = {*_OURS, "result", *chain(*map(spellings, ("FEN", "Moves", "Line", "Side", "Solver")))}
 
 
 def write_annotated(annotated: Iterable[tuple[Record, Sequence[float]]], file: TextIO) -> None:

@@ -1,86 +1,107 @@
-"""Rows as PGN. A game from a PGN file keeps its own text, and gains tags."""
+"""Rows as PGN that imports into a Lichess study. A game from a PGN file keeps its own tags and notes.
+
+Lichess takes only letters in a tag's name, loses the moves after ``%`` lines, and drops the tags that it does
+not know. So the rating is also in the chapter's name and in a comment.
+"""
 
 import re
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TextIO
+
+import chess
 
 from chessdiff.formats.names import folded
 from chessdiff.formats.records import Record
-from chessdiff.formats.writing.rows import Row, Value, one_line, visible
+from chessdiff.formats.writing.movetext import after_tags, comment, plain_movetext
+from chessdiff.formats.writing.rows import Row, Value, one_line
 
-_OUR_TAG = re.compile(r'^[ \t]*\[Chessdiff\w+ ".*"\][ \t]*(\n|\Z)', re.MULTILINE)
-# Tags, several to a line or not, and any line that starts like one.
-_TAG_SECTION = re.compile(r'(\s*(\[\w+[ \t]*"([^"\\\n]|\\.)*"[ \t]*\]|\[[ \t]*\w.*|%.*))*')
-_TAGGED_FIELDS = ("rating", "low", "high", "model", "themes", "warnings", "error")
-_NEW_LINE = {"solved", "line_extended", "line_cut"}
-_ABOUT_THE_OLD_LINE = re.compile("fen|setup|result|plycount|tacticline|chessdiff.*")
+_RATED_FIELDS = ("rating", "low", "high", "model", "themes", "warnings", "error", "rescaled")
+_OUR_COMMENT = re.compile(r"\{\s*Rated -?\d+ by chessdiff [^}]*\}\s*")
+_OUR_SUFFIX = re.compile(r" \(rated -?\d+\)$")
+_LONGEST_NAME = 64  # with the rating, it fits Lichess's name of a chapter
+_DIGITS = "Zero One Two Three Four Five Six Seven Eight Nine".split()  # noqa: SIM905
+_ABOUT_THE_OLD_LINE = {"fen", "setup", "result", "plycount", "tacticline"}
+_RULES_THAT_DO_NOT_TRAVEL = ("flag", "habit")
 
 
 def write_pgn(rows: Iterable[Row], file: TextIO) -> None:
-    """Write a game for each row, as the rows arrive. Tags from an earlier rating are replaced."""
+    """Write a game for each row, as the rows arrive. An earlier rating is replaced."""
     for row in rows:
-        tags, movetext = _game(row.record)
+        tags, movetext = (
+            _new_game(row.record, _roster(row)) if row.record.entry.pgn is None else _own_game(row.record)
+        )
         fields = row.fields()
-        added = [
-            _tag("Chessdiff" + "".join(word.title() for word in re.findall("[A-Za-z0-9]+", name)), value)
-            for name in (*_TAGGED_FIELDS, *row.extra)
-            if (value := fields[name]) not in (None, ())
-        ]
-        file.write("\n".join([*tags, *added, "", movetext, "", ""]))
+        ours = {_tag_name(f"Chessdiff {name}"): fields.get(name) for name in (*_RATED_FIELDS, *row.extra)}
+        tags = {name: value for name, value in _named(tags, row).items() if name not in ours}
+        added = {name: value for name, value in ours.items() if value not in (None, ())}
+        if row.rating is not None:
+            movetext = (
+                f"{{ Rated {row.rating} by chessdiff (80% range {row.low} to {row.high}). }}\n{movetext}"
+            )
+        file.write("\n".join([*(_tag(*tag) for tag in (tags | added).items()), "", movetext, "", ""]))
 
 
-def _game(record: Record) -> tuple[list[str], str]:
-    """A record's lines of tags, and its moves."""
-    entry = record.entry
-    if entry.pgn is None:
-        tags = {
-            "Event": entry.id,
-            "Site": "?",
-            "Date": "????.??.??",
-            "Round": "?",
-            "White": "?",
-            "Black": "?",
-        }
-        lines, movetext = _new_game(record, tags)
-        return [*lines, _tag("PuzzleId", entry.id)], movetext
-    lines, movetext = _own_game(entry.pgn)
-    if _NEW_LINE.intersection(record.warnings):
-        tags = {
-            name: value
-            for name, value in entry.columns.items()
-            if not _ABOUT_THE_OLD_LINE.fullmatch(folded(name))
-        }
-        lines, new_movetext = _new_game(record, tags)
-        return lines, f"{_escaped(movetext)}\n{new_movetext}"
-    if "cut off" in (record.error or ""):
-        # Its open comment would swallow the next game, or its stump would pass for a whole line.
-        return lines, f"{_escaped(movetext)}\n*"
-    if record.puzzle and record.puzzle.setup and record.rule not in ("format", "mate"):
-        # The usual sign that the opponent moves first, since the flag or the file's habit does not travel.
-        lines.append(_tag("Tactic_line", record.puzzle.san))
-    return lines, movetext
+def _roster(row: Row) -> dict[str, str]:
+    """The usual first tags. A mined puzzle's are those of its game."""
+    known = {name: str(value) for name, value in row.extra.items() if value}
+    return {
+        "Event": known.get("title", row.record.entry.id),
+        "Site": known.get("link", "?"),
+        "Date": known.get("date", "????.??.??"),
+        "Round": "?",
+        "White": known.get("white", "?"),
+        "Black": known.get("black", "?"),
+    }
 
 
-def _new_game(record: Record, tags: dict[str, str]) -> tuple[list[str], str]:
+def _new_game(record: Record, tags: Mapping[str, str]) -> tuple[dict[str, str], str]:
     """A game that starts with the solver's move; an empty one for a bad record."""
-    puzzle = record.puzzle
-    tags = tags | {"Result": "*"} | ({"SetUp": "1", "FEN": puzzle.fen} if puzzle else {})
-    movetext = textwrap.fill(f"{puzzle.san} *", 79, break_on_hyphens=False) if puzzle else "*"
-    return [_tag(name, value) for name, value in tags.items()], movetext
+    if (puzzle := record.puzzle) is None:
+        return {**tags, "Result": "*"}, "*"
+    movetext = textwrap.fill(f"{puzzle.san} *", 79, break_on_hyphens=False)
+    return {**tags, "Result": "*", "SetUp": "1", "FEN": puzzle.fen}, movetext
 
 
-def _own_game(text: str) -> tuple[list[str], str]:
-    """A game's text, cut where its tags end."""
-    text = _OUR_TAG.sub("", visible(text)).strip()
-    section = _TAG_SECTION.match(text)
-    assert section is not None  # it may be empty
-    return [line for line in section[0].split("\n") if line.strip()], text[section.end() :].strip() or "*"
+def _own_game(record: Record) -> tuple[dict[str, str], str]:
+    """A game's own tags and moves. Moves that are not the puzzle's in standard PGN stay as a comment."""
+    entry, puzzle = record.entry, record.puzzle
+    tags = {_tag_name(name): value for name, value in entry.columns.items()}
+    text = _OUR_COMMENT.sub("", after_tags(entry.pgn or ""))
+    own = plain_movetext(text)
+    if puzzle is None:
+        # The stump of a game that is cut off must not pass for a whole line.
+        is_whole = own and (own.has_result or not entry.error)
+        return tags, own.text or "*" if own and is_whole else f"{comment(text)} *"
+    if not (own and own.solves(puzzle, tags.get("FEN", chess.STARTING_FEN))):
+        others = {name: value for name, value in tags.items() if folded(name) not in _ABOUT_THE_OLD_LINE}
+        tags, movetext = _new_game(record, others)
+        return tags, movetext if text in ("", "*") else f"{comment(text)}\n{movetext}"
+    if record.rule in _RULES_THAT_DO_NOT_TRAVEL:
+        tags = {name: value for name, value in tags.items() if folded(name) != "tacticline"}
+        tags["Solver"] = chess.COLOR_NAMES[puzzle.board().turn].title()
+        if puzzle.setup:  # the sign that other programs know
+            tags["TacticLine"] = puzzle.san
+    return tags, own.text
 
 
-def _escaped(text: str) -> str:
-    """Text on lines that PGN readers pass over."""
-    return "\n".join(f"% {line}" for line in text.split("\n"))
+def _named(tags: dict[str, str], row: Row) -> dict[str, str]:
+    """The tags with the record's id, and a chapter's name with the rating unless it has one of its own."""
+    tags = {**tags, "PuzzleId": tags.get("PuzzleId", row.record.entry.id)}
+    if "ChapterName" not in tags or _OUR_SUFFIX.search(tags["ChapterName"]):
+        name = _OUR_SUFFIX.sub(
+            "", tags.get("ChapterName") or str(row.extra.get("title") or row.record.entry.id)
+        )
+        tags["ChapterName"] = name[:_LONGEST_NAME] + ("" if row.rating is None else f" (rated {row.rating})")
+    return tags
+
+
+def _tag_name(name: str) -> str:
+    """In letters only: ``Tactic_line`` is ``TacticLine``, and ``Theme2`` is ``ThemeTwo``."""
+    words = re.findall("[A-Za-z]+|[0-9]", name)
+    return (
+        "".join(_DIGITS[int(word)] if word.isdigit() else word[0].upper() + word[1:] for word in words) or "X"
+    )
 
 
 def _tag(name: str, value: Value) -> str:

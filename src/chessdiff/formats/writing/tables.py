@@ -24,7 +24,7 @@ class UnratedError(FormatError):
 def write_csv(rows: Iterable[Row], file: TextIO, *, keep_columns: bool = False) -> None:
     """Write a header and a line for each row, in bounded memory. No cell can run as a formula.
 
-    Every rated row must have the same `extra` names.
+    Without `keep_columns`, the first rated row decides which `extra` names have a column.
     """
     rows = iter(rows)
     names = dict.fromkeys(Row(Record(Entry("", 0, ""))).fields())
@@ -38,7 +38,7 @@ def write_csv(rows: Iterable[Row], file: TextIO, *, keep_columns: bool = False) 
             if row.rating is not None and not keep_columns:
                 break
         waiting.seek(0)
-        writer = csv.DictWriter(file, names, lineterminator="\n")
+        writer = csv.DictWriter(file, names, extrasaction="ignore", lineterminator="\n")
         writer.writerow({name: csv_cell(name) for name in names})
         for fields in chain(map(json.loads, waiting), (row.fields() for row in rows)):
             writer.writerow({name: csv_cell(value) for name, value in fields.items()})
