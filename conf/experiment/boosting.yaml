@@ -28,3 +28,4 @@ boosting:
     batch_size: 1000
     lr: 0.01
     weight_decay: 0.001
+    plateau: null  # the learning rate falls linearly to 0; boosting_paper.yaml halves it on a plateau

@@ -1,22 +1,29 @@
 import csv
 import json
+import re
 import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from chessdiff._runtime.files import shipped
+from chessdiff.bundle import Bundle
 from chessdiff.cli.evaluate import main
+from chessdiff.data.leakage import TrainingPositions, position_hashes
 from chessdiff.data.splits import split_of
+from chessdiff.encoding.packed import Packed
 from chessdiff.evaluation import predicting
 from chessdiff.rating.rater import Rater
 from chessdiff.rating.rescaler import Rescaler
-from tests.support import LEGAL_FEN, ROOT, random_puzzles
+from tests.fake_nets import write_random_net
+from tests.support import LEGAL_FEN, ROOT, colour_mirror, random_puzzles
 
+FIXTURES = ROOT / "tests/fixtures"
 PUZZLES = random_puzzles(60)
 LABELS = [900 + 25 * index for index in range(60)]
 HEADER = ["PuzzleId", "FEN", "Moves", "Rating", "NbPlays", "RatingDeviation", "Themes"]
@@ -117,19 +124,18 @@ def test_filters(evaluate, setting, count):
     assert evaluate("predictions=low.jsonl", setting).cells("id") == [f"p{index}" for index in range(count)]
 
 
-def test_a_split_is_taken_before_the_limit_and_ends_the_warning(evaluate):
+def test_a_split_is_taken_before_the_limit(evaluate):
     puzzles = random_puzzles(500, seed=1)
     write_table("all.csv", [[i, p.fen, p.uci, 1000 + i] for i, p in enumerate(puzzles)], HEADER[:4])
     write_rated("rated.csv", range(500), puzzles)
     tests = [str(index) for index, puzzle in enumerate(puzzles) if split_of(puzzle) == "test"]
     assert len(tests) > 2
     whole = evaluate("predictions=rated.csv", "data.test=all.csv")
-    assert "rated may have trained on them" in whole.err
-    assert "rated may have trained on them" in whole.metrics["warnings"][0]
+    assert "no check for leaks: rated" in whole.err
+    assert (whole.metrics["warnings"], whole.metrics["leaks_unchecked"]) == ([], ["rated"])
     assert list(whole.metrics["scores"]) == ["all"]
     part = evaluate("predictions=rated.csv", "data.test=all.csv", "data.split=test", "data.limit=2")
     assert part.cells("id") == part.cells("rating") == tests[:2]
-    assert "warning" not in part.err
 
 
 def test_an_unlabelled_file_gives_integers(evaluate):
@@ -205,13 +211,19 @@ def test_a_rescaler_fitted_to_a_target(evaluate):
         ("bootstrap.resamples=0", "at least one resample"),
         ("data.min_plays=9999", "passes the filters"),
         ("workers=many", "workers"),
-        ("models=lite", "not both"),
+        ("weights=[1,2]", "1 in all"),
+        ("models=lite weights=[0,0]", "not only 0"),
+        ("models=lite weights=[2,-1]", "weights[1]: Expected `float` >= 0"),
+        ("format=ints skip_missing=true", "no filter"),
+        ("rescaler.percentiles=[1,2]", "rescaler.percentiles: Expected `array` of length 3"),
+        ("rescaler.percentiles=[3,2,1]", "must rise"),
+        ("rescaler.plays=5 rescaler.players.spread=-1", "rescaler.players: "),
+        ("weighting.target=absent.csv", "no such file: absent.csv"),
+        ("weighting.target=puzzles.csv download=false nets=.", "maia-1100"),
         ("format=ints data.min_plays=500", "no filter"),
         ("rescaler.mean=1650", "go together"),
         ("rescaler.load=a.json rescaler.labels=b.csv", "only one of"),
-        ("predictions=puzzles.csv", "not the output of chessdiff rate"),
-        ("predictions=absent.csv", "cannot read absent.csv"),
-        ("predictions=out/predictions.csv", "overwrite the input"),
+        ("predictions=absent.csv", "no such file: absent.csv"),
     ],
 )
 def test_a_mistake_is_one_line_and_no_results(evaluate, settings, message):
@@ -221,13 +233,148 @@ def test_a_mistake_is_one_line_and_no_results(evaluate, settings, message):
     assert not Path("out/metrics.json").exists()
 
 
+@pytest.mark.parametrize("key", ["predictions", "baselines", "weighting.target"])
+def test_an_input_is_not_overwritten(evaluate, key):
+    evaluate("predictions=low.jsonl")
+    run = evaluate("predictions=low.jsonl", f"{key}=out/predictions.csv")
+    assert run.code == 2 and "overwrite the input" in run.err
+
+
+def test_each_pair_has_a_paired_interval(evaluate):
+    run = evaluate("predictions=[high.csv,low.jsonl]")
+    assert run.metrics["differences"]["settled"] == {
+        "low": {"high": {"mse": -6400, "interval": [-6400, -6400]}},
+        "ensemble": {
+            "high": {"mse": -9600, "interval": [-9600, -9600]},
+            "low": {"mse": -3200, "interval": [-3200, -3200]},
+        },
+    }
+    assert re.search(r"low minus high +-6,400 +-6,400 to -6,400 +better", run.out)
+    assert re.search(r"ensemble minus low +-200 .* unclear", run.out)
+
+
+def test_the_ensemble_takes_weights_and_leaves_out_baselines(evaluate):
+    write_table("flat.csv", [[row[0], 1500] for row in ROWS], ["id", "rating"])
+    run = evaluate("predictions=[high.csv,low.jsonl]", "weights=[3,5]", "baselines=flat.csv", "plots=true")
+    assert run.overall("ensemble", "settled")["mse"] == 0
+    assert run.metrics["models"]["ensemble"] == "0.375*high@0+0.625*low@0"
+    assert run.overall("flat")["mse"] == np.mean((np.array(LABELS) - 1500) ** 2)
+    assert (run.overall("flat")["coverage"], run.overall("ensemble")["coverage"]) == (None, 1)
+    assert set(run.metrics["differences"]["all"]["ensemble"]) == {"flat", "high", "low"}
+    assert evaluate("predictions=[flat.csv,low.jsonl]", "weights=[0,1]").cells("low")[0] == "690"
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "encoding"),
+    [
+        ("id,actual,rating,expected_error\r\n", "{},0,{}.5,99\r\n", "utf-8"),
+        ("Rating;PuzzleId\r\n", "{1},5;{0}\r\n", "utf-8-sig"),
+        ("ID\trating\n", "{}\t{}.5\n\n", "utf-16"),
+        ("id, rating\n", "{}, {}.5,\n", "utf-8"),
+        ("", '{{"id": "{}", "rating": {}.5}}\n', "utf-8"),
+    ],
+)
+def test_any_table_of_ids_and_ratings_is_scored(evaluate, header, row, encoding):
+    lines = [row.format(f"p{index}", label + 9) for index, label in enumerate(LABELS)]
+    Path("theirs.txt").write_bytes((header + "".join(lines[::-1])).encode(encoding))
+    run = evaluate("predictions=theirs.txt")
+    assert (run.code, run.overall("theirs")["mse"], run.cells("low")[0]) == (0, 9.5**2, "")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("p0,900\np1,925\n", "line 2: a file of ratings needs the columns id and rating"),
+        ("name,rating\np0,900\n", "line 2: the rating has no id"),
+        ("id,rating\np0,900\n\np1,hard\n", "line 4: rating: Expected `float`"),
+        ("id,rating\np0,nan\n", "line 2: rating: Expected `float`"),
+        ("id,rating\np0,1,500\n", "line 2: it has more cells than the header"),
+        ("id,rating\np0,900\np0,901\n", "line 3: the id 'p0' has two different ratings"),
+        ("id,rating\np0,\n", "has no ratings"),
+        ('{"id": "p0", "rating": 900}\n[1]\n', "line 2: Expected `object`"),
+    ],
+)
+def test_a_bad_table_of_ratings_is_named_with_its_line(evaluate, text, message):
+    Path("theirs.csv").write_text(text)
+    run = evaluate("predictions=theirs.csv")
+    assert run.code == 2 and "theirs.csv" in run.err and message in run.err
+
+
+def test_ids_are_matched_as_written_and_must_tell_puzzles_apart(evaluate):
+    write_table("puzzles.csv", [["=1+1", *ROWS[0][1:]], ["007", *ROWS[1][1:]], ["7", *ROWS[2][1:]]])
+    evaluate("predictions=low.jsonl", "output=first")
+    assert evaluate("predictions=first/predictions.csv").cells("rating") == ["840", "865", "890"]
+    write_table("puzzles.csv", [["7", *row[1:]] for row in ROWS[:2]])
+    assert "two puzzles have the id '7'" in evaluate("predictions=first/predictions.csv").err
+
+
+def test_runs_that_validated_on_a_part_are_compared_on_it_or_joined(evaluate):
+    for folder, rows, error in ("a", ROWS[:20], 10), ("b", ROWS[:30], 20), ("c", ROWS[30:], 40):
+        Path(folder).mkdir()
+        write_table(f"{folder}/validation.csv", [[row[0], row[3] + error] for row in rows], ["id", "rating"])
+    run = evaluate("predictions=a/validation.csv", "baselines=b/validation.csv", "skip_missing=true")
+    assert (run.code, run.metrics["records"]) == (0, 20)
+    assert run.metrics["differences"]["all"]["a/validation"]["b/validation"]["mse"] == -300
+    assert evaluate("predictions='[bc]/validation.csv'").overall("validation")["mse"] == 1000
+
+
+def test_the_weighted_mse_is_that_of_the_puzzles_like_the_target(evaluate):
+    like = [len(puzzle.moves) == 3 for puzzle in PUZZLES]
+    write_table("target.csv", [row[:3] for row in compress(ROWS, like)], HEADER[:3])
+    write_rated("odd.csv", [label + (10 if alike else 50) for label, alike in zip(LABELS, like, strict=True)])
+    net = write_random_net(Path("random.pb.gz"))
+    settings = ["weighting.target=target.csv", f"weighting.nets={net}", "workers=2"]
+    run = evaluate("predictions=odd.csv", "baselines=low.jsonl", *settings)
+    weighted = run.metrics["weighted"]["all"]
+    assert weighted["mse"] == pytest.approx({"odd": 100, "low": 3600}, abs=2)
+    assert weighted["differences"]["odd"]["low"]["interval"] == pytest.approx([-3500, -3500], abs=5)
+    assert weighted["effective_count"] == pytest.approx(sum(like), abs=0.1)
+    assert run.overall("odd")["mse"] > 1000 and "Weighted MSE" in run.out
+
+
+def copy_of_the_released_model(folder, **more_files):
+    released = Bundle.open(FIXTURES / "neural/1/bundle")
+    files = {name: released.read(name) for name in released.manifest.files} | more_files
+    same = {key: getattr(released.manifest, key) for key in ("kind", "model", "training", "scores")}
+    return Bundle.write(Path(folder), files, name="mine", **same)
+
+
+def test_the_leak_warning_counts_real_positions(evaluate):
+    trained = position_hashes(Packed.from_puzzles([*map(colour_mirror, PUZZLES[:7])]))
+    copy_of_the_released_model("mine", **TrainingPositions.of(trained).file())
+    run = evaluate("models=mine", f"nets={FIXTURES}")
+    assert run.metrics["warnings"] == ["mine was trained on 7 of the 60 puzzles, so its score is too good."]
+    assert "mine was trained on 7" in run.err
+    write_table("puzzles.csv", ROWS[7:])  # in the same split, and even under the name of its training file
+    run = evaluate("models=mine", f"nets={FIXTURES}")
+    assert run.metrics["warnings"] == run.metrics["leaks_unchecked"] == []
+
+
+def test_a_bundle_with_no_record_is_not_accused_of_an_outside_file(evaluate):
+    copy_of_the_released_model("mine")
+    write_table("outside.csv", ROWS)
+    run = evaluate("models=mine", f"nets={FIXTURES}", "data.test=outside.csv")
+    assert (run.metrics["warnings"], run.metrics["leaks_unchecked"]) == ([], ["mine"])
+    assert "trained on a file named puzzles.csv" in evaluate("models=mine", f"nets={FIXTURES}").err
+
+
+def test_rescalers_fitted_to_percentiles_and_to_simulated_plays(evaluate):
+    run = evaluate("predictions=low.jsonl", "rescaler.percentiles=[1000,1600,1800]", "rescaler.knee=[9,1]")
+    ratings = np.array(run.cells("rating"), dtype=float)
+    assert np.percentile(ratings, [10, 50, 90]) == pytest.approx(
+        [1000, 1600, 1800], abs=5
+    )  # the median lies between two
+    run = evaluate("predictions=low.jsonl", "rescaler.plays=2", "rescaler.players.spread=100")
+    assert "2 simulated plays by players rated 1500 ± 100" in run.err
+    assert np.array(run.cells("rating"), dtype=float).std() < 0.7 * np.std(LABELS)
+
+
 def test_models_are_scored_on_what_the_rater_says(evaluate):
     expected = [rating.rating for rating in Rater.load("lite").rate(PUZZLES)]
     run = evaluate(f"models=[lite,'{shipped('weights') / 'lite'}']")
     assert list(run.metrics["models"]) == ["lite", "lite-2", "ensemble"]
     assert list(map(int, run.cells("rating"))) == pytest.approx(expected, abs=1)
     assert run.overall("lite")["mse"] == pytest.approx(np.mean((np.array(expected) - LABELS) ** 2), rel=1e-3)
-    assert "lite may have trained on them" in run.err
 
 
 def test_the_script_on_two_workers_agrees_with_the_rate_command(evaluate):

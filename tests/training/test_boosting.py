@@ -5,14 +5,16 @@ from itertools import compress
 
 import numpy as np
 import pytest
+import torch
 
+from chessdiff.boosting import folds
 from chessdiff.boosting.folds import fit_folds
 from chessdiff.boosting.model import fold_ratings
 from chessdiff.boosting.run import train_boosting
 from chessdiff.boosting.settings import NetSettings
-from chessdiff.boosting.weighting import matching_weights
 from chessdiff.bundle import MANIFEST, Bundle
 from chessdiff.errors import BundleError, EngineError, FormatError, SettingError
+from chessdiff.evaluation.weighting import matching_weights
 from chessdiff.rating.graph import Graph
 from chessdiff.rating.rater import Rater
 from tests.rating.test_serving import assert_serves_across_a_fork
@@ -186,6 +188,22 @@ def test_out_of_fold_ratings_do_not_know_their_puzzles():
         np.corrcoef(fold_ratings([Graph(graph, 1) for graph in folds.graphs], layouts), ratings)[0, 1] > 0.7
     )
     assert np.corrcoef(folds.out_of_fold, ratings)[0, 1] < 0.3
+
+
+def test_the_papers_preset_halves_the_rate_on_each_plateau_and_then_stops(tmp_path, data, monkeypatch):
+    rates, step = [], torch.optim.AdamW.step
+
+    def watched(optimizer):
+        rates.append(optimizer.param_groups[0]["lr"])
+        return step(optimizer)
+
+    monkeypatch.setattr(torch.optim.AdamW, "step", watched)
+    monkeypatch.setattr(folds, "_mse", lambda *both, real=folds._mse: min(real(*both), 1.0))  # never a gain
+    small = ["boosting.groups=[net]", "boosting.net.folds=2", "boosting.net.plateau.every=2"]
+    bundle = train_boosting(configure(tmp_path, "experiment=boosting_paper", *QUICK[1:], *data, *small))
+    assert rates == 2 * ([0.01] * 2 + [0.01 / 2**halvings for halvings in range(5) for _ in range(6)])
+    assert b"[learning_rate: 0.1]" in bundle.read("rating.txt")
+    assert b"[feature_fraction: 1]" in bundle.read("rating.txt")
 
 
 @pytest.mark.parametrize(

@@ -2,11 +2,13 @@
 
 import logging
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
+from torch.optim.lr_scheduler import LinearLR, ReduceLROnPlateau
 
 from chessdiff.boosting.model import fold_ratings
 from chessdiff.boosting.settings import NetSettings
@@ -17,6 +19,8 @@ from chessdiff.rating.graph import Graph
 from chessdiff.training.export import traced
 
 log = logging.getLogger(__name__)
+
+_Labelled = tuple[NDArray[np.uint8], NDArray[np.floating[Any]]]  # layouts, and their ratings
 
 _PLIES = 5
 _INPUTS = 64 * 12 + _PLIES * 2 * 64
@@ -69,8 +73,12 @@ def fit_folds(
     settings: NetSettings,
     seed: int,
     bf16: bool = False,
+    validation: _Labelled | None = None,
 ) -> Folds:
-    """Train the nets. Puzzles that share a board share a fold. Raises `SettingError`."""
+    """Train the nets. Puzzles that share a board share a fold. Raises `SettingError`.
+
+    A plateau is looked for on `validation`, or without it on the fold that was left out.
+    """
     boards = np.unique(np.ascontiguousarray(layouts[:, :64]).view("V64")[:, 0], return_inverse=True)[1]
     if boards.max() + 1 < 2 * settings.folds:
         raise SettingError(f"{boards.max() + 1} training positions are too few for {settings.folds} folds")
@@ -79,7 +87,8 @@ def fit_folds(
     for fold in range(settings.folds):
         torch.manual_seed(seed * settings.folds + fold)
         held = fold_of == fold
-        graphs.append(_to_onnx(_fit(layouts[~held], ratings[~held], settings, bf16)))
+        watched = validation or (layouts[held], ratings[held])
+        graphs.append(_to_onnx(_fit((layouts[~held], ratings[~held]), watched, settings, bf16)))
         out_of_fold[held] = fold_ratings([Graph(graphs[-1], torch.get_num_threads())], layouts[held])
         mse = np.mean((out_of_fold[held] - ratings[held]) ** 2)
         if not np.isfinite(mse):
@@ -88,25 +97,39 @@ def fit_folds(
     return Folds(graphs, out_of_fold)
 
 
-def _fit(
-    layouts: NDArray[np.uint8], ratings: NDArray[np.float32], settings: NetSettings, bf16: bool
-) -> ResidualNet:
-    net = ResidualNet(settings.width, settings.blocks, float(ratings.mean()), float(ratings.std()) or 1.0)
-    inputs, targets = torch.from_numpy(layouts), torch.from_numpy(ratings)
-    batches = -(-len(inputs) // settings.batch_size)
+def _fit(train: _Labelled, validation: _Labelled, settings: NetSettings, bf16: bool) -> ResidualNet:
+    inputs, targets = map(torch.from_numpy, train)
+    net = ResidualNet(settings.width, settings.blocks, float(train[1].mean()), float(train[1].std()) or 1.0)
+    batches, plateau = -(-len(inputs) // settings.batch_size), settings.plateau
     optimizer = torch.optim.AdamW(
         net.parameters(), settings.lr, weight_decay=settings.weight_decay, fused=True
     )
-    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1.0, 0.0, batches * settings.epochs)
-    for _ in range(settings.epochs):
-        for batch in torch.randperm(len(inputs)).tensor_split(batches):
-            with torch.autocast("cpu", enabled=bf16):
-                loss = ((net(inputs[batch]) - targets[batch]) / net.spread).square().mean()
-            optimizer.zero_grad()
-            loss.backward()
-            optimizer.step()
-            schedule.step()
+    falling = LinearLR(optimizer, 1.0, 0.0, batches * settings.epochs)
+    halving = plateau and ReduceLROnPlateau(optimizer, factor=0.5, patience=plateau.patience - 1, threshold=0)
+    order = (
+        batch for _ in range(settings.epochs) for batch in torch.randperm(len(inputs)).tensor_split(batches)
+    )
+    for step, batch in enumerate(order, 1):
+        with torch.autocast("cpu", enabled=bf16):
+            loss = ((net(inputs[batch]) - targets[batch]) / net.spread).square().mean()
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+        if not (plateau and halving):
+            falling.step()
+        elif step % plateau.every == 0:
+            halving.step(_mse(net, validation))
+            if optimizer.param_groups[0]["lr"] < min(plateau.min_lr / 2, settings.lr):
+                break  # it stalled at a rate that was already below min_lr
     return net.eval()
+
+
+@torch.no_grad()
+def _mse(net: ResidualNet, puzzles: _Labelled) -> float:
+    layouts, ratings = map(torch.from_numpy, puzzles)
+    predicted = torch.cat([net.eval()(chunk) for chunk in layouts.split(4096)])
+    net.train()
+    return float((predicted - ratings).square().mean())
 
 
 def _to_onnx(net: ResidualNet) -> bytes:

@@ -39,11 +39,12 @@ from chessdiff.boosting.tabular import (
     hand_made_columns,
 )
 from chessdiff.boosting.trees import Table, fit_trees
-from chessdiff.boosting.weighting import matching_weights, read_traits, trait_inputs, traits
+from chessdiff.boosting.weighting import validation_weights
 from chessdiff.bundle import Bundle
 from chessdiff.data.cache import LabelledShard
 from chessdiff.data.dataset import Data, DataSettings, StoredInputs
 from chessdiff.data.labels import expand
+from chessdiff.evaluation.weighting import trait_inputs
 from chessdiff.features.inputs import Inputs
 from chessdiff.features.recipe import MAIA2
 from chessdiff.rating.graph import Graph
@@ -101,7 +102,9 @@ class _Run:
         """Compute every column and weight."""
         data, settings = self.data, self.settings
         self.train = Table({}, _joined(data.train, "aims"), _joined(data.train, "weights"))
-        self.validation = Table({}, _joined(data.validation, "ratings"), self._validation_weights())
+        ratings, target = _joined(data.validation, "ratings"), settings.target
+        weights = validation_weights(data, target, settings.nets) if target else np.ones(len(ratings))
+        self.validation = Table({}, ratings, weights)
         self.columns: dict[str, tuple[Columns, Columns]] = {}
         self.folds: list[bytes] = []
         if ENGINE in settings.groups:
@@ -165,21 +168,10 @@ class _Run:
         recipe = self.data.recipe.with_inputs(self._inputs([group]))
         return read_columns(self.data.train, recipe, make), read_columns(self.data.validation, recipe, make)
 
-    def _validation_weights(self) -> NDArray[np.float64]:
-        data, target, nets = self.data, self.settings.target, self.settings.nets
-        if not target:
-            return np.ones(len(_joined(data.validation, "ratings")))
-        recipe = data.recipe.with_inputs(trait_inputs(nets))
-        ours = read_columns(data.validation, recipe, lambda inputs: {"": traits(inputs, recipe.view, nets)})[
-            ""
-        ]
-        weights = matching_weights(ours, read_traits(target, recipe, nets, data.settings.nets))
-        log.info("Weighted, the validation puzzles count as %.0f", weights.sum() ** 2 / (weights**2).sum())
-        return weights
-
     def _net_columns(self) -> tuple[Columns, Columns]:
         train, validation = self._read(NET, lambda inputs: {LAYOUT: inputs[LAYOUT]})
-        folds = fit_folds(train[LAYOUT], self.train.ratings, self.settings.net, self.seed, self.bf16)
+        watched = validation[LAYOUT], self.validation.ratings
+        folds = fit_folds(train[LAYOUT], self.train.ratings, self.settings.net, self.seed, self.bf16, watched)
         self.folds = folds.graphs
         graphs = [Graph(graph, self.threads) for graph in folds.graphs]
         return {NET_RATING: folds.out_of_fold}, {NET_RATING: fold_ratings(graphs, validation[LAYOUT])}

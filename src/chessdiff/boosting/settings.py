@@ -5,8 +5,14 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from chessdiff._runtime.settings import Count
+from chessdiff._runtime.settings import Count, Positive
 from chessdiff.boosting.tabular import GROUPS, Group
+
+
+class Plateau(Struct, frozen=True, forbid_unknown_fields=True):
+    every: Count
+    patience: Count
+    min_lr: Positive
 
 
 class NetSettings(Struct, frozen=True, forbid_unknown_fields=True):
@@ -17,6 +23,7 @@ class NetSettings(Struct, frozen=True, forbid_unknown_fields=True):
     batch_size: Annotated[int, Meta(ge=4)]
     lr: Annotated[float, Meta(ge=0)]
     weight_decay: Annotated[float, Meta(ge=0)]
+    plateau: Plateau | None = None
 
 
 class BoostingSettings(Struct, frozen=True, forbid_unknown_fields=True):

@@ -4,30 +4,26 @@ Stored trees find their columns by name. So a released column never changes its 
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
 from typing import Any, Literal, get_args
 
 import chess
 import numpy as np
 from numpy.typing import NDArray
 
-from chessdiff.encoding.facts import named_facts
-from chessdiff.encoding.lines import Lines
-from chessdiff.encoding.packed import Packed, starts_of
-from chessdiff.features.inputs import BOARDS, PLIES, Inputs
+from chessdiff.features.by_ply import FACTS, by_ply, facts_by_ply
+from chessdiff.features.inputs import PLIES, Inputs
 from chessdiff.features.motifs import MOTIFS
 from chessdiff.features.placement import NO_SQUARE, PLIES_SHOWN
 from chessdiff.features.readout import OPINION
 from chessdiff.features.recipe import STOCKFISH, View
 from chessdiff.features.search import MOVES, SEARCH
-from chessdiff.puzzle import Puzzle
 
 Columns = dict[str, NDArray[Any]]
 _Named = Iterator[tuple[str, NDArray[Any]]]
 
 Group = Literal["engine", "hand_made", "net"]
 ENGINE, HAND_MADE, NET = GROUPS = get_args(Group)
-LAYOUT, THEMES, FACTS = "layout/1", "motifs/1", "move_facts/1"
+LAYOUT, THEMES = "layout/1", "motifs/1"
 
 _PLY_NAMES = [f"{'reply' if ply % 2 else 'move'}{ply // 2 + 1}" for ply in range(PLIES_SHOWN)]
 _BRIEF_FACTS = ("check", "quiet", "exchange", "in_check", "takes_last_mover", "rival_moves", "lead")
@@ -50,22 +46,6 @@ def matrix(columns: Mapping[str, NDArray[Any]], names: Sequence[str]) -> NDArray
     return np.array([columns[name] for name in names], np.float32).T
 
 
-def by_ply(inputs: Inputs, name: str, view: View, missing: float = np.nan) -> NDArray[np.float32]:
-    """[9, width, puzzles] An input with a row for each board, at the solution's first plies."""
-    ply = np.arange(PLIES_SHOWN)[:, None]
-    board = ply + view.use_setup_move
-    exists = (ply < inputs[PLIES]) & (board < inputs[BOARDS])
-    rows = inputs[name][np.where(exists, starts_of(inputs[BOARDS]) + board, 0)].astype(np.float32)
-    rows[~exists] = missing
-    return rows.transpose(0, 2, 1)
-
-
-@cache
-def fact_names() -> list[str]:
-    """The columns of `move_facts/1`."""
-    return list(named_facts(Lines(Packed.from_puzzles([Puzzle.parse(chess.STARTING_FEN, "e4")]))))
-
-
 def engine_columns(inputs: Inputs, view: View, nets: Sequence[str]) -> Columns:
     """What each net, the nets on average, and Stockfish make of the moves. A net is named by its place."""
     return dict([*_opinions(inputs, view, nets), *_searches(inputs[STOCKFISH].astype(np.float32))])
@@ -74,7 +54,7 @@ def engine_columns(inputs: Inputs, view: View, nets: Sequence[str]) -> Columns:
 def hand_made_columns(inputs: Inputs, view: View) -> Columns:
     """What needs no engine: the length, the themes, the board, and facts of the moves."""
     themes = zip((f"theme_{name}" for name in MOTIFS), inputs[THEMES].T, strict=True)
-    facts = by_ply(inputs, FACTS, view)
+    facts = facts_by_ply(inputs, view)
     return dict([("moves", (inputs[PLIES] + 1) // 2), *themes, *_board(inputs[LAYOUT]), *_facts(facts)])
 
 
@@ -119,9 +99,8 @@ def _board(layout: NDArray[np.uint8]) -> _Named:
             yield f"{end}_column_{ply}", square % 8
 
 
-def _facts(facts: NDArray[np.float32]) -> _Named:
+def _facts(fact: Columns) -> _Named:
     """All facts of the first two moves, a few of every ply, and the totals over the solver's moves."""
-    fact = dict(zip(fact_names(), facts.transpose(1, 0, 2), strict=True))
     kinds = {kind: chess.piece_name(kind) for kind in chess.PIECE_TYPES}
     moved = sum(kind * fact.pop(f"moves_{name}") for kind, name in kinds.items())
     taken = sum(kind * fact.pop(f"takes_{name}", 0) for kind, name in kinds.items())

@@ -10,11 +10,15 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from chessdiff._runtime.settings import Count
+from chessdiff.bundle import Bundle
 from chessdiff.data.labels import SETTLED_PLAYS
 from chessdiff.data.splits import Split
 
 Estimates = NDArray[np.float64]
-"""[records, 3]: the rating, then the low and high ends of its 80% range. NaN for a bad record."""
+"""[records, 3]: the rating, then the low and high ends of its 80% range. NaN for a bad record.
+
+The ends alone are NaN where a file gives no range.
+"""
 
 
 class CaseSource(Struct, frozen=True, forbid_unknown_fields=True):
@@ -47,6 +51,10 @@ class Case:
     split: str | None = None
     key: int = 0
     """See `puzzle_key`."""
+    position: int = 0
+    """See `data.leakage.position_hashes`."""
+    traits: tuple[int, ...] = ()
+    """See `weighting.Traits`. Only with a target to weight to."""
     error: str | None = None
 
 
@@ -57,8 +65,8 @@ class Column:
     model: str
     """Each bundle's name and hash, as in ``lite@1a2b3c4d``."""
     estimates: Estimates
-    trained_on: tuple[str, ...] = ()
-    """The position splits that it learnt from."""
+    bundles: tuple[Bundle, ...] | None = ()
+    """To check for leaks: none for a column that is made from others, and `None` if they are unknown."""
     in_sample: bool = False
     """Whether its rescaler was fitted to some of these cases' labels."""
 

@@ -28,12 +28,15 @@ class Bootstrap(Struct, frozen=True, forbid_unknown_fields=True):
         if self.resamples < 1 or self.seed < 0:
             raise SettingError("the bootstrap needs at least one resample, and a seed of 0 or more")
 
-    def interval(self, values: NDArray[np.float64]) -> tuple[float, float]:
-        """The 95% interval of the mean of `values`."""
+    def interval(
+        self, values: NDArray[np.float64], weights: NDArray[np.float64] | None = None
+    ) -> tuple[float, float]:
+        """The 95% interval of the mean of `values`, weighted if there are `weights`."""
         rng = np.random.default_rng(self.seed)
         at_once = max(1, 2**20 // len(values))
         sizes = [min(at_once, self.resamples - start) for start in range(0, self.resamples, at_once)]
-        means = [values[rng.integers(len(values), size=(size, len(values)))].mean(1) for size in sizes]
+        draws = (rng.integers(len(values), size=(size, len(values))) for size in sizes)
+        means = [np.average(values[rows], 1, None if weights is None else weights[rows]) for rows in draws]
         low, high = np.quantile(np.concatenate(means), [0.025, 0.975])
         return float(low), float(high)
 
@@ -51,8 +54,8 @@ class Score:
     """`None` if all the labels, or all the predictions, are equal."""
     bias: float
     """The mean of predicted minus true."""
-    coverage: float
-    """The share of labels inside the 80% range."""
+    coverage: float | None
+    """The share of labels inside the 80% range. `None` without ranges."""
 
 
 @dataclass(frozen=True)
@@ -75,7 +78,7 @@ class Scorecard:
     by_theme: dict[str, Score]
     """Commonest first. A puzzle counts under each of its themes."""
     widest_tenth: WidestTenth | None
-    """`None` with under ten puzzles, or if every range is as wide as every other."""
+    """`None` with under ten puzzles, without ranges, or if every range is as wide as every other."""
 
 
 def score(labels: NDArray[np.float64], estimates: Estimates, bootstrap: Bootstrap) -> Score:
@@ -91,7 +94,7 @@ def score(labels: NDArray[np.float64], estimates: Estimates, bootstrap: Bootstra
         mae=float(np.abs(errors).mean()),
         spearman=float(spearmanr(ratings, labels).statistic) if np.ptp(ratings) and np.ptp(labels) else None,
         bias=float(errors.mean()),
-        coverage=float(np.mean((lows <= labels) & (labels <= highs))),
+        coverage=None if np.isnan(estimates).any() else float(np.mean((lows <= labels) & (labels <= highs))),
     )
 
 
@@ -132,7 +135,7 @@ def _themes(cases: Sequence[Case]) -> dict[str, NDArray[np.intp]]:
 
 def _widest_tenth(labels: NDArray[np.float64], estimates: Estimates) -> WidestTenth | None:
     widths = estimates[:, 2] - estimates[:, 1]
-    if len(widths) < 10 or np.ptp(widths) <= 1:  # rounding alone moves a width by a point
+    if len(widths) < 10 or not np.ptp(widths) > 1:  # rounding alone moves a width by a point
         return None
     squares = (estimates[:, 0] - labels) ** 2
     mse = float(squares[np.argsort(-widths, kind="stable")[: len(widths) // 10]].mean())

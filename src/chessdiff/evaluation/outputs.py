@@ -2,6 +2,7 @@
 
 import csv
 import json
+import math
 from pathlib import Path
 
 from msgspec import to_builtins
@@ -21,7 +22,7 @@ def write_csv(predictions: RatedCases, path: Path) -> None:
         writer.writerow(header)
         for row, case in enumerate(predictions.cases):
             numbers = [*predictions.final.estimates[row], *(c.estimates[row, 0] for c in columns.values())]
-            cells = ["" if case.error else round(number) for number in numbers]
+            cells = [round(number) if math.isfinite(number) else "" for number in numbers]
             label = "" if case.label is None else f"{case.label:g}"
             writer.writerow([csv_cell(case.id), label, *cells, csv_cell(case.error)])
 

@@ -29,8 +29,9 @@ def figures(predictions: RatedCases, scores: Scores) -> Iterator[tuple[str, Figu
         "distribution": _distribution(predictions, rows),
         "predicted": _predicted(predictions, rows, cards),
         "errors": _errors(cards),
-        "coverage": _coverage(cards),
     }
+    if any(card.overall.coverage is not None for card in cards.values()):
+        drawn["coverage"] = _coverage(cards)
     if any(card.by_theme for card in cards.values()):
         drawn["themes"] = _themes(cards)
     for name, figure in drawn.items():
@@ -103,9 +104,11 @@ def _coverage(cards: Mapping[str, Scorecard]) -> Figure:
     bands = {band for card in cards.values() for band in card.by_predicted_rating}
     names = sorted(bands, key=lambda band: int(band[: band.index("-", 1)]))
     for index, (name, card) in enumerate(cards.items()):
+        if card.overall.coverage is None:
+            continue
         groups = card.by_predicted_rating
         places = np.array([names.index(band) for band in groups]) + _offset(index, len(cards))
-        shares = [score.coverage for score in groups.values()]
+        shares = [score.coverage or 0 for score in groups.values()]
         lows, highs = np.transpose([_wilson(score) for score in groups.values()])
         axes.vlines(places, lows, highs, f"C{index}")
         axes.plot(places, shares, f"C{index}o", markersize=4, label=f"{name}: {card.overall.coverage:.1%}")
@@ -119,7 +122,9 @@ def _coverage(cards: Mapping[str, Scorecard]) -> Figure:
 
 def _wilson(score: Score) -> tuple[float, float]:
     """Wilson's 95% interval of the coverage, which is wide even where one puzzle of one is covered."""
-    interval = binomtest(round(score.coverage * score.count), score.count).proportion_ci(method="wilson")
+    interval = binomtest(round((score.coverage or 0) * score.count), score.count).proportion_ci(
+        method="wilson"
+    )
     return interval.low, interval.high
 
 

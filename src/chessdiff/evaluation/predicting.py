@@ -10,10 +10,13 @@ from numpy.typing import NDArray
 
 from chessdiff._runtime.parallel import ordered_map
 from chessdiff.data.labels import Labelled, read_labelled
+from chessdiff.data.leakage import position_hashes
 from chessdiff.data.splits import split_of
+from chessdiff.encoding.packed import Packed
 from chessdiff.errors import FormatError
 from chessdiff.evaluation.cases import Case, CaseSource, Column, RatedCases, puzzle_key
-from chessdiff.evaluation.predictors import Models, RatedFile
+from chessdiff.evaluation.predictors import Predictor, RatedFile
+from chessdiff.evaluation.weighting import Traits
 from chessdiff.formats.reading import check_entry
 from chessdiff.puzzle import Puzzle
 
@@ -21,8 +24,26 @@ CHUNK = 512
 """Records that go to a worker at once."""
 
 
+@dataclass(frozen=True)
+class Lineup:
+    """What is asked about each puzzle."""
+
+    members: Sequence[Predictor]
+    """Their models make up the ensemble."""
+    weights: Sequence[float] | None = None
+    """One for each of those models. They need not add up to 1."""
+    baselines: Sequence[RatedFile] = ()
+    traits: Traits | None = None
+    skip_missing: bool = False
+    """Whether a puzzle that some file lacks is left out, and is no failure."""
+
+    @property
+    def predictors(self) -> list[Predictor]:
+        return [*self.baselines, *self.members]
+
+
 def predict(
-    predictors: Sequence[Models | RatedFile],
+    lineup: Lineup,
     data: CaseSource,
     *,
     workers: int = 1,
@@ -33,17 +54,17 @@ def predict(
     Every column covers the same records: one that any model refuses fails for all. Raises `FormatError`
     if no record can be rated.
     """
-    named = [pair for predictor in predictors for pair in predictor.columns()]
+    named = [pair for predictor in lineup.predictors for pair in predictor.columns()]
     labelled = read_labelled(
         data.paths,
         min_plays=data.min_plays,
         max_deviation=data.max_deviation,
-        limit=None if data.split else data.limit,  # a record's split is known only once it is checked
+        limit=None if data.split or lineup.skip_missing else data.limit,  # those two need a checked record
     )
     chunks = iter(lambda: list(islice(labelled, CHUNK)), [])
     cases: list[Case] = []
     blocks = []
-    for chunk, block in ordered_map(_Job(predictors, data.split, len(named)), chunks, workers):
+    for chunk, block in ordered_map(_Job(lineup, data.split, len(named)), chunks, workers):
         cases += chunk
         blocks.append(block)
         progress(len(chunk))
@@ -51,59 +72,80 @@ def predict(
             break
     cases = cases[: data.limit]
     if not cases:
+        lack = "passes the filters" if data.filtered else "was found"
         raise FormatError(
-            f"no record of {', '.join(data.paths)} {'passes the filters' if data.filtered else 'was found'}"
+            f"no record of {', '.join(data.paths)} {lack}{' in every file of ratings' * lineup.skip_missing}"
         )
     if all(case.error for case in cases):
         raise FormatError(f"no record could be rated. The first: {cases[0].source}: {cases[0].error}")
+    for predictor in lineup.predictors:
+        if isinstance(predictor, RatedFile):
+            predictor.check_ids(cases)
     estimates = np.concatenate(blocks, axis=1)[:, : data.limit]
     named = [
         (name, replace(column, estimates=own)) for (name, column), own in zip(named, estimates, strict=True)
     ]
-    if len(named) > 1:
-        named.append(("ensemble", Column("+".join(column.model for _, column in named), estimates.mean(0))))
+    if len(members := [column for _, column in named[len(lineup.baselines) :]]) > 1:
+        named.append(("ensemble", _ensemble(members, lineup.weights or [1] * len(members))))
     return RatedCases(cases, _named_apart(named))
+
+
+def _ensemble(members: Sequence[Column], weights: Sequence[float]) -> Column:
+    """The weighted mean in rating points. It has a range if every member that counts has one."""
+    counted = [(one, weight / sum(weights)) for one, weight in zip(members, weights, strict=True) if weight]
+    equal = len({share for _, share in counted}) == 1
+    model = "+".join(one.model if equal else f"{share:.3g}*{one.model}" for one, share in counted)
+    return Column(model, np.sum([share * one.estimates for one, share in counted], axis=0))
 
 
 @dataclass(frozen=True)
 class _Job:
     """A chunk of records to its cases, and their estimates as [models, cases, 3]."""
 
-    predictors: Sequence[Models | RatedFile]
+    lineup: Lineup
     split: str | None
     models: int
 
     def __call__(self, chunk: Sequence[Labelled]) -> tuple[list[Case], NDArray[np.float64]]:
-        # A bad record has no split, so it is always kept, and reported.
-        checked = [
-            pair
-            for pair in map(self._check, chunk)
-            if self.split is None or pair[0].split in (None, self.split)
-        ]
+        checked = [pair for pair in map(self._check, chunk) if pair]
+        cases = [case for case, _ in checked]
         good = {row: puzzle for row, (_, puzzle) in enumerate(checked) if puzzle is not None}
-        estimates = np.full((self.models, len(checked), 3), np.nan)
-        if good:
+        estimates = np.full((self.models, len(cases), 3), np.nan)
+        if puzzles := list(good.values()):
+            asked, lineup = [cases[row] for row in good], self.lineup
             estimates[:, list(good)] = [
-                own for one in self.predictors for own in one.estimate([*good.values()])
+                own for one in lineup.predictors for own in one.estimate(asked, puzzles)
             ]
-        return [case for case, _ in checked], estimates
+            positions = position_hashes(Packed.from_puzzles(puzzles)).tolist()
+            traits = lineup.traits.of(puzzles).tolist() if lineup.traits else [()] * len(puzzles)
+            for row, position, own in zip(good, positions, traits, strict=True):
+                cases[row] = replace(cases[row], position=position, traits=tuple(own))
+        return cases, estimates
 
-    def _check(self, labelled: Labelled) -> tuple[Case, Puzzle | None]:
+    def _check(self, labelled: Labelled) -> tuple[Case, Puzzle | None] | None:
+        """The record's case and, unless it fails, its puzzle. `None` if it is not taken."""
         entry = labelled.entry
         record = check_entry(entry)
         case = Case(entry.id, entry.source, entry.line, labelled.rating, labelled.plays, error=record.error)
         if (puzzle := record.puzzle) is None:
-            return case, None
-        refusal = next(filter(None, (one.refusal(puzzle) for one in self.predictors)), None)
+            return case, None  # a bad record has no split, so it is always kept, and reported
         case = replace(
             case,
             themes=tuple(map(sys.intern, labelled.themes or ())),
             solver_moves=len(puzzle.moves[::2]),
             split=split_of(puzzle),
             key=puzzle_key(puzzle.fen, puzzle.uci),
-            error=refusal and f"line {entry.line}: {refusal}",
         )
-        return case, None if refusal else puzzle
+        if self.split not in (None, case.split):
+            return None
+        refusals = [(one, cause) for one in self.lineup.predictors if (cause := one.refusal(case, puzzle))]
+        if self.lineup.skip_missing and any(isinstance(one, RatedFile) for one, _ in refusals):
+            return None
+        return (
+            (replace(case, error=f"line {entry.line}: {refusals[0][1]}"), None)
+            if refusals
+            else (case, puzzle)
+        )
 
 
 def _named_apart(named: Iterable[tuple[str, Column]]) -> dict[str, Column]:

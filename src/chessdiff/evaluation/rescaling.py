@@ -1,19 +1,27 @@
-"""Fit a rescaler to labelled puzzles or to a target mean and spread, and apply one."""
+"""Fit a rescaler to labels, to a target distribution or to simulated plays, and apply one."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import least_squares
 
+from chessdiff.attempts.simulation import Crowd, simulate
 from chessdiff.errors import SettingError
-from chessdiff.evaluation.cases import Column, RatedCases
+from chessdiff.evaluation.cases import Column, Estimates, RatedCases
 from chessdiff.rating.rescaler import Rescaler, Side
 
 FEWEST = 20
 """Puzzles. The curve has five free numbers."""
 HASHES_KEPT = 256
+SIMULATED = 50_000
+"""Puzzles. Fewer are repeated, so that the dice hardly move the curve."""
+_RANGE_IN_DEVIATIONS = 2.563  # from the 10th to the 90th percentile of a normal distribution
+
+Knee = float | Sequence[float]
+"""In standard deviations: one for both sides, or the lower side's and the upper side's."""
 
 
 def fit_to_labels(ratings: NDArray[np.float64], labels: NDArray[np.float64]) -> Rescaler:
@@ -33,21 +41,54 @@ def fit_to_labels(ratings: NDArray[np.float64], labels: NDArray[np.float64]) -> 
     return curve(best.x)
 
 
-def fit_to_target(ratings: NDArray[np.float64], mean: float, spread: float, knee: float = 2.0) -> Rescaler:
-    """The symmetric curve that gives `ratings` this mean and standard deviation. Raises `SettingError`.
+def fit_to_target(ratings: NDArray[np.float64], mean: float, spread: float, knee: Knee = 2.0) -> Rescaler:
+    """The curve that gives `ratings` this mean and standard deviation. Raises `SettingError`.
 
     Two targets cannot fix the bend too: the slope halves `knee` standard deviations from the centre.
     """
-    if not (math.isfinite(mean) and 0 < spread < math.inf and 0 < knee < math.inf):
-        raise SettingError(
-            f"a target needs a mean, and a positive spread and knee, not {mean}, {spread} and {knee}"
-        )
+    if not (math.isfinite(mean) and 0 < spread < math.inf):
+        raise SettingError(f"a target needs a mean and a positive spread, not {mean} and {spread}")
     centre, own_spread = _moments(ratings)
-    unit = Side(1.0, knee * own_spread)
-    bent = Rescaler(centre, 0.0, unit, unit)(ratings)
-    side = replace(unit, slope=spread / float(bent.std()))
-    level = mean - side.slope * float(bent.mean())
-    return Rescaler(centre, level, side, side, fitted_to=f"mean {mean:g} and spread {spread:g}")
+    sides = _unit_sides(knee, own_spread)
+    bent = Rescaler(centre, 0.0, *sides)(ratings)
+    slope = spread / float(bent.std())
+    lower, upper = (replace(side, slope=slope) for side in sides)
+    level = mean - slope * float(bent.mean())
+    return Rescaler(centre, level, lower, upper, fitted_to=f"mean {mean:g} and spread {spread:g}")
+
+
+def fit_to_percentiles(
+    ratings: NDArray[np.float64], percentiles: Sequence[float], knee: Knee = 2.0
+) -> Rescaler:
+    """The curve that gives `ratings` these 10th, 50th and 90th percentiles. Raises `SettingError`.
+
+    It is centred on the median, and each side has its own slope.
+    """
+    low, level, high = percentiles
+    if not low < level < high:
+        raise SettingError(f"the 10th, 50th and 90th percentiles must rise, unlike {list(percentiles)}")
+    lower, upper = _unit_sides(knee, _moments(ratings)[1])
+    centre = float(np.median(ratings))
+    below, above = np.quantile(Rescaler(centre, 0.0, lower, upper)(ratings), [0.1, 0.9]).tolist()
+    if not below < 0 < above:
+        raise SettingError("percentiles cannot be fitted to predictions of which so many are equal")
+    lower, upper = replace(lower, slope=(low - level) / below), replace(upper, slope=(high - level) / above)
+    return Rescaler(centre, level, lower, upper, fitted_to=f"the percentiles {low:g}, {level:g} and {high:g}")
+
+
+def fit_to_simulation(estimates: Estimates, plays: int, crowd: Crowd, seed: int = 0) -> Rescaler:
+    """The curve from predictions to the ratings that `plays` simulated players would give those puzzles.
+
+    Each puzzle's true rating is drawn around its prediction, as widely as its range says, or is the
+    prediction if it has no range. Raises `SettingError`.
+    """
+    _moments(estimates[:, 0])
+    rng = np.random.default_rng([seed, 1])  # not the simulator's own numbers
+    ratings, lows, highs = np.resize(rng.permutation(estimates), (SIMULATED, 3)).T
+    truth = rng.normal(ratings, np.nan_to_num(np.abs(highs - lows)) / _RANGE_IN_DEVIATIONS)
+    rescaler = fit_to_labels(ratings, simulate(truth, plays, crowd, seed=seed).rating)
+    players = f"{'the puzzle' if crowd.matched else f'{crowd.mean:g}'} ± {crowd.spread:g}"
+    return replace(rescaler, fitted_to=f"{plays:,} simulated plays by players rated {players}")
 
 
 def fit_to_predictions(predictions: RatedCases, name: str) -> Rescaler:
@@ -72,6 +113,11 @@ def with_rescaled(predictions: RatedCases, rescaler: Rescaler) -> RatedCases:
     name = f"{next(reversed(predictions.columns))} rescaled{' (in-sample)' if seen else ''}"
     column = Column(predictions.final.model, rescaler(predictions.final.estimates), in_sample=seen)
     return replace(predictions, columns={**predictions.columns, name: column})
+
+
+def _unit_sides(knee: Knee, spread: float) -> tuple[Side, Side]:
+    lower, upper = np.broadcast_to(knee, 2).tolist()
+    return Side(1.0, lower * spread), Side(1.0, upper * spread)
 
 
 def _moments(ratings: NDArray[np.float64]) -> tuple[float, float]:

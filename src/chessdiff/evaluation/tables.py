@@ -1,6 +1,6 @@
 """Scores as tables for the terminal."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 
 from rich import box
@@ -9,14 +9,14 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from chessdiff.evaluation.metrics import Score
-from chessdiff.evaluation.scoring import SUBSET_TITLES, Scores
+from chessdiff.evaluation.scoring import SUBSET_TITLES, Differences, Scores
 
 THEMES_SHOWN = 12
 _HEADINGS = ("Count", "MSE", "95% interval", "RMSE", "MAE", "Rho", "Bias", "Cover")
 
 
 def tables(scores: Scores) -> Iterator[Padding | Text]:
-    """The final column's groups on the first subset, then every model on each subset."""
+    """The final column's groups on the first subset, then every model and pair on each subset."""
     if not scores.scores:
         return
     first, cards = next(iter(scores.scores.items()))
@@ -34,30 +34,67 @@ def tables(scores: Scores) -> Iterator[Padding | Text]:
     for subset, cards in scores.scores.items():
         yield Text(SUBSET_TITLES[subset], style="bold")
         yield _table("Model", {name: card.overall for name, card in cards.items()})
+        yield from _differences(scores.differences[subset])
+        if weighted := scores.weighted.get(subset):
+            count = f"{weighted.effective_count:,.0f}"
+            yield Text(
+                f"{SUBSET_TITLES[subset]}, weighted to the target: they count as {count}", style="bold"
+            )
+            rows = (
+                [name, f"{mse:,.0f}", _span(weighted.mse_interval[name])]
+                for name, mse in weighted.mse.items()
+            )
+            yield _laid_out(["Model", "Weighted MSE", "95% interval"], rows)
+            yield from _differences(weighted.differences)
     yield Text("Rho is Spearman's. Bias is predicted minus true. Cover: inside the 80% range.", style="dim")
 
 
-def _table(heading: str, rows: Mapping[str, Score]) -> Padding:
-    numbers = (Column(name, justify="right", no_wrap=True) for name in _HEADINGS)
+def _table(heading: str, scores: Mapping[str, Score]) -> Padding:
+    rows = (
+        [
+            name,
+            f"{score.count:,}",
+            f"{score.mse:,.0f}",
+            _span(score.mse_interval),
+            f"{score.rmse:.0f}",
+            f"{score.mae:.0f}",
+            "" if score.spearman is None else f"{score.spearman:.3f}",
+            f"{round(score.bias):+}",
+            "" if score.coverage is None else f"{score.coverage:.1%}",
+        ]
+        for name, score in scores.items()
+    )
+    return _laid_out([heading, *_HEADINGS], rows)
+
+
+def _differences(differences: Differences) -> Iterator[Padding]:
+    rows = [
+        [
+            f"{later} minus {earlier}",
+            f"{round(one.mse):+,}",
+            " to ".join(f"{round(end):+,}" for end in one.interval),
+            ("better" if one.mse < 0 else "worse") if one.significant else "unclear",
+        ]
+        for later, against in differences.items()
+        for earlier, one in against.items()
+    ]
+    if rows:
+        yield _laid_out(["Difference", "MSE", "Paired 95% interval", "The first is"], rows)
+
+
+def _span(interval: tuple[float, float]) -> str:
+    return "-".join(f"{end / 1000:.1f}k" for end in interval)
+
+
+def _laid_out(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Padding:
     table = Table(
-        Column(heading, overflow="fold"),
-        *numbers,
+        Column(headings[0], overflow="fold"),
+        *(Column(name, justify="right", no_wrap=True) for name in headings[1:]),
         box=box.SIMPLE_HEAD,
         padding=(0, 0, 0, 1),
         pad_edge=False,
         show_edge=False,
     )
-    for name, score in rows.items():
-        low, high = score.mse_interval
-        table.add_row(
-            Text(name),
-            f"{score.count:,}",
-            f"{score.mse:,.0f}",
-            f"{low / 1000:.1f}k-{high / 1000:.1f}k",
-            f"{score.rmse:.0f}",
-            f"{score.mae:.0f}",
-            "" if score.spearman is None else f"{score.spearman:.3f}",
-            f"{round(score.bias):+}",
-            f"{score.coverage:.1%}",
-        )
+    for row in rows:
+        table.add_row(*map(Text, row))
     return Padding(table, (0, 0, 1, 0), expand=False)
