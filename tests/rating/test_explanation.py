@@ -1,11 +1,17 @@
+import io
+import json
 import math
 import random
+import subprocess
+import sys
+from dataclasses import replace
 
 import pytest
 
 from chessdiff.errors import SettingError
-from chessdiff.rating.explanation import Step, percent, theme_name
-from tests.results import BLACK_TO_MOVE, TEMPTATIONS, rating_of
+from chessdiff.formats.writing.tables import write_jsonl
+from chessdiff.rating.explanation import Step, percent, theme_name, themes_in_words
+from tests.results import BLACK_TO_MOVE, TEMPTATIONS, rated, rating_of
 
 
 def test_there_is_a_step_for_each_solver_move():
@@ -31,7 +37,7 @@ def test_a_forced_move_has_no_temptation():
 
 def test_chances_are_labelled_by_their_source():
     assert "is Maia-1500's probability" in str(rating_of(temptations=TEMPTATIONS).explain())
-    assert "estimate of Maia-1500's probability" in str(rating_of(chances_estimated=True).explain())
+    assert "estimate of Maia" in str(rating_of(temptations=TEMPTATIONS, chances_estimated=True).explain())
     unknown = rating_of(chances=()).explain()
     assert unknown.hardest is None
     assert "Maia" not in str(unknown)
@@ -75,3 +81,29 @@ def test_a_notebook_draws_the_board_and_escapes_text():
 def test_wording():
     assert [percent(chance) for chance in (None, 0.004, 0.5, 0.999)] == ["", "<1%", "50%", ">99%"]
     assert [theme_name(theme) for theme in ("mateIn2", "backRankMate")] == ["mate in 2", "back rank mate"]
+
+
+def test_themes_in_words():
+    assert themes_in_words(("mateIn5", "attackingF2F7", "mate")) == "mate in 5 or more, attacking f2 or f7"
+    assert themes_in_words(("mate", "fork", "pin"), 2) == "mate, fork"
+
+
+def test_a_rating_as_a_dict_is_its_row_of_json_lines():
+    result, file = replace(rated(), rating=rating_of(temptations=TEMPTATIONS)), io.StringIO()
+    write_jsonl([result.row()], file)
+    of_a_file = dict.fromkeys(["id", "rule", "file", "file_line"])
+    assert result.rating.to_dict() == json.loads(file.getvalue()) | of_a_file
+    assert result.rating.to_dict()["temptations"][0] == {"move": "e5f7", "chance": 0.4}
+
+
+def test_an_explanation_as_a_dict_is_plain_json():
+    answer = rating_of(1400, chances=(0.5, 0.01), temptations=TEMPTATIONS).explain(1400).to_dict()
+    assert json.loads(json.dumps(answer)) == answer
+    assert (answer["hardest"], answer["most_tempting"], answer["solve_chance"]) == (1, 0, 0.5)
+    assert answer["steps"][0] == vars(Step("6. Bxf7+", "Ke7", 0.5, "6. Nxf7", 0.4))
+
+
+def test_an_explanation_needs_nothing_of_the_rating_s_module():
+    program = "import sys, chessdiff.rating.explanation; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert not {"chessdiff.rating.result", "chess.engine"} & set(loaded)

@@ -59,3 +59,11 @@ def test_an_explanation_s_board_is_from_the_solver_s_side():
     text = written(write_explanation, rating_of(puzzle=BLACK_TO_MOVE).explain())
     assert text.splitlines()[7:9] == ["8  . k . . r . . .", "   h g f e d c b a"]
     assert "Tempting" not in text
+
+
+def test_a_table_has_columns_for_attempts_only_after_an_update():
+    assert "Attempts" not in written(write_table, [rated()])
+    extra = {"attempts": 7, "predicted_rating": 1111, "story": "Ann found it", "history": "Bob"}
+    rows = [" ".join(line.split()) for line in written(write_table, [rated(extra=extra)]).splitlines()]
+    assert rows[0] == "Puzzle Rating 80% range Attempts Predicted Solution Themes"
+    assert rows[1] == "a: Ann found it 1200 1000-1400 7 1111 6. Bxf7+ Ke7 7. Nd5# mate in 2, short"

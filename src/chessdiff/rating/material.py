@@ -72,6 +72,25 @@ def is_recapture(line: Sequence[chess.Move], ply: int) -> bool:
     return 0 < ply < len(line) and line[ply].to_square == line[ply - 1].to_square
 
 
+def throws_away(board: chess.Board, line: Sequence[chess.Move]) -> bool:
+    """Whether the side to move, after its first move, gives up a piece that was not pinned or hunted down."""
+    board = board.copy(stack=False)
+    for ply, move in enumerate(line):
+        if ply and ply % 2 == 0 and is_recapture(line, ply + 1) and not is_recapture(line, ply):
+            worth = _value(board, move.from_square)
+            attackers = board.attackers(not board.turn, move.from_square)
+            hunted = any(_value(board, square) <= worth for square in attackers)
+            pinned = board.is_check() or board.is_pinned(board.turn, move.from_square)
+            if worth > _value(board, move.to_square) + 1 and not hunted and not pinned:
+                return True
+        board.push(move)
+    return False
+
+
+def _value(board: chess.Board, square: chess.Square) -> int:
+    return _VALUES.get(board.piece_type_at(square) or chess.KING, 0)
+
+
 def _trade(start: chess.Board, end: chess.Board, plies: int) -> Trade:
     us, them = start.turn, not start.turn
     lost: list[chess.PieceType] = []

@@ -7,7 +7,7 @@ import chess
 from chess.engine import Cp, Mate, Score
 
 from chessdiff.engines.stockfish import Choice, Stockfish
-from chessdiff.rating.material import Trade, is_recapture, settle
+from chessdiff.rating.material import Trade, is_recapture, settle, throws_away
 from chessdiff.rating.refutation import Refutation, Verdict
 from chessdiff.rating.turns import Turn, numbered
 
@@ -60,7 +60,7 @@ def _judge(turn: Turn, choice: Choice, solution: _Solution, engine: Stockfish) -
     line, score, mate = choice.line, choice.score, choice.score.mate() or 0
     short_mate = 0 < abs(mate) <= _LONGEST_MATE
     plies = 2 * abs(mate) if short_mate else _PLIES_SHOWN
-    if _is_as_good(score, solution.score):
+    if _is_as_good(turn, choice, solution, engine):
         outcome = (
             f"also mates, in {mate}" if short_mate and mate > 0 else "is at least as good as the solution"
         )
@@ -84,8 +84,9 @@ def _failure(
     """A move that neither wins nor is mated: the chief thing that it costs, and who stands better then."""
     if score == Cp(0) and (plies := _perpetual_check(turn, line)):
         return _refutation(turn, line, plies, "allows_draw", "allows a draw by perpetual check")
-    # A loss that the score does not bear out is a sacrifice, and not what is wrong with the move.
-    loss = -trade.balance if score < Cp(_BETTER) else 0
+    # The move is not to blame for a sacrifice that pays, nor for a desperate one later on.
+    blameless = score >= Cp(_BETTER) or throws_away(turn.board, line[: trade.plies])
+    loss = 0 if blameless else -trade.balance
     prize = solution.trade.balance >= _REAL_MATERIAL and solution.trade.balance > trade.balance
     verdict: Verdict = "falls_short"
     plies = _PLIES_SHOWN
@@ -107,11 +108,15 @@ def _failure(
     return _refutation(turn, line, plies, verdict, f"{outcome}, and {_standing(score, turn.board.turn)}")
 
 
-def _is_as_good(score: Score, solution: Score) -> bool:
-    own, best = score.score(), solution.score()
+def _is_as_good(turn: Turn, choice: Choice, solution: _Solution, engine: Stockfish) -> bool:
+    own, best = choice.score.score(), solution.score.score()
     if own is None or best is None:
-        return score >= solution
-    return own >= best - max(_SAME, abs(best) / 10)
+        return choice.score >= solution.score
+    margin = max(_SAME, abs(best) / 10)
+    if abs(own - best) > margin:
+        return own > best
+    # Far ahead, an engine scores all wins much alike, so the material decides.
+    return _played_on(turn, choice.line, engine)[1].balance > solution.trade.balance - _REAL_MATERIAL
 
 
 def _standing(score: Score, solver: chess.Color) -> str:

@@ -25,6 +25,9 @@ class Board {
       square.onpointerdown = (event) => this.grab(event, square);
       return square;
     });
+    // Otherwise a quick drag counts as a flick, and the next tap is spent on stopping it.
+    const keepStill = (event) => element.querySelector(".moving") && event.preventDefault();
+    element.addEventListener("touchmove", keepStill, { passive: false });
   }
 
   // Show `pieces` from `side`'s end of the board.

@@ -1,0 +1,93 @@
+"""What the three pages hold. `test_play.py` uses them in a browser."""
+
+import io
+import json
+import re
+from dataclasses import replace
+
+import chess
+import pytest
+
+from chessdiff.puzzle import Puzzle
+from chessdiff.rating.turns import turns_of
+from chessdiff.report.page import write_page
+from chessdiff.report.play import write_play
+from chessdiff.report.worksheet import write_worksheet
+from tests.report.test_page import tags_of
+from tests.results import TEMPTATIONS, failed, rated, rating_of
+from tests.stockfishes import real_stockfish
+from tests.support import random_puzzles
+
+WRITERS = [write_page, write_play, write_worksheet]
+SPECIAL_MOVES = Puzzle.parse("r3k3/1P6/8/3pP3/8/8/8/R3K2R w KQq d6 0 2", "exd6")
+
+
+def written(write, *results, **options):
+    file = io.StringIO()
+    write(results, file, **options)
+    return file.getvalue()
+
+
+def homework_of(*results, **options):
+    return json.loads(re.search('json">(.*?)</script>', written(write_play, *results, **options))[1])
+
+
+@pytest.mark.parametrize("write", WRITERS)
+def test_a_page_takes_a_title_and_users_text_stays_text(write):
+    text = '"></title></script><img src=x>{{ 7 * 7 }}<!--'
+    page = written(write, rated(text), rated(extra={"title": text, "story": text}), title=text)
+    tags = [tag for tag, _ in tags_of(page)]
+    assert "img" not in tags
+    assert tags.count("script") == (2 if write is write_play else 0)
+    assert "<title>&#34;&gt;&lt;/title&gt;&lt;/script&gt;&lt;img src=x&gt;{{ 7 * 7 }}" in page
+    assert "<title>In</title>" in written(write, rated())
+
+
+@pytest.mark.parametrize("write", [write_play, write_worksheet])
+def test_a_pupil_sees_no_error_advice_rating_or_other_pupil(write):
+    result = rated(points=1777, warnings=("single_move",), extra={"attempts": 1, "history": "Bobby"})
+    page = written(write, result, failed("broken", "illegal move 'e8e6'"))
+    assert not any(text in page for text in ("broken", "e8e6'", "--solve", "1777", "Bobby"))
+    assert "no puzzles" in written(write, failed())
+
+
+def test_only_the_worksheet_s_key_gives_anything_away():
+    result = rated(extra={"title": "Legal's mate", "story": "Ann missed it"})
+    sheets, key = written(write_worksheet, result).split('id="key"')
+    for spoiler in ("Bxf7+", "Legal", "Ann missed it", "mate in 2"):
+        assert spoiler in key
+        assert spoiler not in sheets
+
+
+@pytest.mark.parametrize("write", WRITERS)
+def test_refutations_are_shown_when_asked_for(write):
+    result = replace(rated(), rating=rating_of(temptations=TEMPTATIONS))
+    assert "misses the mate" not in written(write, result)
+    with real_stockfish(nodes=2_000) as engine:
+        assert "misses the mate" in written(write, result, engine=engine)
+
+
+@pytest.mark.parametrize("puzzle", [SPECIAL_MOVES, *random_puzzles(8)])
+def test_the_play_page_lists_every_legal_move_with_its_changes(puzzle):
+    [listed] = homework_of(rated(puzzle=puzzle))["puzzles"]
+    pieces = listed["pieces"]
+    for turn, offered in zip(turns_of(puzzle), listed["turns"], strict=True):
+        moves = {chess.Move.from_uci(move["uci"]): move for move in offered["moves"]}
+        assert set(moves) == set(turn.board.legal_moves)
+        for move, described in moves.items():
+            shown = {name: letter for name, letter in (pieces | described["changes"]).items() if letter}
+            real = turn.after(move).piece_map()
+            assert shown == {chess.square_name(square): str(piece) for square, piece in real.items()}
+        pieces |= moves[turn.rest[0]]["changes"] | (offered["reply"] or {"changes": {}})["changes"]
+
+
+def test_an_en_passant_square_tells_the_last_move():
+    assert homework_of(rated(puzzle=SPECIAL_MOVES))["puzzles"][0]["last"]["uci"] == "d7d5"
+    assert "double step past d6" in written(write_worksheet, rated(puzzle=SPECIAL_MOVES))
+
+
+def test_progress_belongs_to_the_puzzles_and_the_title_but_not_the_ratings():
+    key = homework_of(rated("a", 900), rated("b", 1500))["key"]
+    assert key == homework_of(rated("a", 1600), rated("b", 800))["key"]
+    assert key != homework_of(rated("a"), rated("b"), title="Again")["key"]
+    assert key != homework_of(rated("a"), rated("b", puzzle=SPECIAL_MOVES))["key"]
