@@ -1,10 +1,8 @@
 """Read a log of attempts: any table with the columns player, puzzle and solved."""
 
-import math
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
 from itertools import chain
@@ -33,6 +31,7 @@ _NO = "0 0.0 no n false f failed wrong incorrect loss lost fail ✗ ✘ falsch f
 _OUTCOMES = dict.fromkeys(_YES.split(), True) | dict.fromkeys(_NO.split(), False)
 _ABSENT = frozenset({"", "-", "?", "na", "n/a", "nan", "nat", "none", "null"})
 _GUARD = re.compile(r"^'(?=\s*[=+\-@]|\t)")
+_NUMBER = re.compile(r"[0-9]{1,20}(\.[0-9]*)?")
 _MILLISECONDS = 1e11  # in seconds, this would be past the year 5000
 
 
@@ -106,9 +105,9 @@ def _columns(names: tuple[str, ...]) -> list[str | None]:
 
 def _seconds(text: str) -> float | None:
     """A number, or a date and time in ISO 8601, as seconds; `None` for any other text."""
-    with suppress(ValueError):
-        number = float(text)
-        return None if not math.isfinite(number) else number / 1000 if number > _MILLISECONDS else number
-    with suppress(ValueError):
+    if _NUMBER.fullmatch(text):
+        return number / 1000 if (number := float(text)) > _MILLISECONDS else number
+    try:
         return seconds_of(datetime.fromisoformat(text))
-    return None
+    except ValueError:
+        return None

@@ -161,7 +161,7 @@ def _checked_rating(rating: float | None) -> float | None:
 def seconds_of(time: float | datetime | None) -> float | None:
     """A time as a number. Raises `SettingError` if it is not finite."""
     if isinstance(time, datetime):
-        return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
+        return (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
     if time is not None and not math.isfinite(time):
         raise SettingError(f"time is a date or a finite number, not {time}")
     return time

@@ -138,15 +138,17 @@ class Update:
             return
         try:
             earlier = carried.get(attempt[:2])
-            if earlier and (earlier.solved, earlier.time) == (attempt.solved, attempt.time):
-                self.tracker.add(*attempt)  # the very same attempt, whose player_rating may have been mended
-            if earlier:
-                self.tracker.add(*carried.pop(attempt[:2]))
+            if earlier and earlier != attempt:
+                if (earlier.solved, earlier.time) == (attempt.solved, attempt.time):
+                    self.tracker.add(*attempt)  # the very same attempt, with its player_rating mended
+                self.tracker.add(*earlier)
             count = len(self.tracker.attempts)
             displaced = self.tracker.add(*attempt) and len(self.tracker.attempts) == count
         except SettingError as error:
             self.errors.add(str(error), row.source, row.line)
             return
+        if earlier:
+            del carried[attempt[:2]]
         self.good_rows += 1
         warning = row.warning
         if displaced and (attempt.time or 0) < _EARLIEST_DATE:
