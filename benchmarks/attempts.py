@@ -104,7 +104,8 @@ def plot(curves, count, path):
     figure = Figure(figsize=(7, 4.2), layout="constrained")
     axes = figure.subplots()
     for name, scores in curves.items():
-        axes.plot(list(scores), [np.sqrt(error) for error, _ in scores.values()], label=name)
+        style = {"linestyle": "--", "zorder": 3} if name == WARM else {"linewidth": 2.5}
+        axes.plot(list(scores), [np.sqrt(error) for error, _ in scores.values()], label=name, **style)
     axes.set_xscale("symlog", linthresh=2, linscale=0.6)
     ticks = [tick for tick in (0, 1, 2, 5, 10, 20, 50, 100) if tick in curves[OURS]]
     axes.set_xticks(ticks, map(str, ticks))
