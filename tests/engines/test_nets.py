@@ -42,6 +42,7 @@ def server(monkeypatch, tmp_path):
         server.url = f"http://127.0.0.1:{server.server_port}/file"
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         monkeypatch.setenv("CHESSDIFF_CACHE", str(tmp_path / "cache"))
+        monkeypatch.setattr("chessdiff._runtime.download.PAUSES", [0])
         real = dict(PUBLISHED)
         PUBLISHED.clear()
         PUBLISHED.update(

@@ -78,12 +78,12 @@ def _scratch(target: Path, make: Callable[[Path], None]) -> Iterator[Path]:
     scratch = target.with_name(f".{target.name}.{os.urandom(4).hex()}.part")
     with ExitStack() as stack:
         for leftover in target.parent.glob(f".{glob.escape(target.name)}.{'[0-9a-f]' * 8}.part"):
-            if _lock(leftover, stack):
+            if lock(leftover, stack):
                 _remove(leftover)
         stack.callback(_remove, scratch)
         try:
             make(scratch)
-            _lock(scratch, stack)
+            lock(scratch, stack)
             yield scratch
         except OSError as error:
             if scratch.name in str(error.filename) or (error.filename is None and error.errno in _NO_ROOM):
@@ -91,13 +91,13 @@ def _scratch(target: Path, make: Callable[[Path], None]) -> Iterator[Path]:
             raise
 
 
-def _lock(path: Path, stack: ExitStack) -> bool:
-    """Try for a lock that ends with `stack` or with its process. Windows has none."""
+def lock(path: Path, stack: ExitStack, *, wait: bool = False) -> bool:
+    """Try or `wait` for a lock that ends with `stack` or with its process. Windows has none."""
     with suppress(ImportError, OSError):
         import fcntl
 
         stack.callback(os.close, descriptor := os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW))
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        fcntl.flock(descriptor, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
         return True
     return False
 
