@@ -1,9 +1,11 @@
 import itertools
 import math
 import multiprocessing.synchronize
+from types import SimpleNamespace
 
 import pytest
 
+from chessdiff._runtime import parallel
 from chessdiff._runtime.parallel import ordered_map
 from tests.clusters import wait_until, write_slowly
 
@@ -38,3 +40,10 @@ def test_a_system_without_shared_memory_works_in_one_process(monkeypatch, caplog
     monkeypatch.setattr(multiprocessing.synchronize.SemLock, "__init__", refuse)
     assert list(ordered_map(math.factorial, [3, 4], 2)) == [6, 24]
     assert "Working in one process" in caplog.text
+
+
+def test_the_pool_keeps_within_the_limit_of_windows(monkeypatch):
+    sizes = []
+    monkeypatch.setattr(parallel, "sys", SimpleNamespace(platform="win32"))
+    monkeypatch.setattr(parallel, "_start_pool", lambda job, workers, stack: sizes.append(workers))
+    assert (list(ordered_map(abs, [-1], 128)), sizes) == ([1], [61])

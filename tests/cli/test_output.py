@@ -5,6 +5,7 @@ import pytest
 
 from chessdiff.cli.output import write_results
 from chessdiff.errors import FormatError, SettingError
+from chessdiff.report.formats import Format
 from tests.results import failed, rated
 
 
@@ -115,3 +116,40 @@ def test_the_summary_is_short_however_varied_the_faults(capsys):
         "error: 80 more of other kinds",
         "0 rated, 100 failed",
     ]
+
+
+@pytest.mark.parametrize("format", Format)
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_run_that_rates_nothing_leaves_the_old_file(tmp_path, capsys, format, count):
+    (output := tmp_path / "out").write_text("old")
+    assert write_results([failed()] * count, format, output) == 2
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+    assert "no moves" in capsys.readouterr().err
+
+
+def test_work_that_gave_no_puzzle_still_counts(tmp_path):
+    assert write_results([failed()], None, tmp_path / "out.csv", did_work=lambda: True) == 1
+    assert "no moves" in (tmp_path / "out.csv").read_text()
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions")
+@pytest.mark.parametrize("mode", [0o600, 0o664, 0o444])
+def test_a_replaced_file_keeps_its_permissions_and_is_private_meanwhile(tmp_path, mode):
+    def results():
+        assert [path.stat().st_mode & 0o777 for path in tmp_path.glob(".*.part")] == [0o600]
+        yield rated()
+
+    (output := tmp_path / "out.csv").touch()
+    output.chmod(mode)
+    write_results(results(), None, output)
+    assert (output.stat().st_mode & 0o777, output.read_text()[:2]) == (mode, "id")
+
+
+def test_a_title_names_any_page_and_nothing_else(capsys):
+    for format in Format:
+        if format.is_page:
+            write_results([rated()], format, title="Forks & pins")
+            assert "<title>Forks &amp; pins" in capsys.readouterr().out
+        else:
+            with pytest.raises(SettingError, match="--title is for"):
+                write_results([rated()], format, title="Forks")

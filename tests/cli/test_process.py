@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from chessdiff._runtime.journal import Journal
 from chessdiff.rating.stream import CHUNK, POOL_CHUNKS
 from tests.clusters import wait_until
 from tests.stockfishes import StandIn
@@ -62,7 +63,16 @@ def test_one_puzzle_imports_nothing_heavy_and_suits_an_ascii_terminal():
     )
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.decode().splitlines()}
     assert "onnxruntime" in imported
-    assert not imported & {"torch", "onnx", "pyarrow", "openpyxl", "jinja2", "pooch", "scipy", "chess.engine"}
+    assert not imported & {
+        "torch",
+        "onnx",
+        "pyarrow",
+        "openpyxl",
+        "jinja2",
+        "requests",
+        "scipy",
+        "chess.engine",
+    }
     assert b"\\u265e" in result.stdout
 
 
@@ -87,14 +97,16 @@ def test_a_closed_pipe_ends_quietly():
 
 @posix
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_ends_quietly_and_leaves_no_file(tmp_path, number):
+def test_a_signal_leaves_only_the_finished_work_and_says_how_to_resume(tmp_path, number):
     with started("-", "--workers=1", "-o", tmp_path / "out.csv") as process:
-        process.stdin.write(puzzles(3000, every=1000))  # more than a pipe holds, so the work has begun
+        process.stdin.write(puzzles(6000, every=1000))
         process.stdin.flush()
-        assert list(tmp_path.iterdir())
+        wait_until(Journal(tmp_path / ".out.csv.resume").has_work)
         process.send_signal(number)
-        assert (process.wait(timeout=60), process.stderr.read()) == (128 + number, b"")
-    assert not list(tmp_path.iterdir())
+        assert process.wait(timeout=60) == 128 + number
+        [line] = process.stderr.read().splitlines()
+    assert line.endswith(b"with --resume.")
+    assert [path.name for path in tmp_path.iterdir()] == [".out.csv.resume"]
 
 
 @posix

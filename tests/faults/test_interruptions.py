@@ -100,6 +100,15 @@ def test_a_bundle_is_on_the_disk_before_it_has_its_name(tmp_path, monkeypatch):
     assert set(synced) == before | {(tmp_path.stat().st_ino, True)}
 
 
+def test_a_file_is_on_the_disk_before_it_has_its_name_and_its_name_after(tmp_path, monkeypatch):
+    synced, target = [], tmp_path / "file"
+    monkeypatch.setattr(os, "fsync", lambda file: synced.append((os.fstat(file).st_ino, target.exists())))
+    with atomic_path(target) as scratch:
+        scratch.write_text("new")
+        assert not synced
+    assert synced == [(target.stat().st_ino, False), (tmp_path.stat().st_ino, True)]
+
+
 def test_a_writer_at_work_is_not_taken_for_a_killed_one(tmp_path):
     with atomic_path(tmp_path / "a[1]") as first:
         first.write_text("first")
