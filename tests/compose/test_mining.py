@@ -12,7 +12,8 @@ from typer.testing import CliRunner
 from chessdiff import Rater, read_puzzles
 from chessdiff.cli.mine import mine as mine_command
 from chessdiff.compose import mine
-from chessdiff.compose.games import check_game, read_games, sides_of, title_of
+from chessdiff.compose.game_files import read_games
+from chessdiff.compose.games import play_through, sides_of, title_of
 from chessdiff.compose.tactics import find_tactics
 from chessdiff.engines.stockfish import Stockfish
 from chessdiff.errors import EngineError, FormatError, SettingError
@@ -80,7 +81,7 @@ def test_a_tactic_is_found_missed_or_never_played(engine, save):
 
 
 def test_a_sacrifice_that_the_engine_overlooks_is_learned_from_the_game(engine):
-    reti = check_game(list(read_games(ROOT / "examples" / "games.pgn"))[1])
+    reti = play_through(list(read_games(ROOT / "examples" / "games.pgn"))[1]).game
     tactic = list(find_tactics(reti, engine))[-1]
     assert (tactic.puzzle.uci.split()[:3], tactic.found) == (["d3d8", "e8d8", "d2g5"], True)
 

@@ -2,7 +2,8 @@ import chess
 import pytest
 
 from chessdiff.compose import solve
-from chessdiff.compose.solving import NoPuzzleError, judge
+from chessdiff.compose.judging import judge
+from chessdiff.compose.solving import NoPuzzleError
 from chessdiff.errors import PuzzleError
 from chessdiff.puzzle import Puzzle
 from tests.stockfishes import real_stockfish

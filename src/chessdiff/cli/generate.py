@@ -70,6 +70,8 @@ def generate(
 
     if within is not None and rating is None:
         raise SettingError("--within needs a --rating")
+    wish = options.wish_of(None, theme, None, model)
+    themes = wish.themes if wish else ()
     format = choose_format(format, output, keep_columns=False)
     seed = random.randrange(1_000_000) if seed is None else seed
     tally, start = Yield(), time.monotonic()
@@ -90,6 +92,8 @@ def generate(
             engine,
             rating=rating,
             within=generating.WITHIN if within is None else within,
+            themes=themes,
+            own_themes=themes,  # they are checked
             seed=seed,
             minutes=minutes,
             generator=generator or "generator",

@@ -2,42 +2,51 @@
 
 from __future__ import annotations
 
-import math
-import re
 import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
-import chess
 import typer
 
 from chessdiff._runtime.progress import Bar
 from chessdiff.cli import options
-from chessdiff.cli.options import Format
 from chessdiff.cli.output import choose_format, write_results
 from chessdiff.cli.progress import has_room_for_bar, line_offsets
+from chessdiff.cli.resuming import journal_for
 from chessdiff.cli.summary import tell
-from chessdiff.errors import SettingError
 from chessdiff.rating.stream import Result
-
-if TYPE_CHECKING:
-    from chessdiff.compose.mining import MinedGame
 
 
 def mine(
-    files: Annotated[list[str], typer.Argument(metavar="GAMES.pgn", help="Games; - is standard input.")],
+    context: typer.Context,
+    files: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="GAMES", help="PGN, Lichess's NDJSON, chess.com's archives or zips; - is standard input."
+        ),
+    ],
     player: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Only this player's tactics. A surname will do.")
+        str | None,
+        typer.Option(metavar="NAME", help="Only this player's tactics, and a summary. A surname will do."),
     ] = None,
-    rating: Annotated[
-        str | None, typer.Option(metavar="LOW-HIGH", help="Only these ratings, as in 1200-1600 or 1800-.")
+    kind: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KINDS", help="Any of missed, found and allowed; by default missed,found."),
     ] = None,
+    encoding: options.Encoding = None,
+    language: options.Language = None,
+    rating: options.Ratings = None,
+    theme: options.Themes = None,
+    count: options.Count = None,
     model: options.Models = None,
     rescale: options.Rescale = None,
     format: options.OutputFormat = None,
     output: options.Output = None,
+    resume: options.Resume = False,
+    title: options.Title = None,
+    refute: options.Refute = False,
     sort: options.Sort = False,
     stockfish: options.StockfishPath = None,
     nodes: options.Nodes = None,
@@ -45,77 +54,76 @@ def mine(
     nets: options.Nets = None,
     no_download: options.NoDownload = False,
 ) -> None:
-    """Find the tactics in games, say whether the player found each, and rate them. Needs Stockfish.
+    """Find and rate the tactics that a player found, missed or allowed in games. Needs Stockfish.
 
     Exits with 0 if every game was mined, 1 if some failed, and 2 if nothing could be done.
     """
     from chessdiff._runtime.parallel import usable_cores
-    from chessdiff.compose import mining
+    from chessdiff.compose.game_files import read_games
+    from chessdiff.compose.kinds import DEFAULT_KINDS, KINDS, is_wanted, parse_kinds
+    from chessdiff.compose.mining import mine_games
+    from chessdiff.compose.player_summary import PlayerSummary
     from chessdiff.engines.stockfish import DEFAULT_NODES, Stockfish
     from chessdiff.rating.rater import Rater
 
-    band = None if rating is None else _parse_band(rating)
+    kinds, wish = parse_kinds(kind or DEFAULT_KINDS), options.wish_of(rating, theme, count, model)
     options.check_files(files)
+    inputs = [*files, str(rescale)] if rescale else files
     format = choose_format(format, None if str(output) == "-" else output, keep_columns=False)
     visible = has_room_for_bar(output, format)
     starts, total = line_offsets(files) if visible else ({}, None)
     counts: Counter[str] = Counter()
-    start = time.monotonic()
+    summary, start = PlayerSummary(), time.monotonic()
     with ExitStack() as stack:
         engine = stack.enter_context(Stockfish(stockfish, nodes or DEFAULT_NODES))
         rater = Rater.load(
             model or "lite", nets=nets, download=not no_download, rescale=rescale, stockfish=stockfish
         )
-        bar = stack.enter_context(closing(Bar("Mining", total, visible=visible)))
-
-        def on_game(game: MinedGame) -> None:
-            counts.update(games=game.error is None, tactics=len(game.tactics))
-            end = game.entry.line + (game.entry.pgn or "").count("\n")
-            bar.show(_totals(counts), starts.get(game.entry.source, 0) + end)
-
-        results = mining.mine(
-            files,
+        versions = {"model": rater.name, "Stockfish": engine.name}
+        journal = stack.enter_context(journal_for(context, output, inputs, lambda: versions))
+        bar = stack.enter_context(Bar("Mining", total, visible=visible))
+        games = mine_games(
+            read_games(files, encoding=encoding, language=language),
             engine,
+            rater,
             player=player,
-            rating=band,
-            rater=rater,
+            kinds=KINDS if player else kinds,  # the summary counts them all
             workers=workers or usable_cores(),
-            on_game=on_game,
+            journal=journal,
         )
-        stack.enter_context(closing(results))
+        stack.enter_context(closing(games))
 
-        def shown() -> Iterator[Result]:
-            for result in results:
-                counts["kept"] += result.rating is not None
-                yield _titled(result) if format in (Format.TABLE, Format.HTML) else result
+        def results() -> Iterator[Result]:
+            for game in games:
+                counts["games"] += bool(game.cut or not game.error)
+                for result in game.results:
+                    summary.add(result)
+                    if not result.extra or is_wanted(result.extra["kind"], kinds):
+                        counts["tactics"] += result.rating is not None
+                        counts["fitting"] += bool(wish and result.rating and wish.fits(result.rating))
+                        yield result
+                end = game.entry.line + (game.entry.pgn or "").count("\n")
+                bar.show(_totals(counts), starts.get(game.entry.source, 0) + end)
             bar.close()
 
-        code = write_results(shown(), format, output, [*files, rescale] if rescale else files, sort=sort)
-    pace = counts["games"] * 60 / (time.monotonic() - start)
-    kept = f", {counts['kept']:,} of them rated {rating}" if band else ""
-    tell(f"{_totals(counts)}{kept} ({pace:,.0f} games a minute)")
-    raise typer.Exit(min(code, 1) if counts["games"] else code)  # a game without tactics was still mined
-
-
-def _parse_band(text: str) -> tuple[float, float]:
-    match = re.fullmatch(r"\s*(\d*)\s*[-–]\s*(\d*)\s*", text)
-    if not match or not any(match.groups()):
-        raise SettingError(f"--rating takes a range such as 1200-1600, 1800- or -1200, not {text!r}")
-    return float(match[1] or -math.inf), float(match[2] or math.inf)
-
-
-def _titled(result: Result) -> Result:
-    """The result with its story for a name, for the formats that have no columns for it."""
-    record, extra = result.record, result.extra
-    if record.puzzle is None:
-        return result
-    if extra["played"] is None:
-        outcome = "never moved"
-    elif extra["found"]:
-        outcome = "found it"
-    else:
-        outcome = f"missed it with {record.puzzle.board().san(chess.Move.from_uci(str(extra['played'])))}"
-    return result.named(f"{record.entry.id}: {extra['player']} {outcome}")
+        code = write_results(
+            results(),
+            format,
+            output,
+            inputs,
+            sort=sort,
+            title=title,
+            refute=refute,
+            stockfish=stockfish,
+            wish=wish,
+            did_work=lambda: counts["games"],  # a game without tactics was still mined
+        )
+    pace = max(counts["games"] - journal.replayed, 0) * 60 / (time.monotonic() - start)
+    fitting = f", {counts['fitting']:,} of them {wish}" if wish and str(wish) else ""
+    tell(f"{_totals(counts)}{fitting} ({pace:,.0f} games a minute)")
+    if player and counts["games"]:
+        tell("", *f"{player}: {summary}".split("\n"))
+    raise typer.Exit(code)
 
 
 def _totals(counts: Counter[str]) -> str:

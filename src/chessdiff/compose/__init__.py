@@ -1,7 +1,9 @@
 """Make puzzles: solve a position, mine games, or generate new ones."""
 
+from chessdiff.compose.choosing import choose
 from chessdiff.compose.generator.generating import generate
 from chessdiff.compose.mining import mine
-from chessdiff.compose.solving import solve
+from chessdiff.compose.player_summary import PlayerSummary, summarize
+from chessdiff.compose.solving import Solution, solve, solve_fully
 
-__all__ = ["generate", "mine", "solve"]
+__all__ = ["PlayerSummary", "Solution", "choose", "generate", "mine", "solve", "solve_fully", "summarize"]

@@ -1,13 +1,18 @@
 """Give a record the line that Lichess would have set, as `chessdiff rate --solve` does."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import chess
 
 from chessdiff.cautions import cautions_for
-from chessdiff.compose.solving import Verdict, extend, judge, solve
+from chessdiff.compose.judging import Verdict, verdict_on, weigh
+from chessdiff.compose.lines import Continuation, has_won_material, play_on
+from chessdiff.compose.material import WORTH_WINNING, balance, balances
+from chessdiff.compose.ranking import Ranking
+from chessdiff.compose.solving import moves_asked, point_of, reaches, solve_fully
 from chessdiff.engines.stockfish import Stockfish
 from chessdiff.errors import EngineError, PuzzleError
+from chessdiff.formats.goals import Goal, goal_of
 from chessdiff.formats.records import Record
 from chessdiff.puzzle import Puzzle
 
@@ -23,7 +28,7 @@ _ABOUT_THE_OLD_ENDING = {"reply_dropped", "pv_cut"}
 
 
 def complete(record: Record, engine: Stockfish) -> Record:
-    """Solve a record that has no moves; check any other's line, and cut or extend it.
+    """Solve a record that has no moves; check any other's line, and cut or extend it. Both follow its goal.
 
     A line that is wrong, or not the only one, is flagged and kept as given, except that a lone winning move
     is still extended. Never raises: where there is no puzzle, or the engine fails, the record has that
@@ -33,31 +38,73 @@ def complete(record: Record, engine: Stockfish) -> Record:
         if record.puzzle is not None:
             return _review(record, record.puzzle, engine)
         if record.position is not None:
+            solution = solve_fully(record.position, engine, goal=goal_of(record.entry))
             solved = replace(record, error=None, position=None)
-            return _with_line(solved, solve(record.position, engine), ["solved"])
+            return _with_line(solved, solution.puzzle, ["solved", *solution.warnings])
     except (PuzzleError, EngineError) as error:
         return replace(record, puzzle=None, error=f"line {record.entry.line}: {error}")
     return record
 
 
 def _review(record: Record, puzzle: Puzzle, engine: Stockfish) -> Record:
-    ply, verdict = _first_fault(puzzle, engine)
+    start, goal = puzzle.board(), goal_of(record.entry)
+    key = weigh(start, puzzle.moves[0], engine, goal)
+    check = _check(puzzle, key, goal, engine)
     # A book's "mate in two" has one key move, even if slower moves win too.
-    if verdict == "not_unique" and len(puzzle.moves) == 1:
-        line = tuple(extend(puzzle.board(), puzzle.moves, engine))
-        if len(line) > 1:
-            return _with_line(record, _relined(puzzle, line), [_FLAGS[verdict], "line_extended"])
+    is_lone_win = check.verdict == "not_unique" and len(puzzle.moves) == 1
     # Where the solver has a free choice the puzzle is over, unless it is a mate, which runs to the end.
-    if verdict == "wrong" or (verdict != "sound" and (ply == 0 or _is_mating_line(puzzle, engine))):
-        return replace(record, warnings=(*record.warnings, _FLAGS[verdict]))
-    kept = puzzle.moves[: ply - 1]
-    line = tuple(extend(puzzle.board(), kept, engine))
-    if not line:
-        return replace(record, warnings=(*record.warnings, "unverified"))
-    if line == puzzle.moves:
-        return _with_line(record, puzzle, [])
-    changes = {"line_cut": line[: len(puzzle.moves)] != puzzle.moves, "line_extended": len(line) > len(kept)}
-    return _with_line(record, _relined(puzzle, line), [code for code, holds in changes.items() if holds])
+    is_mate = key.mate and puzzle.ending == "mate"
+    stands = check.verdict == "wrong" or (check.verdict != "sound" and (check.ply == 0 or is_mate))
+    kept = puzzle.moves if is_lone_win else puzzle.moves[: check.ply - 1]
+    flags = [_FLAGS[check.verdict]] if stands else []
+    if stands and not is_lone_win:
+        line = Continuation(puzzle.moves)
+    else:
+        mate = key.mate if is_lone_win else check.last_kept.mate
+        line = play_on(start, kept, engine, mate=mate, moves=moves_asked(goal))
+    if not line.moves:
+        return _flagged(record, ["unverified"])
+    relined = puzzle if line.moves == puzzle.moves else _relined(puzzle, line.moves)
+    falls_short = ["goal_not_met"] if goal and not reaches(relined, key.best, goal) else []
+    if stands and relined is puzzle:
+        return _flagged(record, [*flags, *falls_short])
+    applies = {
+        "line_cut": line.moves[: len(puzzle.moves)] != puzzle.moves,
+        "line_extended": relined is not puzzle and len(line.moves) > len(kept),
+        "save": point_of(start, key, relined, goal) == "save",
+    }
+    rivals = [] if stands else [*check.warnings, *line.warnings]
+    codes = [*flags, *(code for code, holds in applies.items() if holds), *rivals, *falls_short]
+    return _with_line(record, relined, codes)
+
+
+@dataclass(frozen=True)
+class _Check:
+    """How far a given line holds."""
+
+    ply: int
+    """The first of the solver's plies that does not, or else the ply at which the solver would move next."""
+    verdict: Verdict
+    last_kept: Ranking
+    warnings: tuple[str, ...]
+
+
+def _check(puzzle: Puzzle, key: Ranking, goal: Goal | None, engine: Stockfish) -> _Check:
+    """One of several wins holds too, if the line still needs it for the material or for its goal."""
+    start, board, kept, warnings = puzzle.board(), puzzle.board(), key, list[str]()
+    wins_material = balances(start, puzzle.moves)[-1] - balance(start, start.turn) >= WORTH_WINNING
+    for ply, move in enumerate(puzzle.moves):
+        if ply % 2 == 0:
+            weighed = weigh(board, move, engine) if ply else key
+            verdict = verdict_on(weighed)
+            is_needed = wins_material and not (key.mate or has_won_material(start, board))
+            if verdict == "not_unique" and ply and (is_needed or ply < 2 * moves_asked(goal)):
+                warnings += weighed.warnings
+            elif verdict != "sound":
+                return _Check(ply, verdict, kept, tuple(warnings))
+            kept = weighed
+        board.push(move)
+    return _Check(len(puzzle.moves) + 1, "sound", kept, tuple(warnings))
 
 
 def _relined(puzzle: Puzzle, line: tuple[chess.Move, ...]) -> Puzzle:
@@ -67,27 +114,13 @@ def _relined(puzzle: Puzzle, line: tuple[chess.Move, ...]) -> Puzzle:
     return Puzzle(chess.Board(puzzle.setup.fen), line, setup_move=puzzle.setup.move)
 
 
-def _first_fault(puzzle: Puzzle, engine: Stockfish) -> tuple[int, Verdict]:
-    """The first solver's ply that is not sound, and why; or the ply at which the solver would move next."""
-    board = puzzle.board()
-    for ply, move in enumerate(puzzle.moves):
-        if ply % 2 == 0 and (verdict := judge(board, move, engine)) != "sound":
-            return ply, verdict
-        board.push(move)
-    return len(puzzle.moves) + 1, "sound"
+def _flagged(record: Record, codes: list[str]) -> Record:
+    return replace(record, warnings=tuple(dict.fromkeys([*record.warnings, *codes])))
 
 
-def _is_mating_line(puzzle: Puzzle, engine: Stockfish) -> bool:
-    """Whether the line ends in a mate that is forced from the start, not just played out after a win."""
-    board = puzzle.board()
-    for move in puzzle.moves:
-        board.push(move)
-    return board.is_checkmate() and engine.search(puzzle.board(), among=puzzle.moves[:1])[0].score.is_mate()
-
-
-def _with_line(record: Record, puzzle: Puzzle, changes: list[str]) -> Record:
+def _with_line(record: Record, puzzle: Puzzle, codes: list[str]) -> Record:
     stale = _DISPROVED_BY_A_SOUND_LINE - set(cautions_for(puzzle))
-    if changes:
+    if puzzle != record.puzzle:
         stale |= _ABOUT_THE_OLD_ENDING
-    warnings = [code for code in record.warnings if code not in stale]
-    return replace(record, puzzle=puzzle, warnings=(*warnings, *changes))
+    warnings = tuple(code for code in record.warnings if code not in stale)
+    return _flagged(replace(record, puzzle=puzzle, warnings=warnings), codes)

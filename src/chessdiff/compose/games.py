@@ -1,59 +1,58 @@
-"""Whole games from a PGN file, and who played them."""
+"""One game as it was read: its legal moves, and who played it."""
 
 import io
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
-from pathlib import Path
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 import chess
 import chess.pgn
 
-from chessdiff.errors import FormatError, PuzzleError
-from chessdiff.formats.pgn import read_pgn
+from chessdiff.errors import PuzzleError
 from chessdiff.formats.records import Entry
-from chessdiff.formats.streams import Text, open_bytes
-from chessdiff.notation import check_position, parse_fen, parse_line
+from chessdiff.notation import check_position, main_line, parse_fen, parse_moves
+
+_NULL_MOVES = {"--", "Z0", "0000", "@@@@"}
 
 
-def read_games(source: str | Path) -> Iterator[Entry]:
-    """Stream a PGN file's games, unchecked, with ids such as ``week-3``. ``-`` is standard input.
+@dataclass(frozen=True)
+class PlayedGame:
+    """A legal game of standard chess, with its comments."""
 
-    Raises `FormatError` if there is no game to read. Damage further on is an entry with an error.
-    """
-    name = str(source)
-    stem = (
-        "stdin" if name == "-" else re.sub(r"(\.(pgn|txt|gz|bz2|zstd?))+$", "", Path(name).name, flags=re.I)
-    )
-    count = 0
-    try:
-        with open_bytes(source) as data:
-            text = Text(data)
-            for count, entry in enumerate(read_pgn(name, text.lines()), 1):
-                # A puzzle needs a FEN tag, but a game does not.
-                error = None if (entry.error or "").startswith("no FEN tag") else entry.error
-                yield replace(entry, id=f"{stem}-{count}", error=error)
-    except OSError as error:
-        raise FormatError(f"{name}: {error.strerror or error}") from None
-    if not count:
-        raise FormatError(f"{name}: {data.damage or 'there are no PGN games in it'}")
-    if data.damage:
-        yield Entry(name, text.line, f"{stem}-{count + 1}", error=data.damage)
+    game: chess.pgn.Game
+    fault: str | None = None
+    """What is wrong with the move after its last, if the text goes on."""
+    is_null: bool = False
+    """Whether that is a null move, with which an annotator shows a threat, and so no damage."""
 
 
-def check_game(entry: Entry) -> chess.pgn.Game:
-    """The entry's main line as a legal game of standard chess, with its comments. Raises `PuzzleError`."""
+def play_through(entry: Entry) -> PlayedGame:
+    """The entry's main line, up to any null or illegal move. Raises `PuzzleError` for any other fault."""
     if entry.error:
         raise PuzzleError(entry.error)
-    start = parse_fen(entry.fen or chess.STARTING_FEN)
-    check_position(start)
-    board = parse_line(start, entry.moves).board
-    # python-chess reads the comments. It passes over what it cannot read, so its moves are not trusted.
+    board = parse_fen(entry.fen or chess.STARTING_FEN)
+    check_position(board)
+    for word in main_line(entry.moves):
+        try:
+            [move] = parse_moves(board, word)
+        except PuzzleError as error:
+            if not board.move_stack:
+                raise
+            return PlayedGame(_with_comments(board, entry), str(error), word in _NULL_MOVES)
+        board.push(move)
+    return PlayedGame(_with_comments(board, entry))
+
+
+def _with_comments(board: chess.Board, entry: Entry) -> chess.pgn.Game:
+    """Python-chess reads the comments. It passes over what it cannot read, so its moves are not trusted."""
+    game = chess.pgn.Game.from_board(board)
     commented = chess.pgn.read_game(io.StringIO(entry.pgn), Visitor=_QuietBuilder)
-    if commented and not commented.errors and commented.end().board() == board:
-        return commented
-    return chess.pgn.Game.from_board(board)
+    for node, read in zip(game.mainline(), commented.mainline() if commented else (), strict=False):
+        if node.move != read.move:
+            break
+        node.set_eval(read.eval())
+    return game
 
 
 def name_of(tags: Mapping[str, str], side: chess.Color) -> str:
@@ -70,14 +69,27 @@ def sides_of(tags: Mapping[str, str], player: str) -> list[chess.Color]:
     return whole or [side for side, words in names.items() if wanted <= words]
 
 
+def link_of(tags: Mapping[str, str]) -> str | None:
+    """The game's web address."""
+    addresses = (tags.get(tag, "") for tag in ("Link", "GameURL", "Site"))
+    return next((one for one in addresses if one.startswith(("https://", "http://"))), None)
+
+
+def date_of(tags: Mapping[str, str]) -> str | None:
+    """The game's date as PGN writes it, with ``??`` for an unknown month or day."""
+    return _known(tags, "Date") or _known(tags, "UTCDate") or None
+
+
+def heading_of(tags: Mapping[str, str]) -> str:
+    """The game's players, and its date as far as it is known."""
+    players = f"{name_of(tags, chess.WHITE)} - {name_of(tags, chess.BLACK)}"
+    date = date_of(tags)
+    return f"{players}, {date.rstrip('?.')}" if date else players
+
+
 def title_of(tags: Mapping[str, str]) -> str:
     """The game's web address if it has one, or else its players and date."""
-    for tag in "Link", "Site":
-        if tags.get(tag, "").startswith(("https://", "http://")):
-            return tags[tag]
-    players = f"{name_of(tags, chess.WHITE)} - {name_of(tags, chess.BLACK)}"
-    date = _known(tags, "Date").rstrip("?.")
-    return f"{players}, {date}" if date else players
+    return link_of(tags) or heading_of(tags)
 
 
 def _known(tags: Mapping[str, str], tag: str) -> str:

@@ -1,91 +1,126 @@
-"""Find and rate the tactics in files of games, and say whether the player found each."""
+"""Find and rate the tactics in games, and say whether the player found, missed or allowed each."""
 
 from __future__ import annotations
 
+import logging
 from collections import Counter
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import chess
 
+from chessdiff._runtime.journal import Journal
 from chessdiff._runtime.parallel import ordered_map
-from chessdiff.compose.games import check_game, name_of, read_games, sides_of, title_of
+from chessdiff.compose.choosing import Wish
+from chessdiff.compose.game_files import Games, read_games
+from chessdiff.compose.games import name_of, play_through, sides_of
+from chessdiff.compose.kinds import DEFAULT_KINDS, fields_of, kind_of, parse_kinds, solvers_for
 from chessdiff.compose.tactics import Tactic, find_tactics
 from chessdiff.engines.stockfish import Stockfish
-from chessdiff.errors import EngineError, FormatError, PuzzleError, SettingError
+from chessdiff.errors import EngineError, PuzzleError, SettingError
 from chessdiff.formats.records import Entry, Record
-from chessdiff.formats.writing.rows import Scalar
 from chessdiff.rating.stream import Result, rate_records
 
 if TYPE_CHECKING:
     from chessdiff.rating.rater import Rater
+
+log = logging.getLogger(__name__)
 
 _MOST_NAMES = 1000
 
 
 @dataclass(frozen=True)
 class MinedGame:
-    """A game's tactics; with an error, those before it."""
+    """A game's tactics of the kinds asked for; with an error, those before it."""
 
     entry: Entry
     tactics: tuple[Tactic, ...]
     error: str | None
+    cut: str | None = None
+    """The null or illegal move up to which the game was mined. Only an illegal one is an error too."""
+    results: tuple[Result, ...] = ()
+    """A rated result for each tactic, and then one for the error."""
 
 
 def mine(
-    games: str | Path | Sequence[str | Path],
+    games: Games | Iterable[Games],
     engine: Stockfish | None = None,
     *,
     player: str | None = None,
-    rating: tuple[float, float] | None = None,
+    kinds: str | Iterable[str] = DEFAULT_KINDS,
+    rating: str | tuple[float, float] | None = None,
+    themes: str | Iterable[str] = (),
+    count: int | None = None,
     rater: Rater | None = None,
     workers: int = 1,
+    encoding: str | None = None,
+    language: str | None = None,
     on_game: Callable[[MinedGame], object] | None = None,
 ) -> Generator[Result, None, None]:
-    """Yield a rated result for each tactic in one or more PGN files, and an error for each bad game.
+    """Yield a rated result for each tactic in some games, and an error for each bad game.
 
-    `player` keeps that player's tactics, and `rating` those from its low end to its high end. Each result's
-    `extra` has ``game``, ``ply``, ``player``, ``last_move``, ``played`` and ``found``. The results are the
-    same, and in the files' order, for any number of `workers`, each of which runs a copy of `engine`.
+    `games` is a path, a file's text, an open file or a `chess.pgn.Game`, or any number of these. Files are
+    PGN, Lichess's NDJSON or chess.com's archives, and may be compressed or zipped. `player` keeps that
+    player's games, and `kinds` the tactics that they ``missed``, ``found`` or ``allowed``. `rating`, `themes`
+    and `count` are those of `choose`. Each result's `extra` says what kind it is, and which game it is from.
+    The results are the same, in the same order, for any number of `workers`, each with a copy of `engine`.
 
-    Raises `FormatError` if a lone file holds no games, `SettingError` if `player` played in none, and
-    `EngineError` if Stockfish is missing.
+    Raises `FormatError` if a lone file holds no games, `SettingError` for a wrong setting or if `player`
+    played in none, and `EngineError` if Stockfish is missing.
     """
     from chessdiff.rating.rater import Rater
 
-    if rating and rating[0] > rating[1]:
-        raise SettingError(f"the rating range runs backwards, from {rating[0]:g} to {rating[1]:g}")
-    if player is not None and not player.strip(" ,."):
-        raise SettingError("the player's name is empty")
-    entries = _read_files([games] if isinstance(games, str | Path) else games)
-    if player:
-        entries = _played_by(player, entries)
-    with nullcontext(engine) if engine else Stockfish() as engine:
-        rater = rater or Rater.load()
-        first = list(islice(entries, workers))  # no more workers than games
-        job = partial(_mine_game, engine=engine, player=player)
-        for game in ordered_map(job, chain(first, entries), len(first)):
+    wish = Wish(rating, themes, count)
+    entries = read_games(games, encoding=encoding, language=language)
+
+    def results(mined: Iterable[MinedGame]) -> Iterator[Result]:
+        for game in mined:
             if on_game:
                 on_game(game)
-            for result in _results(game, rater):
-                if not (rating and result.rating) or rating[0] <= round(result.rating.rating) <= rating[1]:
-                    yield result
+            yield from game.results
+
+    with nullcontext(engine) if engine else Stockfish() as engine:
+        mined = mine_games(
+            entries, engine, rater or Rater.load(), player=player, kinds=kinds, workers=workers
+        )
+        with closing(mined):
+            yield from wish.select(results(mined))
 
 
-def _read_files(sources: Sequence[str | Path]) -> Iterator[Entry]:
-    """Each file's games. Among several files, one that cannot be read is a bad game."""
-    for source in sources:
-        try:
-            yield from read_games(source)
-        except FormatError as error:
-            if len(sources) == 1:
-                raise
-            yield Entry(str(source), 1, str(source), error=str(error).removeprefix(f"{source}: "))
+def mine_games(
+    entries: Iterable[Entry],
+    engine: Stockfish,
+    rater: Rater,
+    *,
+    player: str | None = None,
+    kinds: str | Iterable[str] = DEFAULT_KINDS,
+    workers: int = 1,
+    journal: Journal | None = None,
+) -> Generator[MinedGame, None, None]:
+    """Yield each of `read_games`'s games that `player` played, mined and rated. Raises `SettingError`.
+
+    A `journal` keeps the finished games for a later run.
+    """
+    kinds = parse_kinds(kinds)
+    if player is not None and not player.strip(" ,."):
+        raise SettingError("the player's name is empty")
+    job = partial(_mine_game, engine=engine, player=player, kinds=kinds)
+
+    def work(games: Iterator[Entry]) -> Generator[MinedGame, None, None]:
+        first = list(islice(games, workers))  # no more workers than games
+        return ordered_map(job, chain(first, games), len(first))
+
+    with closing(
+        (journal or Journal()).map(work, _played_by(player, entries) if player else entries)
+    ) as games:
+        for game in games:
+            if game.cut and not game.error:
+                log.warning("%s: %s", game.entry.source, game.cut)
+            yield replace(game, results=tuple(_results(game, rater, player, kinds)))
 
 
 def _played_by(player: str, entries: Iterable[Entry]) -> Iterator[Entry]:
@@ -105,31 +140,34 @@ def _played_by(player: str, entries: Iterable[Entry]) -> Iterator[Entry]:
         raise SettingError(f"no game has the player {player!r}; the commonest names are {names or 'unknown'}")
 
 
-def _mine_game(entry: Entry, engine: Stockfish, player: str | None) -> MinedGame:
-    tactics = []
+def _sides(entry: Entry, player: str | None) -> Collection[chess.Color]:
+    return sides_of(entry.columns, player) if player else chess.COLORS
+
+
+def _mine_game(entry: Entry, engine: Stockfish, player: str | None, kinds: Collection[str]) -> MinedGame:
+    tactics, sides = [], _sides(entry, player)
     try:
-        sides = sides_of(entry.columns, player) if player else chess.COLORS
-        for tactic in find_tactics(check_game(entry), engine, sides):
-            tactics.append(tactic)
+        played = play_through(entry)
+        for tactic in find_tactics(played.game, engine, solvers_for(sides, kinds)):
+            if kind_of(tactic, sides, kinds):
+                tactics.append(tactic)
     except (PuzzleError, EngineError) as error:
         return MinedGame(entry, tuple(tactics), f"line {entry.line}: {error}")
-    return MinedGame(entry, tuple(tactics), None)
+    cut = played.fault and f"line {entry.line}: {played.fault}; the game was mined up to it"
+    return MinedGame(entry, tuple(tactics), None if played.is_null else cut, cut)
 
 
-def _results(game: MinedGame, rater: Rater) -> Iterator[Result]:
+def _results(game: MinedGame, rater: Rater, player: str | None, kinds: Collection[str]) -> Iterator[Result]:
     # A row is about its puzzle, so it does not carry the game's text.
-    place, tags = Entry(game.entry.source, game.entry.line, game.entry.id), game.entry.columns
-    records = [Record(replace(place, id=f"{place.id}-{one.ply}"), one.puzzle) for one in game.tactics]
+    place, sides = Entry(game.entry.source, game.entry.line, game.entry.id), _sides(game.entry, player)
+    cut = ("game_cut",) if game.cut else ()
+    records = [
+        Record(replace(place, id=f"{place.id}-{one.ply}"), one.puzzle, warnings=(*one.warnings, *cut))
+        for one in game.tactics
+    ]
     for tactic, result in zip(game.tactics, rate_records(rater, records), strict=True):
-        assert tactic.puzzle.setup is not None
-        extra: dict[str, Scalar] = {
-            "game": title_of(tags),
-            "ply": tactic.ply,
-            "player": name_of(tags, tactic.puzzle.board().turn),
-            "last_move": tactic.puzzle.setup.move.uci(),
-            "played": tactic.played.uci() if tactic.played else None,
-            "found": tactic.found if tactic.played else None,
-        }
-        yield replace(result, extra=extra)
+        kind = kind_of(tactic, sides, kinds)
+        assert kind is not None
+        yield replace(result, extra=fields_of(tactic, kind, game.entry.columns))
     if game.error:
         yield Result(Record(place, error=game.error), None)

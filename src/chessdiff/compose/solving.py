@@ -1,166 +1,165 @@
-"""Find the puzzle in a position as Lichess would set it: one clearly winning move at each turn."""
+"""Find the puzzle in a position: a forced mate, the one move that wins, or the one move that holds."""
 
-from collections.abc import Sequence
 from contextlib import nullcontext
+from dataclasses import dataclass
 from typing import Literal
 
 import chess
-from chess.engine import Cp, Score
+from chess.engine import Mate
 
-from chessdiff.engines.stockfish import Choice, Stockfish, winning_chance
+from chessdiff.compose.lines import play_on
+from chessdiff.compose.material import takes_free_piece
+from chessdiff.compose.mates import PROVABLE, mate_in_one
+from chessdiff.compose.mates import gives_mate as gives_mate
+from chessdiff.compose.ranking import (
+    DOUBT,
+    GAP,
+    HOLDING,
+    LONG_LOOKS,
+    SECOND_LOOK,
+    WINNING,
+    Ranking,
+    promoted,
+    rank_ideas,
+    with_shortest_mate,
+)
+from chessdiff.engines.stockfish import Choice, Stockfish
 from chessdiff.errors import PuzzleError
+from chessdiff.formats.goals import Goal
 from chessdiff.notation import check_position, parse_fen
 from chessdiff.puzzle import Puzzle
 
-Verdict = Literal["sound", "wrong", "not_unique", "unclear"]
+Point = Literal["mate", "win", "free_piece", "save"]
 
-WINNING = Cp(200)
-
-# How far a move's winning chance must lead the next best. Lichess asks 0.7 of a far longer search; a
-# short one sees less of the difference.
-GAP = 0.5
-GAP_TO_GO_ON = 0.6
-
-_DOUBT = 0.15  # a lead this close to the bar gets a second look,
-_SECOND_LOOK = 4  # of this many times the nodes
-_NEAR_BEST = 0.05  # a defence this close to the best is as good
-_MAX_PLIES = 33
+_FREE_PIECE_LEAD = 500  # centipawns: in a game that is decided anyway, chances no longer tell moves apart
 
 
 class NoPuzzleError(PuzzleError):
     """A possible position that holds no puzzle. The message says why."""
 
 
-def solve(position: str | chess.Board, engine: Stockfish | None = None) -> Puzzle:
-    """The puzzle for the side to move in a FEN or board: its only winning moves, and the best defence.
+@dataclass(frozen=True)
+class Solution:
+    """A puzzle that Stockfish found, and what kind of puzzle it is."""
+
+    puzzle: Puzzle
+    point: Point
+    """What the line achieves: ``mate``, ``win``, ``free_piece`` or ``save``."""
+    warnings: tuple[str, ...] = ()
+    """Stable codes, explained in `chessdiff.cautions`. Without any, the puzzle is a win with one answer."""
+
+
+def solve(
+    position: str | chess.Board, engine: Stockfish | None = None, *, goal: Goal | None = None
+) -> Puzzle:
+    """The puzzle for the side to move in a FEN or board, played against good defence to its point.
 
     Without `engine`, one is started for this call. Raises `NoPuzzleError` with the reason if there is no
     puzzle, `PuzzleError` if the position is impossible, and `EngineError`.
     """
+    return solve_fully(position, engine, goal=goal).puzzle
+
+
+def solve_fully(
+    position: str | chess.Board, engine: Stockfish | None = None, *, goal: Goal | None = None
+) -> Solution:
+    """What `solve` finds, with its point and its warnings. A stated `goal` is followed where it can be."""
     board = parse_fen(position if isinstance(position, str) else position.fen())
     check_position(board)
     if outcome := board.outcome():
         ending = outcome.termination.name.lower().replace("_", " ")
         raise NoPuzzleError(f"no puzzle: the game is over ({ending})")
     with nullcontext(engine) if engine else Stockfish() as engine:
-        line = extend(board, [_mate_in_one(board) or _key_move(board, engine)], engine)
-    if not line:
+        return solution_from(board, _first_moves(board, engine, goal), engine, goal)
+
+
+def solution_from(
+    board: chess.Board, ranking: Ranking, engine: Stockfish, goal: Goal | None = None
+) -> Solution:
+    """The puzzle that starts with the ranking's best move. Raises `NoPuzzleError` and `EngineError`."""
+    key, asked = ranking.best.move, goal is not None and _serves(ranking, goal)
+    stands_out = asked or is_clear(board, ranking)
+    if not (stands_out or ranking.mate):
+        raise NoPuzzleError(f"no puzzle: {_why_not(board, ranking, engine, goal)}")
+    line = play_on(board, [key], engine, mate=ranking.mate, moves=moves_asked(goal))
+    if not line.moves:
         raise NoPuzzleError("no puzzle: the only legal move leads to no choice with one right answer")
-    return Puzzle(board, line)
+    puzzle = Puzzle(board, line.moves)
+    if not stands_out and puzzle.ending != "mate":  # the mate was too long to play out
+        raise NoPuzzleError(f"no puzzle: {_why_not(board, ranking, engine, goal)}")
+    point = point_of(board, ranking, puzzle, goal)
+    applies = {
+        "solution_not_unique": not (ranking.mate or is_clear(board, ranking) or ranking.warnings),
+        "save": point == "save",
+        "goal_not_met": goal is not None and not reaches(puzzle, ranking.best, goal),
+    }
+    warnings = (*ranking.warnings, *line.warnings, *(code for code, holds in applies.items() if holds))
+    return Solution(puzzle, point, tuple(dict.fromkeys(warnings)))
 
 
-def extend(board: chess.Board, line: Sequence[chess.Move], engine: Stockfish) -> list[chess.Move]:
-    """Follow a line that ends on the solver's move for as long as the solver has only one good move.
-
-    The result ends on a mate or on a move that had an alternative, and is empty if there is neither.
-    """
-    board = board.copy(stack=False)
-    for move in line:
-        board.push(move)
-    while len(board.move_stack) < _MAX_PLIES and _play_on(board, engine):
-        pass
-    if board.is_checkmate():
-        return board.move_stack
-    while board.move_stack:
-        last = board.pop()
-        if len(board.move_stack) % 2 == 0 and board.legal_moves.count() > 1:
-            return [*board.move_stack, last]
-    return []
+def is_clear(board: chess.Board, ranking: Ranking, gap: float = GAP) -> bool:
+    """Whether the best move leads the next by `gap`, or takes a free piece and is far better for it."""
+    if ranking.lead >= gap:
+        return True
+    best, rival = ranking.best.score.score(), ranking.rival and ranking.rival.score.score()
+    if best is None or rival is None:
+        return False
+    return best - rival >= _FREE_PIECE_LEAD * gap / GAP and takes_free_piece(board, ranking.best.move)
 
 
-def judge(board: chess.Board, move: chess.Move, engine: Stockfish) -> Verdict:
-    """Whether a legal move is the one clear win, is clearly worse than another, or is one of several wins.
-
-    It is "unclear" if it is none of these, as in a level position.
-    """
-    if gives_mate(board, move) or board.legal_moves.count() == 1:
-        return "sound"
-    choices = engine.search(board, count=2)
-    if choices[0].move == move and _lead(choices) >= GAP + _DOUBT:
-        return "sound"
-    choices = engine.search(board, count=2, effort=_SECOND_LOOK)
-    rival = next((choice for choice in choices if choice.move != move), choices[0])
-    own = next((choice for choice in choices if choice.move == move), None)
-    own = own or engine.search(board, effort=_SECOND_LOOK, among=[move])[0]
-    if _lead([own, rival]) >= GAP:
-        return "sound"
-    if own.score >= WINNING:
-        return "not_unique"
-    return "wrong" if winning_chance(rival.score) - winning_chance(own.score) >= GAP else "unclear"
+def moves_asked(goal: Goal | None) -> int:
+    """How many moves a goal such as "+200cp in 2" wants played, or 0. A mate takes as many as it takes."""
+    return goal.moves or 0 if goal and goal.kind != "mate" else 0
 
 
-def _key_move(board: chess.Board, engine: Stockfish) -> chess.Move:
-    """The first move. No position is turned down without a second look."""
-    choices = engine.search(board, count=2)
-    if _lead(choices) < GAP + _DOUBT:
-        choices = engine.search(board, count=2, effort=_SECOND_LOOK)
-    if _lead(choices) >= GAP:
-        return choices[0].move
-    best, *others = (f"{board.san(choice.move)} ({_describe(choice.score)})" for choice in choices)
-    if choices[0].score < WINNING:
-        raise NoPuzzleError(f"no puzzle: no move clearly wins; the best is {best}")
-    raise NoPuzzleError(f"no puzzle: {best} is not clearly better than {others[0]}")
+def reaches(puzzle: Puzzle, key: Choice, goal: Goal) -> bool:
+    """Whether a line, with this score for its first move, does what the goal asks."""
+    if goal.kind == "mate":
+        return puzzle.ending == "mate" and (goal.moves is None or len(puzzle.moves) < 2 * goal.moves)
+    return key.score >= (WINNING if goal.kind == "win" else HOLDING)
 
 
-def _play_on(board: chess.Board, engine: Stockfish) -> bool:
-    """Push a best defence and the only good answer to it, if there is such a pair."""
-    for defence in _best_defences(board, engine):
-        board.push(defence)
-        if not _is_over(board) and (answer := _mate_in_one(board) or _only_move(board, engine)):
-            board.push(answer)
-            return True
-        board.pop()
-    return False
+def _first_moves(board: chess.Board, engine: Stockfish, goal: Goal | None) -> Ranking:
+    """No position is turned down without a second look, and a stated goal gets two more."""
+    if mating := mate_in_one(board):
+        return Ranking(Choice(mating, Mate(1)), None)
+    ranking = rank_ideas(board, engine)
+    if ranking.lead < GAP + DOUBT or (ranking.mate or 0) > PROVABLE:
+        ranking = rank_ideas(board, engine, SECOND_LOOK)
+    ranking = with_shortest_mate(board, ranking)
+    for effort in LONG_LOOKS:
+        is_disproved = goal and goal.kind == "mate" and goal.moves and goal.moves <= PROVABLE
+        if goal is None or is_disproved or _serves(ranking, goal):
+            break
+        ranking = promoted(ranking, engine.search(board, effort=effort)[0])
+    return ranking
 
 
-def _best_defences(board: chess.Board, engine: Stockfish) -> list[chess.Move]:
-    if _is_over(board):
-        return []
-    if board.legal_moves.count() == 1:
-        return list(board.legal_moves)
-    choices = engine.search(board, count=2)
-    best = choices[0].score
-    # Every mate has the same winning chance, but only the slowest is a best defence.
-    return [
-        choice.move
-        for choice in choices
-        if choice.score == best
-        or (not choice.score.is_mate() and winning_chance(best) - winning_chance(choice.score) <= _NEAR_BEST)
-    ]
+def _serves(ranking: Ranking, goal: Goal) -> bool:
+    """Whether the best move reaches the goal."""
+    if goal.kind == "mate":
+        return ranking.mate is not None and ranking.mate <= (goal.moves or ranking.mate)
+    return ranking.best.score >= (WINNING if goal.kind == "win" else HOLDING)
 
 
-def _only_move(board: chess.Board, engine: Stockfish) -> chess.Move | None:
-    choices = engine.search(board, count=2)
-    if abs(_lead(choices) - GAP_TO_GO_ON) < _DOUBT:
-        choices = engine.search(board, count=2, effort=_SECOND_LOOK)
-    return choices[0].move if _lead(choices) >= GAP_TO_GO_ON else None
+def point_of(board: chess.Board, ranking: Ranking, puzzle: Puzzle, goal: Goal | None) -> Point:
+    """What a line achieves, given the ranking of its first move."""
+    if puzzle.ending == "mate":
+        return "mate"
+    if goal and goal.kind == "draw" and ranking.best.score < WINNING:
+        return "save"
+    if len(puzzle.moves) == 1 and takes_free_piece(board, ranking.best.move):
+        return "free_piece"
+    return "save" if ranking.is_save else "win"
 
 
-def _lead(choices: Sequence[Choice]) -> float:
-    """How far the first choice's winning chance leads the second's; nothing, unless it wins."""
-    if choices[0].score < WINNING:
-        return 0.0
-    rival = winning_chance(choices[1].score) if len(choices) > 1 else -1.0
-    return winning_chance(choices[0].score) - rival
-
-
-def _mate_in_one(board: chess.Board) -> chess.Move | None:
-    """Any mate counts, so it need not be the only one."""
-    return next((move for move in board.legal_moves if gives_mate(board, move)), None)
-
-
-def gives_mate(board: chess.Board, move: chess.Move) -> bool:
-    board.push(move)
-    mate = board.is_checkmate()
-    board.pop()
-    return mate
-
-
-def _is_over(board: chess.Board) -> bool:
-    return board.is_game_over() or board.is_repetition(2)
-
-
-def _describe(score: Score) -> str:
-    if (moves := score.mate()) is not None:
-        return f"mate in {moves}" if moves > 0 else f"mated in {-moves}"
-    return f"{score.score(mate_score=0) / 100:+.1f}"
+def _why_not(board: chess.Board, ranking: Ranking, engine: Stockfish, goal: Goal | None) -> str:
+    best, *others = (
+        f"{board.san(choice.move)} ({engine.describe(choice.score)})"
+        for choice in (ranking.best, ranking.rival)
+        if choice
+    )
+    unmet = f"Stockfish finds no way to the goal {goal.text!r}, and " if goal else ""
+    if ranking.best.score < WINNING:
+        return f"{unmet}no move clearly wins; the best is {best}"
+    return f"{unmet}{best} is not clearly better than {others[0]}"

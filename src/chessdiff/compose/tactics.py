@@ -1,21 +1,35 @@
 """The tactics in one game: the positions where a move gave the other side a puzzle to solve."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from functools import cache, partial
 
 import chess
 import chess.pgn
-from chess.engine import Cp, Mate, Score
+from chess.engine import Cp, Score
 
-from chessdiff.compose.solving import GAP, WINNING, NoPuzzleError, extend, judge, solve
-from chessdiff.engines.stockfish import CURRENT_SCALE, Choice, Stockfish, classic, winning_chance
+from chessdiff.compose.material import WORTH_WINNING, balance, balances, is_ahead, takes_free_piece
+from chessdiff.compose.mates import PROVABLE, gives_mate, mate_in_one
+from chessdiff.compose.ranking import (
+    DOUBT,
+    GAP,
+    SECOND_LOOK,
+    WINNING,
+    Ranking,
+    mate_in,
+    promoted,
+    rank_ideas,
+    with_shortest_mate,
+)
+from chessdiff.compose.solving import NoPuzzleError, Point, Solution, is_clear, solution_from
+from chessdiff.compose.turns import GLANCE, Turn, one_move_earlier, turns_of
+from chessdiff.engines.stockfish import Choice, Stockfish, winning_chance
 from chessdiff.puzzle import Puzzle
 
-_SCAN_EFFORT = 1 / 4
-_SWING = 0.6
-_ALREADY_WON = Cp(300)
-_VALUES = {chess.PAWN: 1, chess.KNIGHT: 3, chess.BISHOP: 3, chess.ROOK: 5, chess.QUEEN: 9}
+_SWING = 0.5  # how much winning chance the opponent's move must have given away,
+_PIECE_SWING = 250  # or how many centipawns, if it left a piece to be taken
+_HOPELESS = Cp(-150)
+_GAP_AT_A_GLANCE = 0.2
+_GAP_IN_GAMES = 0.55  # above `GAP`, as the few rows near the bar are those that a longer search overturns
 
 
 @dataclass(frozen=True)
@@ -27,15 +41,17 @@ class Tactic:
     """Half-moves played before the solver's turn: 1 after White's first move."""
     played: chess.Move | None
     """What the solver played, unless the game ended here."""
+    point: Point = "win"
+    warnings: tuple[str, ...] = ()
 
     @property
     def found(self) -> bool:
-        """Whether the solver played the first move of the solution, or mated at once."""
+        """Whether the solver played the solution's first move, mated at once, or took the free piece."""
         if self.played is None:
             return False
-        board = self.puzzle.board()
-        board.push(self.played)
-        return self.played == self.puzzle.moves[0] or board.is_checkmate()
+        key = self.puzzle.moves[0]
+        takes_it_too = "solution_not_unique" in self.warnings and self.played.to_square == key.to_square
+        return self.played == key or takes_it_too or gives_mate(self.puzzle.board(), self.played)
 
 
 def find_tactics(
@@ -43,73 +59,100 @@ def find_tactics(
 ) -> Iterator[Tactic]:
     """Yield the tactics that `sides` had in a legal game of standard chess, in order. Raises `EngineError`.
 
-    The later moves of a tactic are not tactics again, and nor is a single move that does not mate.
+    A tactic is yielded once: not again while it is being carried out, whatever the defence, nor while it
+    stays on the board unplayed.
     """
-    score = cache(partial(_score, engine=engine))
-    covered: set[str] = set()
-    board = game.board()
-    for node in game.mainline():
-        before = board.copy(stack=False)
-        board.push(node.move)
-        if board.turn not in sides or board.is_game_over() or board.epd() in covered:
-            continue
-        # The player may have seen more than a quick search does, which shows one move later.
-        reply = node.next()
-        played = Choice(reply.move, -score(reply)) if reply else None
-        now = max(score(node), played.score) if played else score(node)
-        if now < WINNING or not _is_candidate(board, -score(node.parent), now):
-            continue
-        line = _solution(chess.Board(board.fen()), played, engine)
-        *turns, end = _boards(board, line)
-        if len(line) > 1 or end.is_checkmate():
-            covered.update(turn.epd() for turn in turns)
-            puzzle = Puzzle(before, line, setup_move=node.move)
-            yield Tactic(puzzle, board.ply(), played.move if played else None)
+    current: dict[chess.Color, Tactic] = {}
+    for turn in turns_of(game, engine, sides):
+        side = turn.board.turn
+        last = current.pop(side, None)
+        if last and _is_under_way(last, turn):
+            current[side] = last
+        elif (
+            _is_candidate(turn)
+            and (solution := _solution(turn, engine))
+            and _is_worth_setting(turn, solution)
+        ):
+            puzzle = Puzzle(turn.before, solution.puzzle.moves, setup_move=turn.last_move)
+            played = turn.played.move if turn.played else None
+            current[side] = Tactic(puzzle, turn.board.ply(), played, solution.point, solution.warnings)
+            if not (last and not last.found and last.puzzle.moves[::2] == puzzle.moves[::2]):
+                yield current[side]
 
 
-def is_ahead(board: chess.Board) -> bool:
-    """Whether the side to move has more material. Lichess sets no puzzle for such a side."""
-    return _material(board, board.turn) > _material(board, not board.turn)
+def _is_under_way(tactic: Tactic, turn: Turn) -> bool:
+    """Whether the solver, who had this tactic, is still carrying it out."""
+    if tactic.point == "mate" and mate_in(turn.earlier):
+        return True
+    if not tactic.found or turn.board.ply() >= tactic.ply + len(tactic.puzzle.moves):
+        return False
+    if tactic.point == "save":
+        return turn.score < WINNING
+    return turn.board.ply() == tactic.ply + 2 or turn.earlier >= WINNING
 
 
-def _score(node: chess.pgn.GameNode, engine: Stockfish) -> Score:
-    """The score for the side to move: from the node's `[%eval]`, or else a quick search."""
-    if (given := node.eval()) is not None:
-        return classic(given.relative, CURRENT_SCALE)
-    board = chess.Board(node.board().fen())
-    if board.is_game_over():
-        return Mate(0) if board.is_checkmate() else Cp(0)
-    return engine.search(board, effort=_SCAN_EFFORT)[0].score
+def _is_candidate(turn: Turn) -> bool:
+    """Whether the last move may have given the side to move a puzzle, by the scores alone."""
+    if turn.score >= _HOPELESS and winning_chance(turn.score) - winning_chance(turn.earlier) >= _SWING:
+        return True
+    if mate := mate_in(turn.score):  # but not each step of mopping up
+        return not is_ahead(turn.board) or (mate <= PROVABLE and not mate_in(turn.earlier))
+    return _centipawns(turn.score) - _centipawns(turn.earlier) >= _PIECE_SWING and any(
+        takes_free_piece(turn.board, move) and _gains(turn, [move])
+        for move in turn.board.generate_legal_captures()
+    )
 
 
-def _solution(board: chess.Board, played: Choice | None, engine: Stockfish) -> Sequence[chess.Move]:
-    """The puzzle's line, or none. The move played is tried first if the engine overlooks its strength."""
-    if played and played.score >= WINNING:
-        expected = engine.search(board, effort=_SCAN_EFFORT)[0].score
-        overlooked = winning_chance(played.score) - winning_chance(expected) >= GAP
-        if overlooked and judge(board, played.move, engine) == "sound":
-            return extend(board, [played.move], engine)
+def _solution(turn: Turn, engine: Stockfish) -> Solution | None:
+    """The position's puzzle, if any. Most hold none, so the search grows only while there is hope."""
+    board = turn.board
+    if mating := mate_in_one(board):
+        return Solution(Puzzle(board, [mating]), "mate")
+    for effort, gap in (GLANCE, _GAP_AT_A_GLANCE), (1, _GAP_IN_GAMES - DOUBT), (SECOND_LOOK, _GAP_IN_GAMES):
+        ranking = _ranking(turn, engine, effort)
+        is_short_mate = (ranking.mate or PROVABLE + 1) <= PROVABLE
+        sees_less = winning_chance(turn.score) - winning_chance(ranking.best.score) >= _SEES_LESS
+        if not (is_short_mate or is_clear(board, ranking, gap) or (sees_less and effort < SECOND_LOOK)):
+            return None
+        if effort == 1 and (is_short_mate or is_clear(board, ranking, _GAP_IN_GAMES + DOUBT)):
+            break
+    if is_short_mate:
+        ranking = with_shortest_mate(board, ranking)
+    if "several_mates" in ranking.warnings:
+        return None
     try:
-        return solve(board, engine).moves
+        return solution_from(board, ranking, engine)
     except NoPuzzleError:
-        return ()
+        return None
 
 
-def _is_candidate(board: chess.Board, before: Score, now: Score) -> bool:
-    """Whether the last move gave the side to move a win worth solving for, given its two scores."""
-    ahead = is_ahead(board)
-    if now.is_mate():
-        return not (ahead and before.is_mate())  # not each step of mopping up
-    return not ahead and before <= _ALREADY_WON and winning_chance(now) - winning_chance(before) >= _SWING
+_SEES_LESS = 0.3
 
 
-def _material(board: chess.Board, color: chess.Color) -> int:
-    return sum(value * len(board.pieces(piece, color)) for piece, value in _VALUES.items())
+def _ranking(turn: Turn, engine: Stockfish, effort: float) -> Ranking:
+    """The player may have seen more than the engine does, which shows in the position after their move."""
+    ranking, played = rank_ideas(turn.board, engine, effort), turn.played
+    if played and winning_chance(played.score) - winning_chance(ranking.best.score) >= GAP:
+        after = turn.board.copy(stack=False)
+        after.push(played.move)
+        if replies := engine.search(after, effort=effort):
+            return promoted(ranking, Choice(played.move, one_move_earlier(replies[0].score)))
+    return ranking
 
 
-def _boards(board: chess.Board, line: Sequence[chess.Move]) -> list[chess.Board]:
-    boards = [board.copy(stack=False)]
-    for move in line:
-        boards.append(boards[-1].copy(stack=False))
-        boards[-1].push(move)
-    return boards
+def _is_worth_setting(turn: Turn, solution: Solution) -> bool:
+    """Merely taking back what was just taken is no tactic."""
+    key, *rest = solution.puzzle.moves
+    if solution.point == "mate" or rest:
+        return True
+    takes_back = turn.before.is_capture(turn.last_move) and key.to_square == turn.last_move.to_square
+    return not takes_back or _gains(turn, [key])
+
+
+def _gains(turn: Turn, line: list[chess.Move]) -> bool:
+    """Whether the line leaves the solver with more material than before the opponent's last move."""
+    return balances(turn.board, line)[-1] - balance(turn.before, turn.board.turn) >= WORTH_WINNING
+
+
+def _centipawns(score: Score) -> int:
+    return score.score(mate_score=10_000)

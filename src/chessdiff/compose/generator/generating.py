@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import sys
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING
 import chess
 
 from chessdiff._runtime.parallel import ordered_map
+from chessdiff.compose.choosing import Wish
 from chessdiff.compose.generator.sifting import board_in, puzzle_in
 from chessdiff.compose.generator.steering import Steering, Target
 from chessdiff.compose.generator.yields import Sample, Step
@@ -45,6 +46,8 @@ def generate(
     *,
     rating: float | None = None,
     within: float = WITHIN,
+    themes: str | Iterable[str] = (),
+    own_themes: Iterable[str] = (),
     seed: int = 0,
     minutes: float | None = None,
     samples: int | None = None,
@@ -57,11 +60,12 @@ def generate(
 ) -> Generator[Result, None, None]:
     """Yield `count` distinct puzzles rated `within` so many points of `rating`, or of any rating.
 
-    There are fewer if `samples` or `minutes` run out; by default that is a minute a puzzle, and at least
-    five. The `generator`, a bundle's folder, is asked for positions of that rating unless `conditioned` is
-    false, and varies a puzzle outside the range up to `variations` times. Every second puzzle has Black to
-    move, and each result's `extra` has ``generator``, ``seed``, ``sample`` and ``variations``. A seed's
-    results are the same for any number of `workers`, each with a copy of `engine` and `rater`.
+    With `themes`, each has one of them; `own_themes` are those that only your own `rater` knows. There are
+    fewer if `samples` or `minutes` run out; by default that is a minute a puzzle, and at least five. The
+    `generator`, a bundle's folder, is asked for positions of that rating unless `conditioned` is false, and
+    varies a puzzle that does not fit up to `variations` times. Every second puzzle has Black to move, and
+    each result's `extra` has ``generator``, ``seed``, ``sample`` and ``variations``. A seed's results are the
+    same for any number of `workers`, each with a copy of `engine` and `rater`.
 
     Raises `SettingError`, `BundleError`, and `EngineError` if Stockfish is missing.
     """
@@ -71,20 +75,21 @@ def generate(
     minutes = max(count, 5) if minutes is None else minutes
     check_rating(rating)
     _check(count, within, seed, minutes, samples, variations)
+    themes = Wish(themes=themes, own_themes=own_themes).themes
     deadline = time.monotonic() + 60 * minutes
     label = Sampler(generator).label
     low, high = (-math.inf, math.inf) if rating is None else (rating - within, rating + within)
     with nullcontext(engine) if engine else Stockfish() as engine:
-        target = Target(rater or Rater.load(), low, high)
-        shelf = _Shelf(target)
+        target = Target(rater or Rater.load(), low, high, themes)
+        kept = _Collection(target)
         job = _Job(generator, seed, rating if conditioned else None, engine, target, variations, deadline)
         with closing(ordered_map(job, _batches(samples, deadline), workers)) as batches:
-            for sample in map(shelf.offer, _without_gaps(chain.from_iterable(batches))):
+            for sample in map(kept.offer, _without_gaps(chain.from_iterable(batches))):
                 if on_sample:
                     on_sample(sample)
                 if sample.reached is Step.KEPT:
                     yield _result(sample, label, seed)
-                    if len(shelf.placements) == count:
+                    if len(kept.placements) == count:
                         return
 
 
@@ -163,7 +168,7 @@ class _Job:
         return sample
 
 
-class _Shelf:
+class _Collection:
     """Rates each puzzle, and keeps it if it is in range and its pieces stand as in no other."""
 
     def __init__(self, target: Target) -> None:

@@ -6,8 +6,10 @@ import chess
 import numpy as np
 from numpy.typing import NDArray
 
-from chessdiff.compose.solving import GAP, WINNING, NoPuzzleError, gives_mate, solve
-from chessdiff.compose.tactics import is_ahead
+from chessdiff.compose.material import is_ahead
+from chessdiff.compose.mates import gives_mate
+from chessdiff.compose.ranking import GAP, WINNING
+from chessdiff.compose.solving import NoPuzzleError, solve_fully
 from chessdiff.encoding.position_code import decode_position
 from chessdiff.engines.stockfish import Stockfish, winning_chance
 from chessdiff.puzzle import Puzzle
@@ -41,16 +43,20 @@ def is_possible(board: chess.Board) -> bool:
 
 
 def puzzle_in(board: chess.Board, engine: Stockfish) -> Puzzle | None:
-    """The puzzle in a possible position, unless it is won anyway or is one move that does not mate.
+    """The puzzle in a possible position, if it is a win with one answer at every turn.
 
+    A position that is won anyway has none, and nor has one where a single move wins without mating.
     Raises `EngineError`.
     """
     if is_ahead(board) or board.is_game_over() or not _has_one_win(board, engine):
         return None
     try:
-        puzzle = solve(board, engine)
+        solution = solve_fully(board, engine)
     except NoPuzzleError:
         return None
+    if solution.warnings:
+        return None
+    puzzle = solution.puzzle
     return puzzle if len(puzzle.moves) > 1 or puzzle.ending == "mate" else None
 
 

@@ -1,4 +1,4 @@
-"""Bring a generated puzzle to a rating by small changes. Few fresh samples are puzzles, and most are easy."""
+"""Bring a generated puzzle to a rating and theme by small changes, as few fresh samples have them."""
 
 from __future__ import annotations
 
@@ -17,16 +17,18 @@ if TYPE_CHECKING:
     from chessdiff.rating.rater import Rater
     from chessdiff.rating.result import Rating
 
-_BROOD = 4  # variations drawn from one puzzle before the nearest so far takes its place
+_VARIATIONS_AT_ONCE = 4  # drawn from one puzzle before the nearest so far takes its place
+_WRONG_THEME = 10_000  # points, so that no variation gives up the theme to come nearer in rating
 
 
 @dataclass(frozen=True)
 class Target:
-    """The ratings that will do, ends included, and the model that judges."""
+    """The ratings that will do, ends included, the themes that will do, and the model that judges."""
 
     rater: Rater
     low: float
     high: float
+    themes: tuple[str, ...] = ()
 
     def rate(self, puzzle: Puzzle) -> Rating:
         """Raises `SettingError` if the model needs what a generated puzzle lacks."""
@@ -35,8 +37,10 @@ class Target:
         return self.rater.rate([puzzle])[0]
 
     def miss(self, rating: Rating) -> float:
-        """How many points outside the range a rating is."""
-        return max(self.low - round(rating.rating), round(rating.rating) - self.high, 0)
+        """How many points outside the range a rating is. Lacking the themes counts as very many."""
+        lacks_theme = bool(self.themes) and not set(self.themes).intersection(rating.themes)
+        outside = max(self.low - round(rating.rating), round(rating.rating) - self.high, 0)
+        return outside + _WRONG_THEME * lacks_theme
 
 
 @dataclass(frozen=True)
@@ -52,8 +56,8 @@ class Steering:
     def __call__(self, puzzle: Puzzle, seed: tuple[int, ...]) -> Iterator[Puzzle]:
         """Yield the nearest puzzle so far after each try, until one is in range. Raises `EngineError`."""
         miss, seen = self.target.miss(self.target.rate(puzzle)), {puzzle.board().epd()}
-        for start in range(0, self.tries if miss else 0, _BROOD):
-            count, parent = min(_BROOD, self.tries - start), encode_position(puzzle.board())
+        for start in range(0, self.tries if miss else 0, _VARIATIONS_AT_ONCE):
+            count, parent = min(_VARIATIONS_AT_ONCE, self.tries - start), encode_position(puzzle.board())
             for code in self.sampler.vary(parent, count, seed=(*seed, start), rating=self.rating):
                 if (board := board_in(code)) and board.epd() not in seen:
                     seen.add(board.epd())

@@ -1,0 +1,98 @@
+"""The best move in a position, the next best, and what the distance between them says of a puzzle."""
+
+from dataclasses import dataclass
+
+import chess
+from chess.engine import Cp, Mate, Score
+
+from chessdiff.compose.material import takes_free_piece
+from chessdiff.compose.mates import PROVABLE, shortest_mate
+from chessdiff.engines.stockfish import Choice, Stockfish, winning_chance
+
+WINNING = Cp(200)
+HOLDING = Cp(-100)
+
+GAP = 0.5
+"""How far a move's winning chance must lead the next best. Lichess asks 0.7 of a far longer search."""
+
+DOUBT = 0.15
+"""A lead this close to the bar gets a second look,"""
+SECOND_LOOK = 4
+"""of this many times the nodes."""
+LONG_LOOKS = (16, 64)
+"""The searches for what must be there: a stated goal, or a mate that was seen a move earlier."""
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """The best move, and the next best unless there is only one legal move."""
+
+    best: Choice
+    rival: Choice | None
+    has_twin: bool = False
+    """Whether another move, which is not counted as a rival, takes the same free piece."""
+
+    @property
+    def lead(self) -> float:
+        """How far the best move's winning chance leads the rival's; nothing, if even it loses."""
+        if self.best.score < HOLDING:
+            return 0.0
+        return winning_chance(self.best.score) - (winning_chance(self.rival.score) if self.rival else -1.0)
+
+    @property
+    def mate(self) -> int | None:
+        """In how many moves the best move mates."""
+        return mate_in(self.best.score)
+
+    @property
+    def is_save(self) -> bool:
+        """Whether the best move does not win, and it matters more that the rival loses."""
+        return self.best.score < WINNING and self.rival is not None and self.best.score < -self.rival.score
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """What to say of the rival, if the best move is set as the answer. Any mate in one is an answer."""
+        if self.has_twin:
+            return ("solution_not_unique",)
+        if self.rival is None or self.lead >= GAP or self.rival.score == Mate(1):
+            return ()
+        if self.mate and self.rival.score == self.best.score:
+            return ("several_mates",)
+        return ("slower_wins",) if self.rival.score >= WINNING else ()
+
+
+def mate_in(score: Score) -> int | None:
+    """In how many moves the side with this score mates, if it does."""
+    moves = score.mate()
+    return moves if moves and moves > 0 else None
+
+
+def rank(board: chess.Board, engine: Stockfish, effort: float = 1) -> Ranking:
+    """One search of a position that has a legal move. Raises `EngineError`."""
+    best, *others = engine.search(board, count=2, effort=effort)
+    return Ranking(best, others[0] if others else None)
+
+
+def rank_ideas(board: chess.Board, engine: Stockfish, effort: float = 1) -> Ranking:
+    """Like `rank`, but two ways to take one free piece are one idea, whose rival leaves the piece alone."""
+    ranking = rank(board, engine, effort)
+    best, rival = ranking.best, ranking.rival
+    if rival is None or ranking.lead >= GAP or ranking.mate or rival.move.to_square != best.move.to_square:
+        return ranking
+    others = [move for move in board.legal_moves if move.to_square != best.move.to_square]
+    if not (others and takes_free_piece(board, best.move)):
+        return ranking
+    return Ranking(best, engine.search(board, effort=effort, among=others)[0], has_twin=True)
+
+
+def promoted(ranking: Ranking, choice: Choice) -> Ranking:
+    """The ranking with a better-informed score for one move, which takes its due place."""
+    others = [one for one in (ranking.best, ranking.rival) if one and one.move != choice.move]
+    best, *rest = sorted([choice, *others], key=lambda one: one.score, reverse=True)
+    return Ranking(best, rest[0] if rest else None)
+
+
+def with_shortest_mate(board: chess.Board, ranking: Ranking, within: int = PROVABLE) -> Ranking:
+    """The ranking led by a mate `within` so many moves, if there is a faster one than the engine saw."""
+    proved = shortest_mate(board, min(within, ranking.mate - 1) if ranking.mate else within)
+    return promoted(ranking, Choice(proved[0], Mate(proved[1]), proved[:1])) if proved else ranking
