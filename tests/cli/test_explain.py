@@ -8,6 +8,7 @@ from chessdiff import Rater
 from tests.cli.test_rate import LEGAL, run
 from tests.results import TEMPTATIONS, rating_of
 from tests.stockfishes import real_stockfish
+from tests.support import LEGAL_FEN
 
 
 @pytest.fixture
@@ -44,3 +45,9 @@ def test_without_stockfish_the_rest_works(tempted, monkeypatch):
     assert "Tempting: " not in result.stdout
     assert "not refuted: this needs Stockfish" in result.stderr
     assert "Install it" in run("explain", *LEGAL, "--tried", "Kxd1", code=2).stderr
+
+
+def test_the_move_tried_is_in_the_solution_s_language(tempted):
+    real_stockfish().close()
+    german = ("--fen", LEGAL_FEN, "--moves", "Lxf7+ Ke7 Sd5#")
+    assert "Tried: 7. Bxg8 " in run("explain", *german, "--tried", "7. Lxg8").stdout

@@ -39,21 +39,24 @@ def explain(
         typer.Option(metavar="MOVE", help="A pupil's own move, or line: what comes of it. Needs Stockfish."),
     ] = None,
     format: Annotated[Shape, typer.Option(case_sensitive=False, help="json is for programs.")] = Shape.TEXT,
+    language: options.Language = None,
 ) -> None:
     """Show why a puzzle is hard: its hardest move, what tempts people instead, and why that fails."""
     from chessdiff.cautions import MESSAGES
     from chessdiff.engines.stockfish import Stockfish
-    from chessdiff.formats.reading import check_entry
+    from chessdiff.formats.reading import check_entry, entry_of
     from chessdiff.rating.rater import Rater
     from chessdiff.rating.stream import Result
     from chessdiff.report.explanation import write_explanation
 
-    record = check_entry(options.given_entry(fen, moves, first_move, solve))
+    record = check_entry(options.given_entry(fen, moves, first_move, solve, language))
     if solve:
         with options.completion(stockfish) as complete:
             record = complete(record)
     if record.puzzle is None:
         raise PuzzleError((record.error or "").removeprefix(f"line {record.entry.line}: "))
+    if tried is not None:  # in the solution's piece letters
+        tried = entry_of(record.puzzle.fen, tried, language=language or record.entry.language or "en").moves
     rater = Rater.load(
         model or "lite", nets=nets, download=not no_download, device=device, stockfish=stockfish
     )

@@ -36,6 +36,17 @@ class Trade:
             return "the exchange"
         return f"{_names(more)} for {_names(less)}" if less else _names(more)
 
+    @property
+    def prize(self) -> str:
+        """The heart of a gain, as in ``the queen``, without the small change."""
+        if self.lost and self.lost[0] >= self.won[0]:
+            return "material"
+        return (
+            self.spoils
+            if self.spoils == "the exchange" or self.won[0] == chess.PAWN
+            else _names(self.won[:1])
+        )
+
 
 def settle(board: chess.Board, line: Sequence[chess.Move]) -> Trade | None:
     """The trade for the side to move, at the line's first calm after a reply. `None` if none comes."""

@@ -101,7 +101,7 @@ def _failure(
     elif trade.balance > 0 and not trade.promoted and turn.board.is_capture(line[0]):
         outcome, plies = f"wins only {trade.spoils}", max(plies, trade.plies)
     elif prize:
-        gain = "promote" if solution.trade.promoted else f"win {solution.trade.spoils}"
+        gain = "promote" if solution.trade.promoted else f"win {solution.trade.prize}"
         outcome = f"misses the chance to {gain}"
     else:
         outcome = "lets the advantage slip" if solution.score >= Cp(_BETTER) else "is worse than the solution"
