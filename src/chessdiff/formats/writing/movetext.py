@@ -48,7 +48,9 @@ def after_tags(game: str) -> str:
 
 def plain_movetext(text: str) -> Movetext | None:
     """The text with every remark in braces, or `None` if it has a word that is not standard PGN."""
-    pieces, main_line, depth = [], [], 0
+    pieces: list[str] = []
+    main_line: list[str] = []
+    depth = 0
     for token in _TOKEN.finditer(text):
         depth += (token[0] == "(") - (token[0] == ")")
         if token["other"] or depth < 0 or (token["result"] and depth):

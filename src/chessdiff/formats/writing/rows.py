@@ -33,7 +33,9 @@ class Row:
     def to_dict(self, *, keep_columns: bool = False) -> dict[str, Any]:
         """The row of JSON Lines, in lists and dicts: the `fields`, the tempting moves and the set-up move."""
         fields = self.fields(keep_columns=keep_columns)
-        row = {name: list(value) if isinstance(value, tuple) else value for name, value in fields.items()}
+        row: dict[str, Any] = {
+            name: list(value) if isinstance(value, tuple) else value for name, value in fields.items()
+        }
         setup = self.record.puzzle.setup if self.record.puzzle else None
         row["temptations"] = [wrong and dict(wrong) for wrong in self.temptations]
         row["setup"] = setup and {"fen": setup.fen, "move": setup.move.uci()}
