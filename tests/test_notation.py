@@ -48,7 +48,8 @@ def test_fen_spellings(text):
         ("r3k2r/8/8/8/8/8/8/R3K2R[Qn] w - -", "8 ranks of 8"),
         ("r3k2r/8/8/8/8/8/8/R3K2R x - -", "turn"),
         ("r3k2r/8/8/8/8/8/8/R3K2R w - - -1 1", "clocks"),
-        ("r3k2r/8/8/8/8/8/8/R3K2R w kqKQ -", "castling"),
+        ("r3k2r/8/8/8/8/8/8/R3K2R w KQRS -", "castling"),
+        ("r3k2r/8/8/8/8/8/8/R3K2R w 0 1", "who may still castle"),
     ],
 )
 def test_bad_fens(text, cause):

@@ -21,7 +21,9 @@ _PLAIN = str.maketrans(
     | dict.fromkeys("“”„‘’", '"')
 )
 _FEN = re.compile(
-    r"(\S+) ([wWbB]) (-|[A-HKQa-hkq]{1,4}) (-|[a-h][1-8])(?: (\d{1,20}))?(?: (\d{1,20}))?", re.ASCII
+    r"\S+ ([wWbB])(?: ([-A-HKQa-hkq]{1,4}))?(?: (-|[a-hA-H][1-8]))?(?: -+)*"
+    r"(?: (\d{1,20}))?(?: (\d{1,20}|-))?",
+    re.ASCII,
 )
 _EMPTY_SQUARES = [("." * count, str(count)) for count in range(8, 0, -1)]
 _AS_BITS = [
@@ -43,6 +45,10 @@ _MOVE = re.compile(
     r"(?:[=/(]?(?P<promotion>[QRBNqrbn])\)?)?(?:e\.?p\.?)?)"
     rf"(?!-\Z)(?P<marks>{_MARKS}*)"
 )
+_OTHER_LETTER = re.compile(r"\A(?:[КK][рp]|[DTLSFACКФЛС])|(?<=[18=])[DTLSFACPКФЛС]")
+_LATIN = str.maketrans("асех", "acex")
+_SPACED_PROMOTION = re.compile(r"(?<=[a-h][18]) ?= ?(?=[QRBN](?![\w:-]))")
+_GLUED_RESULT = re.compile(r"(?<=[\w#+!?])(?=\*(?!\S))|(?<=[#+!?])(?=1-0|0-1|1/2)")
 _CAPITAL_UCI = re.compile(r"[A-H][1-8]-?[A-H][1-8][QRBN]?")
 _MISTAKE = re.compile(r"[^!?]*\?\??[^!?]*|\$[24]")
 _LIST = re.compile(r"""\[+([^\[\]]*)\]+|\[(.*)\]|\(([^()]*)\)|\{([a-h][1-8][^\s{}]*)\}""", re.DOTALL)
@@ -51,10 +57,6 @@ _NULL_MOVES = {"--", "Z0", "0000", "@@@@"}
 _RESULTS = {"1-0": "1-0", "1:0": "1-0", "0-1": "0-1", "0:1": "0-1", "*": "*"} | dict.fromkeys(
     ["1/2-1/2", "1/2:1/2", "1/2", "0.5-0.5"], "1/2-1/2"
 )
-
-
-class CutOff(PuzzleError):
-    """The moves stop in the middle of something."""
 
 
 @dataclass(frozen=True)
@@ -88,27 +90,35 @@ def plain(text: str) -> str:
 
 
 def parse_fen(fen: str) -> chess.Board:
-    """Read a FEN of four to six fields. Raises `PuzzleError` if it is malformed."""
-    fields = plain(fen).strip().strip("\"';").split()
+    """Read a FEN, with or without its clocks. Raises `PuzzleError` if it is malformed.
+
+    A field that would be a dash may be missing, and dashes may be to spare.
+    """
+    fields = plain(fen).strip().strip("\"';").replace("_", " ").split()
     if not fields:
         raise PuzzleError("no FEN")
-    if not 4 <= len(fields) <= 6:
+    match = _FEN.fullmatch(" ".join(fields))
+    if not (match or 4 <= len(fields) <= 6):
         raise PuzzleError(f"a FEN has four to six fields, not {len(fields)}: {quoted(fen)}")
-    squares = spread_out(fields[0])
+    squares = spread_out(fields[0].removesuffix("/"))
     if "." in fields[0] or not _RANKS.fullmatch(squares):
         raise PuzzleError(f"bad FEN (the board must be 8 ranks of 8 squares): {quoted(fen)}")
-    if not (match := _FEN.fullmatch(" ".join(fields))):
+    if not match:
         raise PuzzleError(f"bad FEN (in the turn, castling, en passant or clocks): {quoted(fen)}")
-    _, turn, castling, passant, halfmoves, number = match.groups()
+    turn, castling, passant, halfmoves, number = match.groups("")
     board = _board_of(squares)
     board.turn = turn in "wW"
+    if not (castling or passant):
+        board.castling_rights = chess.BB_CORNERS
+        if board.clean_castling_rights():
+            raise PuzzleError(f"bad FEN (it must say who may still castle): {quoted(fen)}")
     try:
-        board.set_castling_fen(castling)
+        board.set_castling_fen("".join(sorted(castling.replace("-", ""), key=str.islower)))
     except ValueError:
         raise PuzzleError(f"bad FEN (in the castling rights): {quoted(fen)}") from None
-    board.ep_square = None if passant == "-" else chess.parse_square(passant)
+    board.ep_square = chess.parse_square(passant.lower()) if len(passant) == 2 else None
     board.halfmove_clock = int(halfmoves or 0)
-    board.fullmove_number = max(int(number or 1), 1)
+    board.fullmove_number = max(int(number.strip("-") or 1), 1)
     return board
 
 
@@ -163,8 +173,15 @@ def parse_result(text: str) -> str | None:
 
 
 def is_move(word: str) -> bool:
-    """Whether `word` is spelled like a move, legal or not."""
-    return bool(_MOVE.fullmatch(word) or _CAPITAL_UCI.fullmatch(word)) or word in _NULL_MOVES
+    """Whether `word` is spelled like a move, legal or not, in English piece letters or others."""
+    if _MOVE.fullmatch(word) or _CAPITAL_UCI.fullmatch(word) or word in _NULL_MOVES:
+        return True
+    return _MOVE.fullmatch(_OTHER_LETTER.sub("N", word).translate(_LATIN)) is not None
+
+
+def is_uci_line(text: str) -> bool:
+    """Whether `text` is bare UCI, as in Lichess's database."""
+    return _UCI_LINE.fullmatch(text) is not None
 
 
 def main_line(text: str) -> list[str]:
@@ -207,6 +224,10 @@ def _split(text: str) -> tuple[list[str], list[str], str | None, tuple[int, ...]
     text = plain(text).strip()
     if listed := _LIST.fullmatch(text):
         text = "".join(listed.groups(""))
+    if " =" in text or "= " in text:
+        text = _SPACED_PROMOTION.sub("=", text)
+    if (last := text.rpartition(" ")[2]) not in _RESULTS:
+        text = text.removesuffix(last) + _GLUED_RESULT.sub(" ", last)
     words: list[str] = []
     tree: list[str] = []
     mistakes = []
@@ -214,7 +235,7 @@ def _split(text: str) -> tuple[list[str], list[str], str | None, tuple[int, ...]
     for token in _TOKEN.findall(text):
         if token[0] == "{":
             if token[-1] != "}":
-                raise CutOff("cut off: a comment is never closed")
+                raise PuzzleError("cut off: a comment is never closed")
         elif token in "([":
             if (depth := depth + 1) > MOST_NESTING:
                 raise PuzzleError(f"past a limit: variations nest more than {MOST_NESTING} deep")
@@ -234,9 +255,9 @@ def _split(text: str) -> tuple[list[str], list[str], str | None, tuple[int, ...]
         if words and not depth and token[0] != "{" and _MISTAKE.fullmatch(token):
             mistakes.append(len(words) - 1)
     if depth:
-        raise CutOff("cut off: a variation is never closed")
+        raise PuzzleError("cut off: a variation is never closed")
     if words and not result and token[0].isdigit() and _FILLER.fullmatch(token):
-        raise CutOff(f"cut off: no move follows the number {quoted(token)}")
+        raise PuzzleError(f"cut off: no move follows the number {quoted(token)}")
     if len(words) > MOST_PLIES:
         raise PuzzleError(f"past a limit: more than {MOST_PLIES:,} plies")
     return words, tree, result, tuple(mistakes)

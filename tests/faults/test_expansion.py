@@ -14,7 +14,7 @@ import zstandard
 
 from chessdiff.engines.lc0.nets import find_net
 from chessdiff.errors import FormatError, NetError
-from chessdiff.formats import expansion
+from chessdiff.formats import expansion, streams
 from chessdiff.formats.reading import read_entries
 from chessdiff.formats.streams import open_bytes
 from tests.formats.samples import FEN, LEGAL, UCI, outcomes, read
@@ -127,3 +127,41 @@ def test_a_workbook_whose_xml_entities_multiply(tmp_path):
     content = workbook(lambda sheet: start + sheet.replace(b"<sheetData>", b"<sheetData>&e9;"))
     with pytest.raises(FormatError, match=r"a\.xlsx: "):
         read(tmp_path, "a.xlsx", content)
+
+
+@pytest.mark.parametrize("over", [0, 1])
+def test_a_workbook_may_unpack_to_1_gib_and_no_more(tmp_path, over):
+    with zipfile.ZipFile(file := io.BytesIO(workbook(lambda sheet: sheet)), "a") as book:
+        book.writestr("xl/media/photo", bytes(11 << 20))  # stored as it is, to keep within the ratio
+        *others, photo = book.infolist()
+        photo.file_size = (1 << 30) + over - sum(member.file_size for member in others)
+    if over:
+        with pytest.raises(FormatError, match="the workbook unpacks to more than 1 GiB"):
+            read(tmp_path, "a.xlsx", file.getvalue())
+    else:
+        assert outcomes(read(tmp_path, "a.xlsx", file.getvalue())) == [LEGAL]
+
+
+class Pipe(io.RawIOBase):
+    """Reads as 5 GiB that start as Parquet does, and only counts what is written to it."""
+
+    size = 0
+    block = b"PAR1".ljust(1 << 16)
+
+    def read(self, size):
+        self.size += len(self.block)
+        return self.block if self.size <= 5 << 30 else b""
+
+    def write(self, data):
+        self.size += len(data)
+
+    def tell(self):
+        return self.size
+
+
+def test_piped_parquet_is_copied_to_disk_up_to_4_gib(monkeypatch):
+    monkeypatch.setattr(streams, "TemporaryFile", lambda: disk)
+    disk = Pipe()
+    with pytest.raises(FormatError, match="past a limit: more than 4 GiB, piped or compressed"):
+        next(read_entries(Pipe()))
+    assert disk.size == (4 << 30) + len(Pipe.block)

@@ -2,13 +2,13 @@
 
 import re
 from contextlib import suppress
+from dataclasses import replace
 
 import chess
 
 from chessdiff.errors import PuzzleError
 from chessdiff.formats.records import Entry, Record
 from chessdiff.notation import (
-    CutOff,
     Line,
     check_position,
     fen_of,
@@ -32,24 +32,28 @@ def check_entry(entry: Entry) -> Record:
         if entry.error:
             raise PuzzleError(entry.error)
         start = _start(entry, warnings)
-        line = _line(entry, start, warnings)
+        line, marked = _from_mark(entry, _standard_line(entry, start, warnings))
         plies = len(line.board.move_stack)
         result = _result(entry, line)
-        first_move, rule = _who_starts(entry, line, result) if plies else _NOBODY
+        first_move, rule = (
+            ((marked, "mark") if marked else _who_starts(entry, line, result)) if plies else _NOBODY
+        )
         solution_plies = plies - (first_move == "opponent")
         if not solution_plies:
-            cause = "no moves after the opponent's" if plies else "no moves (--solve finds them)"
+            cause = (
+                "no moves after the opponent's" if plies and not marked else "no moves (--solve finds them)"
+            )
             return Record(
                 entry, None, f"line {entry.line}: {cause}", _once(warnings), rule, fen_of(line.board)
             )
         chances = _probabilities(entry, warnings)
         puzzle = Puzzle.from_line(line, first_move, success_probabilities=chances, columns=entry.columns)
     except PuzzleError as error:
-        cut_off = entry.cut_off or isinstance(error, CutOff)
-        return Record(entry, error=f"line {entry.line}: {error}", cut_off=cut_off)
+        letters = f" (piece letters read as --language {entry.language})" if entry.language else ""
+        return Record(entry, error=f"line {entry.line}: {error}{letters}")
     if solution_plies % 2 == 0:
         warnings.append("solver_mated" if line.ending == "mate" else "reply_dropped")
-    if rule not in ("flag", "format", "mate") and _speaks_against(line, first_move, result):
+    if _is_doubtful(entry, line, first_move, rule, result):
         warnings.append("solver_doubtful")
     if result == "1/2-1/2" and line.ending != "mate":
         warnings.append("drawing_goal")
@@ -71,13 +75,57 @@ def _start(entry: Entry, warnings: list[str]) -> chess.Board:
     if board.status():
         # Position editors leave "KQkq" ticked. A right that the pieces rule out is no reason to refuse.
         if board.castling_rights & ~chess.BB_CORNERS and re.search(r" [wb] +[A-Za-z]*[B-Gb-g]", entry.fen):
-            raise PuzzleError(f"a variant, not standard chess: Chess960 castling in {quoted(entry.fen)}")
+            raise _chess960_error(entry.fen)
         board.castling_rights = board.clean_castling_rights()
         if board.status():
             board.ep_square = None
         check_position(board)
         warnings.append("rights_dropped")
     return board
+
+
+def _standard_line(entry: Entry, start: chess.Board, warnings: list[str]) -> Line:
+    """A Chess960 FEN may state its rights as ``KQkq``, so that only a line which castles gives it away."""
+    try:
+        return _line(entry, start, warnings)
+    except PuzzleError:
+        if "rights_dropped" in warnings and _is_chess960(entry):
+            raise _chess960_error(entry.fen) from None
+        raise
+
+
+def _is_chess960(entry: Entry) -> bool:
+    board = parse_fen(entry.fen)
+    board.chess960 = True
+    with suppress(PuzzleError):
+        return board.is_valid() and bool(_line(entry, board, []))
+    return False
+
+
+def _chess960_error(fen: str) -> PuzzleError:
+    return PuzzleError(
+        f"a variant, not standard chess: Chess960 castling in {quoted(fen)}; leave the puzzle out or, if "
+        "nobody castles in it, write - for the castling rights"
+    )
+
+
+def _from_mark(entry: Entry, line: Line) -> tuple[Line, FirstMove | None]:
+    """The line from the move before a training mark, and whose move that starts with, if a mark decides."""
+    mark, moves = entry.mark, [move.uci()[:4] for move in line.board.move_stack]
+    if mark is None or (entry.first_move and mark.plies <= 1):
+        return line, None
+    start = mark.plies
+    if mark.answers and not set(moves[start : start + 1]) & set(mark.answers):
+        if start and moves[start - 1] in mark.answers:  # some programs put the mark after its move
+            start -= 1
+        elif start < len(moves):
+            raise PuzzleError(
+                f"ambiguous line: the training mark asks for {mark.answers[0]}, but the main line goes on "
+                f"with {moves[start]}; make the answer the main line"
+            )
+    if not start:
+        return line, "solver"
+    return replace(line, board=line.board.copy(stack=len(moves) - start + 1), mistakes=()), "opponent"
 
 
 def _line(entry: Entry, start: chess.Board, warnings: list[str]) -> Line:
@@ -124,12 +172,17 @@ def _who_starts(entry: Entry, line: Line, result: str | None) -> tuple[FirstMove
     odd = len(line.board.move_stack) % 2 == 1
     if line.ending == "mate":
         return "solver" if odd else "opponent", "mate"
+    if entry.stated_first_move == "opponent":
+        return "opponent", "stated"
     if odd:
         return "solver", "odd_length"
     winner: FirstMove | None = None
     if result in ("1-0", "0-1"):
         # After an even line, the side to move is the one that moved first.
         winner = "solver" if (result == "1-0") == line.board.turn else "opponent"
+    # A column that agrees with the FEN may only repeat it, which the other rows or the result then show.
+    if entry.stated_first_move and not (entry.in_table and "opponent" in (entry.habit, winner)):
+        return "solver", "stated"
     if entry.habit:
         if winner not in (None, entry.habit):
             raise PuzzleError(
@@ -144,8 +197,14 @@ def _who_starts(entry: Entry, line: Line, result: str | None) -> tuple[FirstMove
     raise PuzzleError(f"ambiguous line: it has an even length and no mate, so either side may solve; {_FLAG}")
 
 
-def _speaks_against(line: Line, first_move: FirstMove, result: str | None) -> bool:
-    """Whether the record says that the solver loses, or plays a mistake."""
+def _is_doubtful(
+    entry: Entry, line: Line, first_move: FirstMove, rule: str | None, result: str | None
+) -> bool:
+    """Whether the record names the other side, or says that the solver loses or plays a mistake."""
+    if rule in ("flag", "mark", "format", "mate"):
+        return rule == "mate" and first_move == "solver" and entry.stated_first_move == "opponent"
+    if rule == "table" and entry.repeats_turn:
+        return True
     start = first_move == "opponent"
     is_white = line.board.turn == ((len(line.board.move_stack) - start) % 2 == 0)
     return result == ("0-1" if is_white else "1-0") or any(ply % 2 == start for ply in line.mistakes)

@@ -8,10 +8,12 @@ from itertools import product, takewhile
 
 from chessdiff.errors import FormatError, PuzzleError
 from chessdiff.formats.goals import goal_warnings, variant_error
+from chessdiff.formats.letters import readings
 from chessdiff.formats.names import find_names, folded
 from chessdiff.formats.pgn import TAG, with_game
 from chessdiff.formats.records import Entry
-from chessdiff.notation import fen_of, is_move, main_line, parse_fen, parse_line, plain, quoted
+from chessdiff.formats.sides import first_move_for, side_in_task, side_named
+from chessdiff.notation import fen_of, is_move, is_uci_line, main_line, parse_fen, parse_line, plain, quoted
 from chessdiff.puzzle import SUCCESS_COLUMNS
 
 Cells = Sequence[str]
@@ -25,6 +27,7 @@ _NO_SOLUTION = re.compile(
 _NEXT_MOVE = re.compile(r"column\d+|\w*(moves?|ply|solution)\d+")
 _OWN_FIELDS = frozenset({"fen", "moves", "rule", "file_line"})
 """The sign of chessdiff's own output, where a kept column may hold the line as it was before."""
+_ONLY_LICHESS = {"ratingdeviation", "popularity", "nbplays", "openingtags"}
 _ROW = Entry("", 0, "", in_table=True)
 _MOST_CANDIDATES = 8
 _ROWS_TO_PLAY = 20
@@ -43,6 +46,9 @@ class Layout:
     result: int | None
     variant: int | None
     goals: tuple[int, ...]
+    side: int | None
+    """The column that names the solver, or the side to move."""
+    is_own: bool
     chances: tuple[int | None, ...] | None
     warnings: tuple[str, ...]
 
@@ -67,7 +73,27 @@ class Layout:
             error=error
             or (None if self.variant is None else variant_error(cells[self.variant], certain=False)),
         )
-        return with_game(entry) if "[" in moves and TAG.search(moves) else entry
+        if "[" in moves and TAG.search(moves):
+            entry = with_game(entry)
+        return entry if self.is_own or (self.side is None and not self.goals) else self._sided(entry, cells)
+
+    def _sided(self, entry: Entry, cells: Cells) -> Entry:
+        """The entry with what its row says of the solver.
+
+        In Lichess's layout the FEN has the opponent to move, so a column that repeats it says nothing.
+        """
+        solver = None if self.side is None else side_named(cells[self.side])
+        if solver is None:
+            solver = side_in_task(*(cells[place] for place in self.goals))
+        first_move = first_move_for(solver, entry.fen, entry.moves)
+        if first_move == "solver":
+            names = set(map(folded, self.names))
+            like_lichess = "moves" in names and is_uci_line(entry.moves.strip())
+            if names & _ONLY_LICHESS or (like_lichess and "puzzleid" in names):
+                return entry
+            if like_lichess and self.side not in find_names(self.names, "Solver"):
+                return entry.amended(repeats_turn=True)
+        return entry.amended(stated_first_move=first_move) if first_move else entry
 
 
 def is_fen(cell: str) -> bool:
@@ -109,6 +135,7 @@ def find_layout(names: tuple[str, ...], rows: Sequence[Cells], *, named: bool = 
     if moves is None and not _holding(is_moves, range(len(names)), rows):
         moves = _first(find_names(names, "Line"))  # its first rows are empty
     ids = [i for i in find_names(names, "PuzzleId") if i not in (fen, moves)]
+    sides = (*find_names(names, "Solver"), *find_names(names, "Side"))
     chances = tuple(_first(find_names(names, name)) for name in SUCCESS_COLUMNS)
     return Layout(
         names,
@@ -119,9 +146,16 @@ def find_layout(names: tuple[str, ...], rows: Sequence[Cells], *, named: bool = 
         _first(find_names(names, "Result")),
         _first(find_names(names, "Variant")),
         find_names(names, "Goal"),
+        _first([i for i in sides if _names_sides([row[i] for row in rows if row[i].strip()])]),
+        _OWN_FIELDS.issubset(names),
         chances if set(chances) != {None} else None,
         ("column_guessed",) if guessed and named and moves in lines else (),
     )
+
+
+def _names_sides(cells: list[str]) -> bool:
+    """A few slips aside: a column with ``B`` and ``N`` in it does not mean Black by ``B``."""
+    return 5 * sum(side_named(cell) is None for cell in cells) <= len(cells)
 
 
 def _first(places: Sequence[int]) -> int | None:
@@ -160,13 +194,12 @@ def _playable(
 
 
 def _path(fen: str, moves: str) -> list[str]:
-    """The pieces' places after each move, or nothing unless the line is legal."""
-    try:
-        board = parse_line(parse_fen(fen), TAG.sub(" ", moves)).board
-    except PuzzleError:
-        return []
-    path = []
-    while board.move_stack:
-        path.append(fen_of(board).split()[0])
-        board.pop()
-    return path[::-1]
+    """The pieces' places after each move, or nothing unless the line is legal in some language's letters."""
+    for reading in readings(TAG.sub(" ", moves)):
+        with suppress(PuzzleError):
+            board, path = parse_line(parse_fen(fen), reading).board, []
+            while board.move_stack:
+                path.append(fen_of(board).split()[0])
+                board.pop()
+            return path[::-1]
+    return []

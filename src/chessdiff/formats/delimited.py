@@ -9,13 +9,15 @@ from itertools import chain, islice
 
 from chessdiff.formats.columns import PLACEMENT, is_fen, is_moves
 from chessdiff.formats.names import find_names
+from chessdiff.formats.pgn import TAG
 from chessdiff.formats.records import MOST_CHARACTERS, TOO_LARGE
 from chessdiff.formats.tables import SAMPLE, TableRow, is_header
+from chessdiff.notation import is_move, parse_result
 
 SEPARATORS = ",\t;|"
 _SPACES = " "
 """Stands for a table with no separator, whose cells are what is before, in and after the FEN."""
-_FEN = re.compile(rf"(?<!\S)({PLACEMENT} +\S+ +\S+ +\S+(?: +\d+(?!\S)){{0,2}})")
+_FEN = re.compile(rf"(?<!\S)({PLACEMENT} +\S+ +\S+ +\S+(?: +-(?!\S))*(?: +\d+(?!\S)){{0,2}})")
 _WHOLE_FEN = re.compile(rf"""[\s"']*{PLACEMENT}[\w\s\-–]{{0,30}}["'\s]*""")
 
 
@@ -34,13 +36,19 @@ def _score(rows: Iterator[TableRow]) -> tuple[int, int, int, int]:
     named = both = positions = headers = 0
     for row in islice((row for row in rows if any(row.cells)), SAMPLE // 2):
         cells = tuple(row.cells[:SAMPLE])
-        if any(_WHOLE_FEN.fullmatch(cell[:200]) for cell in cells):
+        if any(_WHOLE_FEN.fullmatch(cell[:200]) or _is_game(cell) for cell in cells):
             positions += 1
             both += any(map(is_moves, cells))
         elif is_header(cells):
             headers = len(cells)
             named |= any(find_names(cells, name) for name in ("Moves", "Line")) and len(cells) > 1
     return named, both, positions, headers
+
+
+def _is_game(cell: str) -> bool:
+    """Whether a cell holds a PGN game, and nothing after its last move or result."""
+    last = "".join(cell.split()[-1:])
+    return TAG.match(cell) is not None and (is_move(last) or parse_result(last) is not None)
 
 
 def split_rows(lines: Iterable[str], separator: str) -> Iterator[TableRow]:
@@ -75,12 +83,12 @@ def split_rows(lines: Iterable[str], separator: str) -> Iterator[TableRow]:
 def _following(
     cells: list[str], separator: str, numbered: Iterator[tuple[int, str]], ahead: deque[tuple[int, str]]
 ) -> Iterator[str]:
-    """The lines that an open cell may take, noted in `ahead`: none with a FEN in its own row's FEN column."""
+    """The lines that an open cell may take, noted in `ahead`: none that is plainly the next puzzle's row."""
     size, place = 0, next((i for i, cell in enumerate(cells[:-1]) if is_fen(cell)), None)
     for number, line in numbered:
         ahead.append((number, line))
         inside = line.partition('"')[0].split(separator)
-        is_row = place is not None and len(inside) >= len(cells) and is_fen(inside[place])
-        if is_row or (size := size + len(line)) > MOST_CHARACTERS:
+        placed = place is not None and len(inside) > place and is_fen(inside[place])
+        if (placed and any(map(is_moves, inside))) or (size := size + len(line)) > MOST_CHARACTERS:
             return
         yield line

@@ -43,7 +43,7 @@ def _opening(entries: Iterator[Entry]) -> Iterator[Entry]:
 
 
 def _may_need_habit(entry: Entry) -> bool:
-    if entry.format_first_move or entry.error:
+    if entry.format_first_move or entry.mark or entry.stated_first_move == "opponent" or entry.error:
         return False
     try:
         plies = len(main_line(entry.moves))
@@ -53,7 +53,8 @@ def _may_need_habit(entry: Entry) -> bool:
 
 
 def _habit(entries: Iterator[Entry]) -> FirstMove | None:
-    records = map(check_entry, entries)
+    # A record that names its set-up move says nothing of those that name none.
+    records = (check_entry(entry) for entry in entries if entry.stated_first_move != "opponent")
     decided = (r.puzzle for r in records if r.puzzle and r.rule in ("format", "mate", "odd_length"))
     votes: Counter[FirstMove] = Counter("opponent" if p.setup else "solver" for p in islice(decided, _VOTES))
     return next((side for side, count in votes.items() if count / votes.total() >= _MAJORITY), None)

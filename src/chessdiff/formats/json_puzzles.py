@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import zip_longest
+from itertools import chain, islice, zip_longest
 from typing import Any
 
 from chessdiff.errors import FormatError, PuzzleError
@@ -11,23 +11,40 @@ from chessdiff.formats.json_values import BadJson
 from chessdiff.formats.names import distinct, find_names
 from chessdiff.formats.pgn import TAG
 from chessdiff.formats.records import Entry
+from chessdiff.formats.steps import join_steps
+from chessdiff.formats.unread import describe_object
 from chessdiff.notation import main_line, quoted
 
+_SAMPLE = 20
+_STEP_KEYS = ("steps", "plies", "sequence", "solution", "moves", "line")
 _INNER_KEYS = ("uci", "san", "moves", "line", "key")  # Lichess writes a variant as an object with a key
 
 
 def read_json(source: str, values: Iterable[tuple[int, Any]]) -> Iterator[Entry]:
-    """An entry for each puzzle in each value, and one with an error for a value that has none."""
+    """An entry for each puzzle in each value, and one with an error for a value that has none.
+
+    Raises `FormatError` if the first records are all of one kind that is not a puzzle.
+    """
+    records = _records(values)
+    sample = list(islice(records, _SAMPLE))
+    kinds = {describe_object(record) if isinstance(record, dict) else None for _, _, record in sample}
+    if len(kinds) == 1 and (kind := kinds.pop()):
+        raise FormatError(kind)
+    for line, key, record in chain(sample, records):
+        if cause := describe_object(record) if isinstance(record, dict) else str(record):
+            yield Entry(source, line, "", error=cause)
+        else:
+            for entry in _entries(source, line, record):
+                yield replace(entry, id=scalar_text(key)) if key and not entry.id else entry
+
+
+def _records(values: Iterable[tuple[int, Any]]) -> Iterator[tuple[int, str, Any]]:
+    """Each record's line, the key that it stands under, and its object or else a `BadJson`."""
     for line, value in values:
-        if isinstance(value, BadJson):
-            yield Entry(source, line, "", error=str(value))
-            continue
-        found = list(_puzzles(value, ""))
-        for key, puzzle in found:
-            entry = _entry(source, line, puzzle)
-            yield replace(entry, id=scalar_text(key)) if key and not entry.id else entry
+        found = [("", value)] if isinstance(value, BadJson) else list(_puzzles(value, ""))
+        yield from ((line, key, record) for key, record in found)
         if not found and not (isinstance(value, dict) and value.get("puzzles") == []):
-            yield Entry(source, line, "", error=f"no puzzle in the JSON value: {quoted(str(value))}")
+            yield line, "", BadJson(f"no puzzle in the JSON value: {quoted(str(value))}")
 
 
 def _puzzles(value: Any, key: str) -> Iterator[tuple[str, Any]]:
@@ -58,7 +75,36 @@ def _is_puzzle(value: dict[str, Any]) -> bool:
         return _is_puzzle(inner)
     names = tuple(value)
     named = any(find_names(names, name) for name in ("FEN", "PGN", "Moves"))
-    return named or any(isinstance(member, str) and is_fen(member) for member in value.values())
+    return named or _has_fen(value) or bool(_steps(value) or describe_object(value))
+
+
+def _has_fen(value: dict[str, Any]) -> bool:
+    return any(isinstance(member, str) and is_fen(member) for member in value.values())
+
+
+def _steps(value: dict[str, Any]) -> str | None:
+    """The key of a list of objects that each have a position, in an object that has none."""
+    for key in _STEP_KEYS:
+        steps = value.get(key)
+        if steps and isinstance(steps, list) and all(isinstance(s, dict) and _has_fen(s) for s in steps):
+            return None if _has_fen(value) else key
+    return None
+
+
+def _entries(source: str, line: int, value: dict[str, Any]) -> list[Entry]:
+    """The object's entry or, if it has steps that do not follow from one another, theirs."""
+    if (key := _steps(value)) is None:
+        return [_entry(source, line, value)]
+    steps = [_entry(source, line, step) for step in value[key]]
+    rest = {name: member for name, member in value.items() if name != key} | {"fen": steps[0].fen}
+    try:
+        joined = join_steps(steps)
+    except PuzzleError as error:
+        return [replace(_entry(source, line, rest), error=str(error))]
+    if joined is None:
+        return steps
+    entry = _entry(source, line, rest | {"moves": joined[0]})
+    return [replace(entry, format_first_move="solver" if joined[1] else None)]
 
 
 def _entry(source: str, line: int, value: dict[str, Any]) -> Entry:

@@ -15,7 +15,8 @@ from chessdiff.formats.streams import Text
 from chessdiff.notation import MOST_NESTING
 
 _LIST_OF_RECORDS = re.compile(
-    r'"(?:puzzles|data|items|records|results|rows|problems|positions|games|attempts)"\s*:\s*\[(?=\s*\{)', re.I
+    r'"(?:puzzles|data|items|records|results|rows|problems|positions|games|attempts|examples)"\s*:\s*\[(?=\s*\{)',
+    re.I,
 )
 _START = re.compile(r'\s*(?:\{\s*["}]|\[\s*[\[\]{])')
 _GAP = re.compile(r"(?:[\s,:]+|(?://|#|```).*)*")

@@ -47,8 +47,8 @@ _LETTER = re.compile(
     rf"|(?:(?<=[18][=/(])|(?<=[18]= )|(?<=[18] =)|(?<=[18] = ))(?:{_ANY})(?!\w)"
 )
 """A piece's letter, before its move or as what a pawn becomes."""
-_CYRILLIC_SQUARE = re.compile("[асех](?=[a-hасех:-]{0,2}[1-8])")
-_LATIN = str.maketrans("асех", "acex")
+_CYRILLIC_SQUARE = re.compile("[асехàñåõ](?=[a-hасехàñåõ:-]{0,2}[1-8])")
+_LATIN = str.maketrans("асехàñåõ", "acexacex")
 _SAMPLE, _SAMPLE_CHARACTERS = 200, 2_000_000
 
 

@@ -8,17 +8,25 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice, pairwise
 
+import chess
+
+from chessdiff.errors import PuzzleError
 from chessdiff.formats.goals import goal_warnings, variant_error
 from chessdiff.formats.names import folded
-from chessdiff.formats.records import MOST_CHARACTERS, TOO_LARGE, Entry
-from chessdiff.notation import is_move, parse_result, plain
+from chessdiff.formats.records import MOST_CHARACTERS, TOO_LARGE, Entry, Mark
+from chessdiff.formats.sides import first_move_in_tags, side_named
+from chessdiff.notation import is_move, main_line, parse_result, plain
 from chessdiff.puzzle import FirstMove
 
 TAG = re.compile(r'\[[ \t]*([A-Za-z][\w+#=:-]{0,80})[ \t]*"((?:[^"\\\n]|\\.){0,10000})"[ \t]*\]')
 _LOOSE_TAG = re.compile(r'\[{1,3}[ \t]*([A-Za-z][\w-]{0,80})(?![\w-])[ \t:=]*((?:[^\[\n]|\[(?![A-Z]\w+ "))*)')
 _UNOPENED_TAG = re.compile(r'([A-Za-z]\w{0,80})[ \t]+("[^\n]*)')
 _MOVETEXT = re.compile(r"\[[%#][^\]\[\n]*\]|[^{;\[]+|\[")
-_NUMBERED_MOVE = re.compile(r"\d\.[. ]{0,5}(?:[KQRBN♔-♟][a-h1-8x]|[a-h][1-8x]|[O0]-[O0])")
+_NUMBERED_MOVE = re.compile(
+    r"\d\.[. ]{0,5}(?:[KQRBN♔-♟][a-h1-8x]|[a-h][1-8x]|[O0]-[O0]|[^\W\d]{1,4}:?[a-hасе][1-8]\b)"
+)
+_MARK = "[%tqu"
+_ANSWER = re.compile(r'"([a-h][1-8][a-h][1-8])[A-Za-z]?"')
 _EXPLICIT_IDS = ("puzzleid", "id", "chaptername")
 _ID_SAMPLE = 20
 
@@ -33,6 +41,11 @@ class _Game:
     moves: list[str] = field(default_factory=list)
     preface: list[str] = field(default_factory=list)
     """The comments before the first move, which set the task."""
+    mark: list[str] = field(default_factory=list)
+    """The main line's first comment with a training mark."""
+    lead_in: str = ""
+    """The moves before `mark`."""
+    in_mark: bool = False
     warnings: list[str] = field(default_factory=list)
     size: int = 0
     depth: int = 0
@@ -63,6 +76,7 @@ class _Game:
         if not self.tags:
             self.text.clear()
             self.preface.clear()
+            self.mark.clear()
         self.keep(text)
         if self.size <= MOST_CHARACTERS:
             self.tags[name] = self.values[folded(name)] = value
@@ -80,7 +94,10 @@ class _Game:
             self.has_moves |= are_moves or (self.has_ended and bool(self.tags))
 
     def add_comment(self, text: str) -> None:
-        self.keep(text, *([] if self.has_moves else [self.preface]))
+        if _MARK in text and not self.mark and self.depth <= 0 and (self.in_comment or text[0] not in ";%"):
+            self.in_mark, self.lead_in = True, "".join(self.moves)
+        self.keep(text, *([self.mark] if self.in_mark else [] if self.has_moves else [self.preface]))
+        self.in_mark &= self.in_comment
         if self.moves[-1:] != [" "]:
             self.moves.append(" ")
 
@@ -100,6 +117,8 @@ def read_pgn(source: str, lines: Iterable[str], *, whole_games: bool = False) ->
     labels = [_labels(entry.columns) for entry in sample]
     counts = [len(set(column) - {""}) for column in zip(*labels, strict=True)]
     best = counts.index(max(counts)) if counts and max(counts) >= min(2, len(sample)) else None
+    if best is not None and all(side_named(label[best]) is not None for label in labels):
+        best = None  # "White to move" names no puzzle
     for entry in chain(sample, entries):
         yield entry if entry.id or best is None else replace(entry, id=_labels(entry.columns)[best])
 
@@ -133,7 +152,7 @@ def _entries(source: str, lines: Iterable[str], whole_games: bool) -> Iterator[E
             promised = "result" in game.values
             stops_dead = previous_ended is None and promised and not game.text[-1].endswith("\n")
             if not following and (previous_ended or stops_dead):
-                entry = replace(entry, error="cut off: the file ends before the game's result", cut_off=True)
+                entry = replace(entry, error="cut off: the file ends before the game's result")
             elif promised or previous_ended:
                 entry = replace(entry, warnings=(*entry.warnings, "maybe_cut"))
         yield entry
@@ -142,7 +161,9 @@ def _entries(source: str, lines: Iterable[str], whole_games: bool) -> Iterator[E
 
 def _entry(source: str, game: _Game, fen: str = "", *, whole: bool = False) -> Entry:
     values = game.values
-    fen = values.get("fen", fen)
+    mark, comment = _mark(game), "".join(game.mark + game.preface)
+    fen = values.get("fen", fen) or (chess.STARTING_FEN if mark and not whole else "")
+    moves = " ".join("".join(game.moves).split())
     error = variant_error(values.get("variant", ""), certain=True)
     if game.size > MOST_CHARACTERS:
         error = TOO_LARGE
@@ -155,16 +176,27 @@ def _entry(source: str, game: _Game, fen: str = "", *, whole: bool = False) -> E
         game.line,
         next((values[name] for name in _EXPLICIT_IDS if values.get(name)), ""),
         fen,
-        " ".join("".join(game.moves).split()),
+        moves,
         game.tags,
         "".join(game.text).strip() if game.size <= MOST_CHARACTERS else None,
         format_first_move=_first_move(values, fen),
+        stated_first_move=first_move_in_tags(values, comment, fen, moves),
+        mark=mark,
         result=values.get("result"),
-        warnings=(*dict.fromkeys(game.warnings), *goal_warnings(*values.values(), "".join(game.preface))),
+        warnings=(*dict.fromkeys(game.warnings), *goal_warnings(*values.values(), comment)),
         error=error,
-        cut_off=game.in_comment,
-        comment="".join(game.preface),
+        comment=comment,
     )
+
+
+def _mark(game: _Game) -> Mark | None:
+    if not game.mark:
+        return None
+    try:
+        plies = len(main_line(f"{game.lead_in} *"))
+    except PuzzleError:  # it stands in a variation, or the whole line is bad
+        return None
+    return Mark(plies, tuple(_ANSWER.findall("".join(game.mark))))
 
 
 def _first_move(values: Mapping[str, str], fen: str) -> FirstMove | None:

@@ -15,9 +15,11 @@ from chessdiff.formats.checking import check_entry
 from chessdiff.formats.columns import PLACEMENT
 from chessdiff.formats.delimited import read_rows
 from chessdiff.formats.habit import with_habit
+from chessdiff.formats.ids import with_distinct_ids
 from chessdiff.formats.json_puzzles import read_json
 from chessdiff.formats.json_values import is_json, json_values
 from chessdiff.formats.letters import with_language
+from chessdiff.formats.lists import is_list, read_list
 from chessdiff.formats.pgn import TAG, read_pgn, with_game
 from chessdiff.formats.records import MOST_CHARACTERS, TOO_LARGE, Entry, Record
 from chessdiff.formats.streams import Bytes, Source, Text, check_encoding, name_of, open_bytes
@@ -28,7 +30,7 @@ from chessdiff.puzzle import FirstMove, Puzzle, check_first_move, moves_text
 
 __all__ = ["check_entry", "entry_of", "read_entries", "read_puzzles", "read_records"]
 
-_POSITION = rf"^[ \t]*{PLACEMENT}(?: +[\w-]+){{3}}(?: +\d+){{0,2}}"
+_POSITION = rf"^[ \t]*{PLACEMENT}/?(?: +[\w-]+){{2,4}}(?: +\d+){{0,2}}"
 _PGN = re.compile(r'^[ \t]*\[\w+ +"[^"]', re.MULTILINE)
 _OPCODE = r'(?i:bm|pv|am|id|dm|ce|acd|acn|acs|hmvc|fmvn|c\d(?= +"))'
 _EPD = re.compile(rf"{_POSITION}(?:;?[ \t]+{_OPCODE}|;(?:bm|pv)) ", re.MULTILINE)
@@ -48,7 +50,7 @@ def read_entries(
     """
     check_first_move(first_move)
     check_encoding(encoding)
-    entries = with_language(_file_entries(source, encoding), language)
+    entries = with_language(with_distinct_ids(_file_entries(source, encoding)), language)
     return (entry.amended(first_move=first_move) for entry in entries) if first_move else with_habit(entries)
 
 
@@ -159,6 +161,8 @@ def _text_entries(name: str, text: Text, suffix: str) -> Iterator[Entry]:
         return read_fns(name, text.lines())
     if suffix == ".epd" or _EPD.search(head):
         return read_epd(name, text.lines())
+    if is_list(head):
+        return read_list(name, text.lines())
     return read_table(name, read_rows(head, text.lines()))
 
 

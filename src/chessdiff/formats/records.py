@@ -59,8 +59,6 @@ class Entry:
     warnings: tuple[str, ...] = ()
     error: str | None = None
     """A fault that the reader found."""
-    cut_off: bool = False
-    """Whether that fault is that the end of `pgn` is lost."""
     comment: str = ""
     """What a game says before the puzzle's first move."""
     language: str | None = None
@@ -105,5 +103,3 @@ class Record:
     """Which rule decided who solves: flag, mark, format, mate, stated, odd_length, habit, result or table."""
     position: str | None = None
     """The checked FEN, if the only fault is that the record has no moves."""
-    cut_off: bool = False
-    """Whether the fault is that the end of the moves is lost."""

@@ -147,15 +147,15 @@ class Text:
             yield from io.StringIO(self._cleaned(chunk))
 
     def _cleaned(self, chunk: str) -> str:
-        """Files that were joined keep no byte order or end-of-file marks between them."""
+        """Files that were joined keep no byte order or end-of-file marks between them, nor lines a NUL."""
         self.line += chunk.count("\n")
-        return chunk.replace("\ufeff", "").replace("\x1a", "")
+        return chunk.replace("\ufeff", "").replace("\x1a", "").replace("\0\n", "\n")
 
 
 def check_encoding(encoding: str | None) -> None:
     """Raise `SettingError` unless `encoding` is a text encoding's name or `None`."""
     try:
-        io.TextIOWrapper(io.BytesIO(b"text"), encoding or "utf-8", "replace").read()
+        io.TextIOWrapper(io.BytesIO(), encoding or "utf-8")
     except (LookupError, ValueError):
         raise SettingError(f"unknown text encoding {encoding!r}: name one such as cp1250") from None
 

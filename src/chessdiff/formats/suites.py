@@ -7,7 +7,9 @@ from dataclasses import replace
 from chessdiff.formats.goals import goal_warnings, variant_error
 from chessdiff.formats.records import MOST_CHARACTERS, TOO_LARGE, Entry
 
-_POSITION = re.compile(r"\s*((?:[^\s;]+\s*){0,4}(?:\d+(?:\s+|(?=;)|\Z)){0,2})")
+_POSITION = re.compile(
+    r"\s*((?:(?!(?i:bm|am|pv|id|dm)\s)[^\s;]++\s*){0,4}(?:(?:-+|\d+)(?:\s+|(?=;)|\Z)){0,4})"
+)
 # EPD allows a string 255 characters. Without that bound, many unclosed quotes would take quadratic time.
 _OPERAND = re.compile(r'"(?:[^"\\]|\\.){0,255}+"|"[^"]*"|[;"]|[^\s;"]+')
 _NEVER_MOVES = {"bm", "am", "pv", "id", "dm", "ce", "acd", "c0", "c9"}
@@ -30,10 +32,12 @@ def _entries(
 ) -> Iterator[Entry]:
     previous = ""
     for number, line in enumerate(lines, 1):
-        text = line.strip()
         if len(line) > MOST_CHARACTERS:
             yield Entry(source, number, "", error=TOO_LARGE)
-        elif text and not text.startswith(("#", ";", "%", "//")):
+            continue
+        for text in map(str.strip, line.split("\0")):  # a C program may have ended its records so
+            if not text or text.startswith(("#", ";", "%", "//")):
+                continue
             entry = read(source, number, text)
             if not line.endswith("\n") and previous.endswith(endings) and not text.endswith(endings):
                 entry = replace(entry, warnings=(*entry.warnings, "maybe_cut"))
@@ -47,7 +51,7 @@ def _epd_entry(source: str, number: int, text: str) -> Entry:
     fields = position[1].split()
     operations, error = _operations(text[position.end() :])
     clocks = [operations.get("hmvc", "0"), operations.get("fmvn", "1")]
-    if len(fields) == 4 and all(clock.isdigit() for clock in clocks):
+    if len(fields) > 1 and not fields[-1].isdigit() and all(clock.isdigit() for clock in clocks):
         fields += clocks
     return Entry(
         source,

@@ -25,7 +25,7 @@ _LICHESS = [
     "Themes",
     "GameUrl",
 ]
-_EMPTY = re.compile(r"[\s:=-]*|```\w*")  # with a Markdown table's rule and fence
+_EMPTY = re.compile(r"[\s\0:=-]*|```\w*")  # with a Markdown table's rule and fence
 
 
 class TableRow(NamedTuple):

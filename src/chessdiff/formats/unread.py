@@ -1,11 +1,12 @@
 """Files that hold no puzzles that we can read: what each is, and what to do."""
 
 import re
+from typing import Any
 
 from chessdiff.errors import FormatError
-from chessdiff.formats.columns import PLACEMENT
+from chessdiff.formats.columns import PLACEMENT, is_fen, is_moves
 
-MINE = "chessdiff mine finds puzzles in whole games"
+_MINE = "chessdiff mine finds puzzles in whole games"
 
 _BY_START = {
     rb"\xd0\xcf\x11\xe0": "an old or encrypted Excel or Word file: save it as xlsx or CSV",
@@ -28,7 +29,7 @@ _ZIP_MEMBERS = {
     r"content\.xml": "an OpenDocument file: save it as xlsx or CSV",
     r"Index/Document\.iwa": "a Numbers or Pages file: export it as xlsx or CSV",
     r"collection\.anki2.*": "an Anki deck: export it as Notes in Plain Text, without HTML",
-    r"(?i).*\.pgn": f"a zip archive of PGN: unpack it if it holds puzzles; {MINE}, zipped or not",
+    r"(?i).*\.pgn": f"a zip archive of PGN: unpack it if it holds puzzles; {_MINE}, zipped or not",
 }
 
 
@@ -46,10 +47,26 @@ def refuse_text(head: str) -> None:
     has_position = re.search(PLACEMENT, head) is not None
     if head.count("\0") > len(head) / 10 and not has_position:
         raise FormatError("a binary file of an unknown kind: export it as PGN or CSV")
-    if _ANKI.match(head) and re.search(r"<(?:br|div)\b", head):
+    if _ANKI.match(head) and re.search(rf"{PLACEMENT}[^\t\n]{{0,40}}</?(?:br|div)\b", head):
         raise FormatError("an Anki export with HTML: export the notes again with 'Include HTML' turned off")
     if _WEB_PAGE.match(head) and not re.search(r'^\[FEN "', head, re.MULTILINE):
         raise FormatError("a web page or XML document: download the PGN or CSV file itself")
+
+
+def describe_object(value: dict[str, Any]) -> str | None:
+    """What a JSON object is, if it is of a known kind that is no puzzle."""
+    if "solution" in value or "puzzle" in value:
+        return None
+    if isinstance(value.get("players"), dict) and "white" in value["players"] and "fen" not in value:
+        return f"whole games from Lichess, not puzzles: {_MINE}"
+    if "pgn" in value and "rules" in value and "white" in value:
+        return f"whole games from chess.com, not puzzles: {_MINE}"
+    game = value.get("input")
+    if ("target" in value or "target_scores" in value) and isinstance(game, str) and not is_fen(game):
+        layout = "a benchmark's layout, with a game as 'input' and a move as 'target', and no FEN"
+        advice = "give each puzzle a 'fen' and 'moves', or save the games as PGN for chessdiff mine"
+        return f"{layout}: {advice}" if is_moves(f"{game} *") else None
+    return None
 
 
 def describe_zip(names: list[str]) -> str:
