@@ -19,6 +19,7 @@ from chessdiff.cli.explain import explain
 from chessdiff.cli.generate import generate
 from chessdiff.cli.mine import mine
 from chessdiff.cli.rate import rate
+from chessdiff.cli.serve import serve
 from chessdiff.cli.summary import tell
 from chessdiff.cli.update import ManyLogs, update
 from chessdiff.errors import ChessdiffError
@@ -84,6 +85,7 @@ app.command()(explain)
 app.command()(mine)
 app.command()(generate)
 app.command(cls=ManyLogs)(update)
+app.command()(serve)
 app.command()(annotate)
 app.add_typer(nets.app, name="nets")
 

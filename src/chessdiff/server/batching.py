@@ -1,0 +1,95 @@
+"""Let simultaneous requests share the model's batches, since a puzzle alone costs several times as much."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import Generic, TypeVar
+
+Item = TypeVar("Item")
+Output = TypeVar("Output")
+
+_PAUSE = 0.004
+"""Seconds without a new request, after which a batch waits no longer."""
+_MOST_PAUSES = 10
+
+
+@dataclass(frozen=True)
+class _Part(Generic[Item, Output]):
+    items: Sequence[Item]
+    outputs: asyncio.Future[list[Output]]
+
+
+class Batcher(Generic[Item, Output]):
+    """Runs `work`, which gives one output an item, on a thread of its own, over all that is waiting."""
+
+    def __init__(self, work: Callable[[list[Item]], list[Output]], size: int) -> None:
+        """A batch takes no more parts once it has `size` items."""
+        self._work, self._size = work, size
+        self._thread = ThreadPoolExecutor(1, "rating")
+        self._waiting: deque[_Part[Item, Output]] = deque()
+        self._worker: asyncio.Task[None] | None = None
+        self._gathered = asyncio.Event()
+        self._crowd = 1
+        """How many parts were in hand when the last batch ended."""
+        self.batches = self.items = 0
+
+    async def __call__(self, items: Sequence[Item]) -> list[Output]:
+        """The outputs for one request's part of a batch. Raises what `work` raises on these items alone."""
+        part: _Part[Item, Output] = _Part(items, asyncio.get_running_loop().create_future())
+        self._waiting.append(part)
+        if self._is_gathered():
+            self._gathered.set()
+        if self._worker is None or self._worker.done():
+            self._worker = asyncio.create_task(self._drain())
+        return await part.outputs
+
+    async def _drain(self) -> None:
+        while self._waiting:
+            await self._gather()
+            parts, size = [], 0
+            while self._waiting and size < self._size:
+                parts.append(self._waiting.popleft())
+                size += len(parts[-1].items)
+            await self._run(parts)
+            self._crowd = len(parts) + len(self._waiting)
+
+    def _is_gathered(self) -> bool:
+        waiting = self._waiting
+        return len(waiting) >= self._crowd or sum(len(part.items) for part in waiting) >= self._size
+
+    async def _gather(self) -> None:
+        """Wait a moment for the clients that were just answered, so long as they keep coming back.
+
+        Otherwise a crowd splits into groups that take turns, in small batches. A lone client never waits.
+        """
+        self._gathered.clear()
+        for _ in range(_MOST_PAUSES):
+            if self._is_gathered():
+                return
+            before = len(self._waiting)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._gathered.wait(), _PAUSE)
+            if len(self._waiting) == before:
+                return
+
+    async def _run(self, parts: list[_Part[Item, Output]]) -> None:
+        items = list(chain.from_iterable(part.items for part in parts))
+        try:
+            outputs = iter(await asyncio.wrap_future(self._thread.submit(self._work, items)))
+        except Exception as error:
+            if len(parts) > 1:  # only the request that is at fault should fail
+                for part in parts:
+                    await self._run([part])
+            elif not parts[0].outputs.cancelled():
+                parts[0].outputs.set_exception(error)
+            return
+        self.batches += 1
+        self.items += len(items)
+        for part in parts:
+            own = list(islice(outputs, len(part.items)))
+            if not part.outputs.cancelled():
+                part.outputs.set_result(own)

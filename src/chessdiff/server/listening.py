@@ -1,0 +1,47 @@
+"""The server's socket, and its life from there to a signal."""
+
+import ipaddress
+import signal
+import socket
+from collections.abc import Callable
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from chessdiff.errors import SettingError
+
+
+def listen(host: str, port: int) -> socket.socket:
+    """A listening socket; port 0 is any free one. Raises `SettingError`."""
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except (OSError, TypeError) as error:  # a name that cannot be encoded is a TypeError
+        cause = getattr(error, "strerror", None) or error
+        raise SettingError(f"cannot listen there, so choose another --host or --port: {cause}") from None
+
+
+def is_public(listener: socket.socket) -> bool:
+    """Whether other machines can reach the socket."""
+    return not ipaddress.ip_address(listener.getsockname()[0]).is_loopback
+
+
+def address_of(listener: socket.socket) -> str:
+    """Where a browser on this machine finds the server."""
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def new_server(app: ASGIApp) -> uvicorn.Server:
+    """A server that logs only its faults, and believes no forwarding header."""
+    return uvicorn.Server(uvicorn.Config(app, log_level="warning", access_log=False, proxy_headers=False))
+
+
+def serve_until_signal(app: ASGIApp, listener: socket.socket, on_ready: Callable[[], object]) -> None:
+    """Serve until SIGTERM or Ctrl-C, and return once the requests in hand have their answers."""
+    server = new_server(app)
+    # uvicorn raises the signal again when it is done. With its own handler in place, that ends nothing.
+    for number in signal.SIGTERM, signal.SIGINT:
+        signal.signal(number, server.handle_exit)
+    on_ready()
+    server.run([listener])

@@ -1,0 +1,123 @@
+"""The work behind every route: rating, explaining and mining, each within its limits."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from io import StringIO
+from pathlib import Path
+
+from chessdiff.compose.completion import complete
+from chessdiff.compose.mining import mine_games
+from chessdiff.engines.stockfish import DEFAULT_NODES, Stockfish
+from chessdiff.errors import PuzzleError
+from chessdiff.formats.reading import check_entry
+from chessdiff.formats.records import Entry
+from chessdiff.rating.explanation import Explanation
+from chessdiff.rating.rater import Rater
+from chessdiff.rating.stream import Result, rate_records
+from chessdiff.report.formats import Format, write_as
+from chessdiff.server.batching import Batcher
+from chessdiff.server.engine import EngineThread
+from chessdiff.server.limits import Limits, Quota, too_many
+
+Step = tuple[int, Sequence[Result]]
+"""How many of a request's puzzles or games are done, and the results that are new."""
+Steps = AsyncGenerator[Step, None]
+"""The first step is empty, and says that the request has been taken."""
+
+_BATCH = 64  # a larger one is hardly cheaper a puzzle, and makes short requests wait longer behind long ones
+
+
+class Service:
+    """One model on one thread, and two Stockfish processes: for long work, and for explanations."""
+
+    def __init__(
+        self, rater: Rater, limits: Limits, stockfish: Path | None = None, nodes: int = DEFAULT_NODES
+    ) -> None:
+        """`stockfish` is the program. Without it, all that needs Stockfish raises `EngineError`."""
+        self.rater, self.limits, self.has_stockfish = rater, limits, stockfish is not None
+        self.batcher = Batcher[Entry, Result](
+            lambda batch: rate_records(rater, map(check_entry, batch)), _BATCH
+        )
+        self.queued_puzzles = Quota(limits.queued_puzzles, "puzzles at once")
+        self.engine_requests = Quota(limits.engine_requests, "requests for Stockfish at once")
+        self._downloads, self._writer = Quota(limits.downloads, "downloads at once"), ThreadPoolExecutor(1)
+        self._miner, self._explainer = EngineThread(stockfish, nodes), EngineThread(stockfish, nodes)
+
+    def rate(self, entries: Sequence[Entry], *, solve: bool = False) -> Steps:
+        """A result for each entry, in order. Raises a `Refusal`, or `EngineError` if it cannot solve."""
+        if solve and len(entries) > self.limits.solved_puzzles:
+            raise too_many(self.limits.solved_puzzles, "puzzles to solve")
+        if solve:
+            return self._with_engine(
+                lambda engine: enumerate(([self._solved(one, engine)] for one in entries), 1)
+            )
+        return self._in_batches(entries)
+
+    def mine(self, games: Sequence[Entry], player: str | None, kinds: Sequence[str]) -> Steps:
+        """The tactics, at a game a step. Raises a `Refusal`, `SettingError` or `EngineError`."""
+
+        def tactics(engine: Stockfish) -> Iterator[Step]:
+            places = {game.id: place for place, game in enumerate(games, 1)}
+            for game in mine_games(games, engine, self.rater, player=player, kinds=kinds):
+                yield places[game.entry.id], game.results
+
+        return self._with_engine(tactics)
+
+    async def explain(
+        self, entry: Entry, player: float | None, tried: str | None, *, solve: bool
+    ) -> tuple[Result, Explanation]:
+        """With Stockfish, wrong moves are refuted. Raises `PuzzleError`, `SettingError` or `EngineError`."""
+        if solve:
+            result = await self._explainer.run(lambda engine: self._solved(entry, engine))
+        else:
+            [result] = await self.batcher([entry])
+        if (rating := result.rating) is None:
+            raise PuzzleError((result.record.error or "").removeprefix(f"line {entry.line}: "))
+        if tried is None and not (self.has_stockfish and any(rating.temptations)):
+            return result, rating.explain(player)
+        return result, await self._explainer.run(
+            lambda engine: rating.explain(player, engine=engine, tried=tried)
+        )
+
+    async def write(
+        self, results: Sequence[Result], format: Format, title: str | None, *, refute: bool
+    ) -> str:
+        """The results as a file's text. Raises a `Refusal`, `UnratedError` or `EngineError`."""
+
+        def written(engine: Stockfish | None = None) -> str:
+            file = StringIO(newline="")
+            write_as(results, file, format, title=title, engine=engine)
+            return file.getvalue()
+
+        if not (refute and format.is_page):
+            with self._downloads.taking():
+                return await asyncio.get_running_loop().run_in_executor(self._writer, written)
+        if sum(result.rating is not None for result in results) > self.limits.refuted_puzzles:
+            raise too_many(self.limits.refuted_puzzles, "puzzles whose wrong moves Stockfish answers")
+        with self.engine_requests.taking():
+            return await self._miner.run(written)
+
+    def close(self) -> None:
+        """End the Stockfish processes."""
+        self._miner.close()
+        self._explainer.close()
+
+    async def _in_batches(self, entries: Sequence[Entry]) -> Steps:
+        with self.queued_puzzles.taking(len(entries)):
+            yield 0, []
+            for start in range(0, len(entries), _BATCH):
+                results = await self.batcher(entries[start : start + _BATCH])
+                yield start + len(results), results
+
+    async def _with_engine(self, job: Callable[[Stockfish], Iterator[Step]]) -> Steps:
+        """What `job` yields, at one turn of the engine a step. Its work stops when nobody asks for more."""
+        with self.engine_requests.taking():
+            steps = await self._miner.run(job)
+            yield 0, []
+            while step := await self._miner.run(lambda _: next(steps, None)):
+                yield step
+
+    def _solved(self, entry: Entry, engine: Stockfish) -> Result:
+        [result] = rate_records(self.rater, [complete(check_entry(entry), engine)])
+        return result

@@ -1,0 +1,90 @@
+"""A real server of the test's own, on a free port of the loopback address."""
+
+import socket
+import threading
+import time
+from contextlib import contextmanager
+from functools import cache
+from importlib.util import find_spec
+
+from chessdiff import Rater
+from tests.stockfishes import real_stockfish
+from tests.support import LEGAL_FEN, LEGAL_MOVES, ROOT, require
+
+LEGAL = {"fen": LEGAL_FEN, "moves": LEGAL_MOVES}
+GAMES = ROOT / "examples/games.pgn"
+OPERA_GAME = "[Event " + GAMES.read_text(encoding="utf-8").split("[Event ")[1]
+NODES = 5000
+PATIENCE = 40
+"""Seconds after which a test has hung."""
+
+lite = cache(Rater.load)
+
+
+def require_the_extra():
+    require(all(map(find_spec, ["fastapi_offline", "uvicorn", "httpx"])), "needs the serve extra, and httpx")
+
+
+@contextmanager
+def running(rater=None, *, stockfish=None, names=(), public=False, **limits):
+    """An httpx client for a new server with these limits."""
+    require_the_extra()
+    import httpx
+
+    from chessdiff.server.app import new_app
+    from chessdiff.server.limits import Limits
+    from chessdiff.server.listening import address_of, listen, new_server
+    from chessdiff.server.service import Service
+
+    service = Service(rater or lite(), Limits(**limits), stockfish, NODES)
+    server = new_server(new_app(service, names=names, public=public))
+    with listen("127.0.0.1", 0) as listener:
+        client = httpx.Client(base_url=address_of(listener), timeout=PATIENCE, trust_env=False, verify=False)
+        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+        thread.start()
+        try:
+            with client:
+                yield client
+        finally:
+            server.should_exit = True
+            thread.join(PATIENCE)
+
+
+@contextmanager
+def begun(port, path, length, body=b""):
+    """A connection on which a request's head, and perhaps a part of its body, has been sent."""
+    with socket.create_connection(("127.0.0.1", port), PATIENCE) as connection:
+        head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {length}\r\n\r\n"
+        connection.sendall(head.encode() + body)
+        yield connection
+
+
+def until(condition):
+    """Wait for something that another thread or process will bring about."""
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+
+
+class HeldRater:
+    """`lite`, but its calls from threads of this name wait for `release`. It notes each batch's size."""
+
+    def __init__(self, thread="rating"):
+        self.name, self.refusal = lite().name, lite().refusal
+        self.thread, self.sizes = thread, []
+        self.entered, self.release = threading.Event(), threading.Event()
+
+    def rate(self, puzzles):
+        puzzles = list(puzzles)
+        self.sizes.append(len(puzzles))
+        if threading.current_thread().name.startswith(self.thread):
+            self.entered.set()
+            assert self.release.wait(PATIENCE)
+        return lite().rate(puzzles)
+
+
+def stockfish():
+    """The program's path."""
+    with real_stockfish() as engine:
+        return engine.path
