@@ -89,10 +89,18 @@ def test_a_bad_record_keeps_its_row_and_its_text(run):
 
 def test_a_line_that_is_ambiguous_in_pgn_stays_bad_in_the_table(run):
     write("in.pgn", f'[FEN "{LEGAL_FEN}"]', '[Annotator "=1+1"]', "", "6. Bxf7+ Ke7 *")
-    assert run("in.pgn", "-o", "out.csv").exit_code == 2
+    printed = run("in.pgn")
+    write("out.csv", printed.stdout.strip())
+    assert printed.exit_code == 2
     assert lines_of("out.csv") == [None]
     assert "Bxf7+ Ke7" in table("out.csv")[0]["input_Moves"]
     assert table("out.csv")[0]["Annotator"] == "'=1+1"
+
+
+def test_a_run_that_annotates_nothing_leaves_the_old_file(run):
+    write("in.csv", "id,fen,moves", f"a,{LEGAL_FEN},Ke8")
+    write("out.csv", "name", "old")
+    assert (run("in.csv", "-o", "out.csv").exit_code, table("out.csv")) == (2, [{"name": "old"}])
 
 
 def test_the_first_move_flag_is_not_needed_to_read_it_back(run):

@@ -14,7 +14,7 @@ from chessdiff._runtime.progress import Bar
 from chessdiff.cli import options
 from chessdiff.cli.output import file_to_replace, open_output, protect_inputs
 from chessdiff.cli.summary import tell
-from chessdiff.errors import FormatError, SettingError
+from chessdiff.errors import SettingError
 from chessdiff.formats.records import Entry, Record
 
 if TYPE_CHECKING:
@@ -59,7 +59,8 @@ def annotate(
         maia2 = Maia2.load(rapid, blitz, device=device, batch_size=batch_size)
         write_annotated(_annotated(chain([first], entries), maia2, counts), target)
         if file_to_replace(output) and not counts["annotated"]:
-            raise FormatError(f"no record could be annotated, so {output} was not written")
+            tell(f"nothing was annotated, so {output} was not written")
+            raise typer.Exit(2)
     if 0 < counts["set up"] < counts["annotated"]:
         tell("warning: only some puzzles have a set-up move, so all are written with the solver to move")
     if counts["failed"]:

@@ -80,7 +80,12 @@ Device = Annotated[
 
 OutputFormat = Annotated[
     Format | None,
-    typer.Option("--format", case_sensitive=False, help="By default from -o's extension, or else a table."),
+    typer.Option(
+        "--format",
+        metavar="FORMAT",
+        case_sensitive=False,
+        help=f"One of {', '.join(Format)}. By default from -o's extension, or else a table.",
+    ),
 ]
 Output = Annotated[
     Path | None, typer.Option("-o", "--output", metavar="FILE", help="Write here, not to standard output.")
