@@ -113,6 +113,11 @@ def test_a_damaged_history_stops_the_run(folder, old, new, cause):
     assert text("bad.csv --restart --attempts both.csv") == text("rated.csv --attempts both.csv")
 
 
+def test_a_row_that_lost_its_prediction_stops_the_run(folder):
+    (folder / "bad.csv").write_text(text("rated.csv --attempts week1.csv").replace("predicted_", "old_"))
+    assert "puzzle 'p0': predicted_rating is ''" in run("bad.csv --attempts week1.csv", code=2).stderr
+
+
 def test_attempts_that_cannot_be_carried_are_told_of(monkeypatch):
     monkeypatch.setattr(updating, "LONGEST", 20)
     assert "too many attempts to carry" in run("rated.csv --attempts week1.csv -o once.csv").stderr
@@ -257,6 +262,8 @@ def test_names_that_a_spreadsheet_would_run_match_and_stay_text(folder, rated):
 def test_doubts_about_the_whole_are_told(folder):
     assert "warning" not in run("rated.csv --attempts both.csv").stderr
     assert "'Ann' and 'ann'" in run("rated.csv --attempts -", stdin=HEADER + "Ann,p0,1\nann,p0,1\n").stderr
+    unclear = run("rated.csv --attempts -", stdin="player,puzzle,solved,Rating\nAnn,p0,1,900\n")
+    assert "'Rating' is not used" in unclear.stderr
     log = "".join(f"pupil{i},p{j},1,600\n" for i in range(10) for j in range(12))
     assert (
         "game ratings"

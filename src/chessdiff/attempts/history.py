@@ -5,6 +5,7 @@ Its ``history`` is the version, the model whose prediction it began from, and a 
 perhaps their stated rating and the time. Names are percent-encoded.
 """
 
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import lru_cache
@@ -43,7 +44,7 @@ def past_of(result: Result, puzzle: str, *, restart: bool = False) -> Past:
     own = Estimate(rating.rating, rating.low, rating.high)
     try:
         count = number_in(extra, "attempts") if extra.get("attempts") not in (None, "") else None
-        if count == 0 or extra.get("predicted_rating") is None:
+        if count == 0 or not any(extra.get(name) for name in ("attempts", "history", *_PREDICTED)):
             return Past(own, [])
         version, _, rest = str(extra.get("history") or VERSION).partition(" ")
         model, *words = rest.split(" ")
@@ -64,7 +65,8 @@ def past_of(result: Result, puzzle: str, *, restart: bool = False) -> Past:
 
 def make_room(result: Result) -> Result:
     """The row with any column of the user's that an update needs renamed, as in ``input_attempts``."""
-    if "predicted_rating" in result.extra or result.extra.keys().isdisjoint(COLUMNS):
+    ours = result.extra.keys() >= set(_PREDICTED) or re.match(r"v\d+ ", str(result.extra.get("history")))
+    if ours or result.extra.keys().isdisjoint(COLUMNS):
         return result
     extra = {f"input_{name}" if name in COLUMNS else name: value for name, value in result.extra.items()}
     return replace(result, extra=extra)

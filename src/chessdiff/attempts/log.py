@@ -69,7 +69,7 @@ def plain_name(cell: str) -> str:
 
 
 def _parsed(cells: Mapping[str, str]) -> tuple[Attempt, None, str | None]:
-    columns = _columns(tuple(cells))
+    columns, warning = _columns(tuple(cells))
     player, puzzle, solved, rating, time = ["" if name is None else cells[name].strip() for name in columns]
     if not (player and puzzle):
         raise FormatError(f"the row names no {'puzzle' if player else 'player'}")
@@ -81,15 +81,15 @@ def _parsed(cells: Mapping[str, str]) -> tuple[Attempt, None, str | None]:
         stated = None if rating.lower() in _ABSENT else float(rating)
     except ValueError:
         raise FormatError(f"player_rating is {quoted(rating)}, not a number") from None
-    seconds, warning = None, None
+    seconds = None
     if time.lower() not in _ABSENT and (seconds := _seconds(time)) is None:
         warning = "the time is no number, and no date like 2026-03-01 17:02, so the rows' order is used"
     return Attempt(plain_name(player), plain_name(puzzle), outcome, stated, seconds), None, warning
 
 
 @lru_cache(maxsize=256)
-def _columns(names: tuple[str, ...]) -> list[str | None]:
-    """The file's name for each of `_SPELLINGS`. Raises `FormatError` if a needed one is missing."""
+def _columns(names: tuple[str, ...]) -> tuple[list[str | None], str | None]:
+    """The file's name for each of `_SPELLINGS`, and any warning. Raises `FormatError` if one is lacking."""
     given = {folded(name): name for name in reversed(names)}
     found = {
         column: next((given[spelling] for spelling in spellings if spelling in given), None)
@@ -100,7 +100,9 @@ def _columns(names: tuple[str, ...]) -> list[str | None]:
             f"no column is named {' or '.join(missing)}: a log has the columns player, puzzle and solved, "
             f"and this has {quoted(', '.join(names))}"
         )
-    return list(found.values())
+    unclear = found["player_rating"] is None and (given.get("rating") or given.get("elo"))
+    advice = "if it holds the players' puzzle ratings, name it player_rating"
+    return list(found.values()), f"the column {quoted(unclear)} is not used: {advice}" if unclear else None
 
 
 def _seconds(text: str) -> float | None:

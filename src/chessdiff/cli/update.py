@@ -161,6 +161,7 @@ def _next_puzzles(
 
     from chessdiff.attempts.log import plain_name
     from chessdiff.compose.choosing import Wish
+    from chessdiff.rating.explanation import percent
 
     player = plain_name(player)
     own_themes = {theme for result in results if result.rating for theme in result.rating.themes}
@@ -171,7 +172,7 @@ def _next_puzzles(
     own = learnt.tracker.player(player)
     notes = [
         f"{player} is rated {own.rating:.0f} (80% range {own.low:.0f} to {own.high:.0f}). "
-        f"Chances of solving these: {chances[0]:.0%} to {chances[-1]:.0%}."
+        f"Chance of solving each: {' to '.join(dict.fromkeys(map(percent, (chances[-1], chances[0]))))}."
     ]
     if len(chosen) < count:
         notes.append(f"warning: {count} puzzles were asked for, and only {len(chosen)} are left to try")
