@@ -133,6 +133,14 @@ def test_rows_rated_anew_start_from_the_new_prediction(folder):
     assert (new["predicted_rating"], new["attempts"]) == ("900", "2")
 
 
+def test_new_puzzles_can_be_appended(folder):
+    write_results(map(result, range(3)), output=folder / "old.jsonl")
+    write_results(map(result, range(3, 20)), output=folder / "new.jsonl")
+    old = run("old.jsonl --attempts week1.csv --format jsonl").stdout
+    (folder / "all.jsonl").write_text(old + (folder / "new.jsonl").read_text())
+    assert text("all.jsonl --attempts week2.csv") == text("rated.csv --attempts both.csv")
+
+
 def test_json_rows_come_back_whole(folder):
     moves = (len(PUZZLES[0].moves) + 1) // 2
     tempting = (Temptation(chess.Move.from_uci("a2a3"), 0.25), *[None] * (moves - 1))

@@ -42,7 +42,7 @@ class Glicko(NamedTuple):
 
 def win_chance(lead: ArrayLike) -> Floats:
     """Elo's expected score for a lead in rating points: 1 / (1 + 10^(-lead / 400)), with no overflow."""
-    return (1 + np.tanh(np.asarray(lead, dtype=np.float64) / (2 * SCALE))) / 2
+    return np.asarray((1 + np.tanh(np.asarray(lead, dtype=np.float64) / (2 * SCALE))) / 2)
 
 
 def after_period(
@@ -53,7 +53,7 @@ def after_period(
     `opponents`, their `deviations` and `own`'s `scores` have `own`'s shape and a last axis for the games.
     """
     weights = 1 / np.sqrt(1 + 3 * (np.asarray(deviations) / (SCALE * np.pi)) ** 2)
-    expected = win_chance(weights * (own.rating[..., None] - opponents)).clip(1e-12, 1 - 1e-12)
+    expected = win_chance(weights * (own.rating[..., None] - np.asarray(opponents))).clip(1e-12, 1 - 1e-12)
     variance = 1 / (weights**2 * expected * (1 - expected)).sum(-1)
     surplus = (weights * (np.asarray(scores) - expected)).sum(-1)
     prior = (own.deviation / SCALE) ** 2
@@ -92,4 +92,4 @@ def _next_volatility(volatility: Floats, variance: Floats, improvement: Floats, 
         middle = (low + high) / 2
         above = f(middle) > 0
         low, high = np.where(above, middle, low), np.where(above, high, middle)
-    return np.exp((low + high) / 4)
+    return np.asarray(np.exp((low + high) / 4))

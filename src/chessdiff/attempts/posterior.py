@@ -79,7 +79,7 @@ def fit(predictions: Normal, outcomes: Outcomes) -> Posterior:
 
 def flattening(variance: Floats | float) -> Floats:
     """By how much a doubt about a lead, in log-odds, shrinks the log-odds of winning (MacKay's form)."""
-    return 1 / np.sqrt(1 + np.pi / 8 * np.asarray(variance))
+    return np.asarray(1 / np.sqrt(1 + np.pi / 8 * variance))
 
 
 class _Problem:
@@ -93,8 +93,8 @@ class _Problem:
         stated = np.bincount(outcomes.players, ~np.isnan(outcomes.stated)) > 0
         level = np.mean(predictions.mean[outcomes.puzzles] if len(outcomes.puzzles) else predictions.mean)
         self.centres = np.concatenate([predictions.mean, np.where(stated, 0, level), [level]]) / SCALE
-        deviations = [predictions.deviation, np.where(stated, STATED_DEVIATION, np.inf), [CLASS_DEVIATION]]
-        self.precisions = (SCALE / np.concatenate(deviations)) ** 2
+        doubts = np.r_[predictions.deviation, np.where(stated, STATED_DEVIATION, np.inf), CLASS_DEVIATION]
+        self.precisions = (SCALE / doubts) ** 2
         self.players, self.puzzles = count + outcomes.players, outcomes.puzzles
         self.offsets = np.nan_to_num(outcomes.stated) / SCALE
         self.solved = outcomes.solved.astype(np.float64)
