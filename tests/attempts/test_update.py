@@ -4,10 +4,13 @@ import csv
 import io
 import json
 from dataclasses import replace
+from datetime import datetime
 
 import chess
+import pyarrow
 import pytest
 from openpyxl import Workbook
+from pyarrow import parquet
 from typer.testing import CliRunner
 
 from chessdiff import Rating
@@ -139,6 +142,21 @@ def test_new_puzzles_can_be_appended(folder):
     old = run("old.jsonl --attempts week1.csv --format jsonl").stdout
     (folder / "all.jsonl").write_text(old + (folder / "new.jsonl").read_text())
     assert text("all.jsonl --attempts week2.csv") == text("rated.csv --attempts both.csv")
+    (folder / "all.jsonl").write_text(old + json.dumps(result(9, "p0").to_dict()))
+    assert "2 different puzzles, so its earlier attempts do not count" in run("all.jsonl").stderr
+
+
+def test_typed_cells_read_as_their_text(folder):
+    times = [datetime(2026, 3, 1, 17, 2), datetime(2026, 3, 1, 9)]
+    columns = {"player": [7, 7], "puzzle": ["p0"] * 2, "solved": [True, False], "time": times}
+    columns["player_rating"] = [None, 900.0]
+    parquet.write_table(pyarrow.table(columns), folder / "log.parquet")
+    book = Workbook()
+    for row in [list(columns), *zip(*columns.values(), strict=True)]:
+        book.active.append(row)
+    book.save(folder / "log.xlsx")
+    for log in ("log.parquet", "log.xlsx"):
+        assert rows(text(f"rated.csv --attempts {log}"))["p0"]["history"].endswith(" 7:0:900:1772355600")
 
 
 def test_json_rows_come_back_whole(folder):

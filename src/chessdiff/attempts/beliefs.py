@@ -55,7 +55,8 @@ class Beliefs:
         strengths = posterior.players._replace(mean=posterior.players.mean + np.nan_to_num(latest))
         self.puzzles = _named(puzzles, posterior.puzzles, puzzle_places, solved)
         self.players = _named(players, strengths, player_places, solved)
-        self._newcomer = Belief(*np.ravel(posterior.newcomer).tolist())
+        rating, deviation, own_deviation = np.ravel(posterior.newcomer).tolist()
+        self._newcomer = Belief(rating, deviation, own_deviation)
         self._stated = {
             name: one for name, one in zip(players, latest.tolist(), strict=True) if not math.isnan(one)
         }

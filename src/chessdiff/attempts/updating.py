@@ -51,6 +51,9 @@ class Update:
                 self._warn(
                     result, "the row lacks its earlier attempts, which count only if their logs are given"
                 )
+        for puzzle, result in self._rows:
+            if puzzle in self._refusals and result.extra.get("history"):
+                self._warn(result, f"{self._refusals[puzzle]}, so its earlier attempts do not count")
         if not self._predictions:
             raise FormatError("no row has both a rating and an id of its own")
         self.carried = len(carried)
