@@ -13,6 +13,7 @@ from chessdiff.boosting.model import fold_ratings
 from chessdiff.boosting.run import train_boosting
 from chessdiff.boosting.settings import NetSettings
 from chessdiff.bundle import MANIFEST, Bundle
+from chessdiff.data.leakage import TrainingPositions
 from chessdiff.errors import BundleError, EngineError, FormatError, SettingError
 from chessdiff.evaluation.weighting import matching_weights
 from chessdiff.rating.graph import Graph
@@ -52,6 +53,7 @@ def test_it_learns_and_rates_as_it_trained(whole, files):
     assert sorted(whole.manifest.files) == [
         "error.txt",
         *(f"fold-{n}.onnx" for n in range(1, 6)),
+        "positions.msgpack",
         "rating.txt",
     ]
     ratings, rows = assert_rates_as_trained(whole, files[1]), read_rows(files[1])
@@ -140,7 +142,8 @@ def test_a_stack_corrects_its_base_and_carries_it(tmp_path, files, data, net, ca
     trunk = ["+embedder@model.embedders.trunk=squares", f"model.embedders.trunk.net={net}"]
     base = run(tmp_path / "base", "experiment=small", *SMALL, *data, *trunk, "trainer.max_epochs=1")
     stack = boost(tmp_path / "stack", *data, NO_ENGINE, f"stack={base.folder}")
-    assert "was trained on files named train.csv" in caplog.text
+    assert "a stack trusts it too much" in caplog.text or "trained on 200 of the 200" in caplog.text
+    assert len(TrainingPositions.read(stack).sample) == 200
     assert stack.manifest.scores["validation"]["mse"] < base.manifest.scores["validation"]["mse"] / 2
     assert stack.manifest.training["base"]["model"] == base.label
 

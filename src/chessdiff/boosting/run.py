@@ -26,7 +26,7 @@ from chessdiff.boosting.model import (
     fold_ratings,
 )
 from chessdiff.boosting.settings import BoostingSettings
-from chessdiff.boosting.stacking import open_base, warn_if_trained_on
+from chessdiff.boosting.stacking import open_base, warn_if_seen
 from chessdiff.boosting.stored import read_columns
 from chessdiff.boosting.tabular import (
     ENGINE,
@@ -44,6 +44,7 @@ from chessdiff.bundle import Bundle
 from chessdiff.data.cache import LabelledShard
 from chessdiff.data.dataset import Data, DataSettings, StoredInputs
 from chessdiff.data.labels import expand
+from chessdiff.data.leakage import TrainingPositions, chosen_hashes
 from chessdiff.evaluation.weighting import trait_inputs
 from chessdiff.features.inputs import Inputs
 from chessdiff.features.recipe import MAIA2
@@ -95,8 +96,10 @@ class _Run:
             names.append(MAIA2)  # so that records without the columns are left out
         names = list(dict.fromkeys(names))
         self.data = Data(data, StoredInputs(names))
+        positions = chosen_hashes(self.data.train)
         if self.base_bundle:
-            warn_if_trained_on(self.base_bundle, self.data.files)
+            warn_if_seen(self.base_bundle, positions, self.data.files)
+        self.positions = TrainingPositions.of(positions, [self.base_bundle] if self.base_bundle else [])
 
     def prepare(self) -> None:
         """Compute every column and weight."""
@@ -135,7 +138,12 @@ class _Run:
         log.info("%s: %d trees. Validation MSE %d%s", " + ".join(groups), trees, scores["mse"], weighted)
 
         folds = {f"fold-{n + 1}.onnx": graph for n, graph in enumerate(self.folds) if NET in groups}
-        files = {RATING_TREES: _text(fit.rating), ERROR_TREES: _text(fit.error), **folds}
+        files = {
+            RATING_TREES: _text(fit.rating),
+            ERROR_TREES: _text(fit.error),
+            **folds,
+            **self.positions.file(),
+        }
         training: dict[str, Any] = self.data.summary() | {"trees": trees, "seed": self.seed}
         if base := self.base_bundle:
             files[BASE_GRAPH] = base.read(GRAPH)

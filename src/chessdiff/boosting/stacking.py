@@ -6,6 +6,8 @@ from pathlib import Path
 
 from chessdiff.boosting.model import Base, BaseManifest
 from chessdiff.bundle import Bundle
+from chessdiff.data.leakage import TrainingPositions, warn_if_trained_on
+from chessdiff.encoding.bitboards import Bits
 from chessdiff.errors import SettingError
 from chessdiff.rating import neural
 
@@ -23,9 +25,11 @@ def open_base(model: str, use_setup_move: bool, threads: int) -> tuple[Bundle, B
     return bundle, base
 
 
-def warn_if_trained_on(base: Bundle, files: Sequence[Path]) -> None:
-    """A manifest has only its files' names, and not how much of each was read, so this cannot be sure."""
-    if seen := sorted({file.name for file in files} & set(base.manifest.training.get("files", ()))):
+def warn_if_seen(base: Bundle, positions: Bits, files: Sequence[Path]) -> None:
+    """Warn if the base was trained on these puzzles. Without its record, only file names can tell."""
+    warn_if_trained_on(base, positions, "training puzzles", "the stack will trust it too much")
+    seen = sorted({file.name for file in files} & set(base.manifest.training.get("files", ())))
+    if seen and not TrainingPositions.of(bases=[base]).complete:
         log.warning(
             "%s was trained on files named %s. On puzzles that it has seen, a stack trusts it too much",
             base.name,

@@ -101,7 +101,8 @@ def _themes(cards: dict[str, Scorecard]) -> Figure:
 def _coverage(cards: Mapping[str, Scorecard]) -> Figure:
     figure = Figure((7.5, 4.8), layout="constrained")
     axes = figure.subplots()
-    bands = {band for card in cards.values() for band in card.by_predicted_rating}
+    ranged = [card for card in cards.values() if card.overall.coverage is not None]
+    bands = {band for card in ranged for band in card.by_predicted_rating}
     names = sorted(bands, key=lambda band: int(band[: band.index("-", 1)]))
     for index, (name, card) in enumerate(cards.items()):
         if card.overall.coverage is None:
