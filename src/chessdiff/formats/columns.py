@@ -4,14 +4,16 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import product, takewhile
 
 from chessdiff.errors import FormatError, PuzzleError
 from chessdiff.formats.goals import goal_warnings, variant_error
 from chessdiff.formats.letters import readings
 from chessdiff.formats.names import find_names, folded
-from chessdiff.formats.pgn import TAG, with_game
-from chessdiff.formats.records import Entry
+from chessdiff.formats.pgn import with_game
+from chessdiff.formats.pgn_games import TAG
+from chessdiff.formats.records import BLANK, Entry
 from chessdiff.formats.sides import first_move_for, side_in_task, side_named
 from chessdiff.notation import fen_of, is_move, is_uci_line, main_line, parse_fen, parse_line, plain, quoted
 from chessdiff.puzzle import SUCCESS_COLUMNS
@@ -28,7 +30,6 @@ _NEXT_MOVE = re.compile(r"column\d+|\w*(moves?|ply|solution)\d+")
 _OWN_FIELDS = frozenset({"fen", "moves", "rule", "file_line"})
 """The sign of chessdiff's own output, where a kept column may hold the line as it was before."""
 _ONLY_LICHESS = {"ratingdeviation", "popularity", "nbplays", "openingtags"}
-_ROW = Entry("", 0, "", in_table=True)
 _MOST_CANDIDATES = 8
 _ROWS_TO_PLAY = 20
 
@@ -60,12 +61,13 @@ class Layout:
                 break
             moves = f"{moves} {cells[place]}"
         goal = goal_warnings(*(cells[place] for place in self.goals)) if self.goals else ()
-        entry = _ROW.amended(
+        entry = BLANK.amended(
             source=source,
             line=line,
             id="" if self.id is None else cells[self.id].strip(),
             fen="" if self.fen is None else cells[self.fen],
             moves=moves,
+            in_table=True,
             columns=dict(zip(self.names, cells, strict=False)),
             result=None if self.result is None else cells[self.result],
             probabilities=self.chances and tuple("" if i is None else cells[i] for i in self.chances),
@@ -136,7 +138,6 @@ def find_layout(names: tuple[str, ...], rows: Sequence[Cells], *, named: bool = 
         moves = _first(find_names(names, "Line"))  # its first rows are empty
     ids = [i for i in find_names(names, "PuzzleId") if i not in (fen, moves)]
     sides = (*find_names(names, "Solver"), *find_names(names, "Side"))
-    chances = tuple(_first(find_names(names, name)) for name in SUCCESS_COLUMNS)
     return Layout(
         names,
         fen,
@@ -148,9 +149,15 @@ def find_layout(names: tuple[str, ...], rows: Sequence[Cells], *, named: bool = 
         find_names(names, "Goal"),
         _first([i for i in sides if _names_sides([row[i] for row in rows if row[i].strip()])]),
         _OWN_FIELDS.issubset(names),
-        chances if set(chances) != {None} else None,
+        _chances(names),
         ("column_guessed",) if guessed and named and moves in lines else (),
     )
+
+
+@lru_cache(maxsize=64)  # JSON asks for each record
+def _chances(names: tuple[str, ...]) -> tuple[int | None, ...] | None:
+    places = tuple(_first(find_names(names, name)) for name in SUCCESS_COLUMNS)
+    return places if set(places) != {None} else None
 
 
 def _names_sides(cells: list[str]) -> bool:

@@ -9,7 +9,7 @@ from itertools import chain, islice
 
 from chessdiff.formats.columns import PLACEMENT, is_fen, is_moves
 from chessdiff.formats.names import find_names
-from chessdiff.formats.pgn import TAG
+from chessdiff.formats.pgn_games import TAG
 from chessdiff.formats.records import MOST_CHARACTERS, TOO_LARGE
 from chessdiff.formats.tables import SAMPLE, TableRow, is_header
 from chessdiff.notation import is_move, parse_result

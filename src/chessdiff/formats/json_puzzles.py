@@ -9,7 +9,7 @@ from chessdiff.errors import FormatError, PuzzleError
 from chessdiff.formats.columns import find_layout, is_fen
 from chessdiff.formats.json_values import BadJson
 from chessdiff.formats.names import distinct, find_names
-from chessdiff.formats.pgn import TAG
+from chessdiff.formats.pgn_games import TAG
 from chessdiff.formats.records import Entry
 from chessdiff.formats.steps import join_steps
 from chessdiff.formats.unread import describe_object

@@ -1,11 +1,8 @@
-"""PGN files.
-
-`chess.pgn` skips a broken FEN tag and any word that is not a move, so games are cut apart here.
-"""
+"""The games of a PGN file as entries."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import chain, islice, pairwise
 
 import chess
@@ -13,98 +10,15 @@ import chess
 from chessdiff.errors import PuzzleError
 from chessdiff.formats.goals import goal_warnings, variant_error
 from chessdiff.formats.names import folded
-from chessdiff.formats.records import MOST_CHARACTERS, TOO_LARGE, Entry, Mark
+from chessdiff.formats.pgn_games import GameText, cut_games
+from chessdiff.formats.records import BLANK, MOST_CHARACTERS, TOO_LARGE, Entry, Mark
 from chessdiff.formats.sides import first_move_in_tags, side_named
-from chessdiff.notation import is_move, main_line, parse_result, plain
+from chessdiff.notation import main_line
 from chessdiff.puzzle import FirstMove
 
-TAG = re.compile(r'\[[ \t]*([A-Za-z][\w+#=:-]{0,80})[ \t]*"((?:[^"\\\n]|\\.){0,10000})"[ \t]*\]')
-_LOOSE_TAG = re.compile(r'\[{1,3}[ \t]*([A-Za-z][\w-]{0,80})(?![\w-])[ \t:=]*((?:[^\[\n]|\[(?![A-Z]\w+ "))*)')
-_UNOPENED_TAG = re.compile(r'([A-Za-z]\w{0,80})[ \t]+("[^\n]*)')
-_MOVETEXT = re.compile(r"\[[%#][^\]\[\n]*\]|[^{;\[]+|\[")
-_NUMBERED_MOVE = re.compile(
-    r"\d\.[. ]{0,5}(?:[KQRBN♔-♟][a-h1-8x]|[a-h][1-8x]|[O0]-[O0]|[^\W\d]{1,4}:?[a-hасе][1-8]\b)"
-)
-_MARK = "[%tqu"
 _ANSWER = re.compile(r'"([a-h][1-8][a-h][1-8])[A-Za-z]?"')
 _EXPLICIT_IDS = ("puzzleid", "id", "chaptername")
 _ID_SAMPLE = 20
-
-
-@dataclass
-class _Game:
-    line: int
-    tags: dict[str, str] = field(default_factory=dict)
-    values: dict[str, str] = field(default_factory=dict)
-    """The tags by their folded names."""
-    text: list[str] = field(default_factory=list)
-    moves: list[str] = field(default_factory=list)
-    preface: list[str] = field(default_factory=list)
-    """The comments before the first move, which set the task."""
-    mark: list[str] = field(default_factory=list)
-    """The main line's first comment with a training mark."""
-    lead_in: str = ""
-    """The moves before `mark`."""
-    in_mark: bool = False
-    warnings: list[str] = field(default_factory=list)
-    size: int = 0
-    depth: int = 0
-    has_moves: bool = False
-    tags_ended: bool = False
-    in_comment: bool = False
-    last_word: str = ""
-
-    def keep(self, text: str, *also: list[str]) -> None:
-        self.size += len(text)
-        if self.size <= MOST_CHARACTERS:
-            for pieces in (self.text, *also):
-                pieces.append(text)
-
-    def is_over_at(self, name: str, value: str) -> bool:
-        """Whether this tag is the next game's. A game may have no moves, so a repeated tag is a sign too."""
-        if self.has_moves:
-            return True
-        if name == "fen" and self.values.get("fen", value) != value:
-            return True
-        return name in self.values and (self.tags_ended or (name == "event" and "fen" in self.values))
-
-    def add_tag(self, name: str, value: str, text: str, sound: bool) -> None:
-        if not sound or (self.tags and "".join(self.moves).strip()):
-            self.warnings.append("bad_tag")
-        self.moves.clear()  # what stands between tags is a piece of a broken one
-        self.last_word, self.depth, self.tags_ended = "", 0, False
-        if not self.tags:
-            self.text.clear()
-            self.preface.clear()
-            self.mark.clear()
-        self.keep(text)
-        if self.size <= MOST_CHARACTERS:
-            self.tags[name] = self.values[folded(name)] = value
-
-    def add_moves(self, text: str) -> None:
-        words = plain(text).split()
-        are_moves = bool(words) and (is_move(words[0]) or _NUMBERED_MOVE.search(text) is not None)
-        if self.has_ended and not are_moves:  # a heading or a rule between games
-            self.keep(text)
-            return
-        self.keep(text, self.moves)
-        if words and not words[-1].endswith('"]'):
-            self.last_word, self.tags_ended = words[-1], bool(self.tags)
-            self.depth += text.count("(") - text.count(")")
-            self.has_moves |= are_moves or (self.has_ended and bool(self.tags))
-
-    def add_comment(self, text: str) -> None:
-        if _MARK in text and not self.mark and self.depth <= 0 and (self.in_comment or text[0] not in ";%"):
-            self.in_mark, self.lead_in = True, "".join(self.moves)
-        self.keep(text, *([self.mark] if self.in_mark else [] if self.has_moves else [self.preface]))
-        self.in_mark &= self.in_comment
-        if self.moves[-1:] != [" "]:
-            self.moves.append(" ")
-
-    @property
-    def has_ended(self) -> bool:
-        is_result = self.last_word.endswith(("1-0", "0-1", "*")) or parse_result(self.last_word) is not None
-        return is_result and self.depth <= 0 and bool(self.tags or self.has_moves)
 
 
 def read_pgn(source: str, lines: Iterable[str], *, whole_games: bool = False) -> Iterator[Entry]:
@@ -120,12 +34,12 @@ def read_pgn(source: str, lines: Iterable[str], *, whole_games: bool = False) ->
     if best is not None and all(side_named(label[best]) is not None for label in labels):
         best = None  # "White to move" names no puzzle
     for entry in chain(sample, entries):
-        yield entry if entry.id or best is None else replace(entry, id=_labels(entry.columns)[best])
+        yield entry if entry.id or best is None else entry.amended(id=_labels(entry.columns)[best])
 
 
 def with_game(entry: Entry) -> Entry:
     """An entry whose moves are a whole PGN game, as in a JSON value or a cell, with that game read."""
-    games = list(islice(_games(f"{entry.moves}\n".replace("\r", "\n").splitlines(keepends=True)), 2))
+    games = list(islice(cut_games(f"{entry.moves}\n".replace("\r", "\n").splitlines(keepends=True)), 2))
     if len(games) != 1:
         return replace(entry, error="not one PGN game: the moves hold several, or none")
     game = _entry(entry.source, games[0], entry.fen)
@@ -145,7 +59,7 @@ def with_game(entry: Entry) -> Entry:
 def _entries(source: str, lines: Iterable[str], whole_games: bool) -> Iterator[Entry]:
     """The games' entries, marked where a missing result shows that the end is lost."""
     previous_ended = None
-    for game, following in pairwise(chain(_games(lines), [None])):
+    for game, following in pairwise(chain(cut_games(lines), [None])):
         assert game is not None
         entry = _entry(source, game, whole=whole_games)
         if game.has_moves and not (entry.error or game.has_ended or "#" in game.last_word):
@@ -159,7 +73,7 @@ def _entries(source: str, lines: Iterable[str], whole_games: bool) -> Iterator[E
         previous_ended = game.has_ended
 
 
-def _entry(source: str, game: _Game, fen: str = "", *, whole: bool = False) -> Entry:
+def _entry(source: str, game: GameText, fen: str = "", *, whole: bool = False) -> Entry:
     values = game.values
     mark, comment = _mark(game), "".join(game.mark + game.preface)
     fen = values.get("fen", fen) or (chess.STARTING_FEN if mark and not whole else "")
@@ -171,14 +85,14 @@ def _entry(source: str, game: _Game, fen: str = "", *, whole: bool = False) -> E
         error = "cut off: a comment is never closed"
     elif not (fen or error or whole):
         error = "no FEN tag: a puzzle needs its position (chessdiff mine finds puzzles in whole games)"
-    return Entry(
-        source,
-        game.line,
-        next((values[name] for name in _EXPLICIT_IDS if values.get(name)), ""),
-        fen,
-        moves,
-        game.tags,
-        "".join(game.text).strip() if game.size <= MOST_CHARACTERS else None,
+    return BLANK.amended(
+        source=source,
+        line=game.line,
+        id=next((values[name] for name in _EXPLICIT_IDS if values.get(name)), ""),
+        fen=fen,
+        moves=moves,
+        columns=game.tags,
+        pgn="".join(game.text).strip() if game.size <= MOST_CHARACTERS else None,
         format_first_move=_first_move(values, fen),
         stated_first_move=first_move_in_tags(values, comment, fen, moves),
         mark=mark,
@@ -189,7 +103,7 @@ def _entry(source: str, game: _Game, fen: str = "", *, whole: bool = False) -> E
     )
 
 
-def _mark(game: _Game) -> Mark | None:
+def _mark(game: GameText) -> Mark | None:
     if not game.mark:
         return None
     try:
@@ -213,80 +127,3 @@ def _labels(tags: Mapping[str, str]) -> tuple[str, ...]:
     known = {folded(name): value for name, value in tags.items() if value.strip("?-., ")}
     players = " - ".join(known[name] for name in ("white", "black") if name in known)
     return players, *(known.get(name, "") for name in ("event", "site", "round"))
-
-
-def _games(lines: Iterable[str]) -> Iterator[_Game]:
-    """Cut the text into games. What stands before the first, with neither tags nor moves, is no game."""
-    game, previous = _Game(1), ""
-    for number, line in enumerate(lines, 1):
-        if len(line) > MOST_CHARACTERS:
-            if game.has_ended:
-                yield game
-                game = _Game(number)
-            game.keep(line)
-            game.has_moves |= not line.startswith("[")
-            continue
-        if _starts_game(game, previous, line):
-            yield game
-            game = _Game(number)
-        previous, at = line, 0
-        game.tags_ended |= bool(game.tags) and line.isspace()
-        while at < len(line):
-            if not (game.tags or game.has_moves):
-                game.line = number
-            if not game.in_comment and (found := _tag_at(line, at, game)):
-                name, value, end, sound = found
-                if game.is_over_at(folded(name), value):
-                    yield game
-                    game = _Game(number)
-                game.add_tag(name, value, line[at:end], sound)
-                at = end
-            else:
-                at = _read_movetext(line, at, game)
-    if game.tags or game.has_moves or game.size > MOST_CHARACTERS:
-        yield game
-
-
-def _starts_game(game: _Game, previous: str, line: str) -> bool:
-    """Whether a game starts here though the last one's comment is open, or though it has no tags."""
-    if game.in_comment:
-        at_break = previous.isspace() or previous.rstrip().endswith(("1-0", "0-1", "1/2", "*"))
-        return at_break and TAG.fullmatch(line.strip()) is not None
-    return game.has_ended and re.match(r"\s*\d+\.", line) is not None
-
-
-def _tag_at(line: str, at: int, game: _Game) -> tuple[str, str, int, bool] | None:
-    """The name, value and end of a tag, and whether it is well formed."""
-    if match := TAG.match(line, at):
-        return match[1], re.sub(r'\\(["\\])', r"\1", match[2]).strip(), match.end(), True
-    opens_line = at < 80 and not line[:at].strip()
-    among_moves = game.has_moves and not game.has_ended
-    if opens_line or not among_moves:
-        match = _LOOSE_TAG.match(line, at)
-    if opens_line and not (match or among_moves):
-        match = _UNOPENED_TAG.match(line, at)
-    if not match or is_move(match[1]) or (among_moves and folded(match[1]) not in ("event", "fen")):
-        return None  # a variation or a remark may stand in square brackets
-    value, closing, _ = match[2].partition('"]')
-    end = match.start(2) + len(value) + len(closing)
-    return match[1], value.strip().rstrip("]").strip(" \t\"'“”„‘’"), end, False
-
-
-def _read_movetext(line: str, at: int, game: _Game) -> int:
-    """Take in a comment or a run of moves, and return where it ends."""
-    if game.in_comment or line[at] == "{":
-        end = line.find("}", at) + 1 or len(line)
-        if "{" in line[at + (not game.in_comment) : end] and game.has_moves:
-            game.warnings.append("maybe_cut")  # a lost brace hides the moves up to the next comment
-        game.in_comment = line[end - 1] != "}"
-    elif line[at] == ";" or (at == 0 and line[0] == "%"):
-        end = len(line)
-    else:
-        match = _MOVETEXT.match(line, at)
-        assert match is not None
-        end = match.end()
-        if not match[0].startswith(("[%", "[#")):
-            game.add_moves(match[0])
-            return end
-    game.add_comment(line[at:end])
-    return end

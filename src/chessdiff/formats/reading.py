@@ -20,7 +20,8 @@ from chessdiff.formats.json_puzzles import read_json
 from chessdiff.formats.json_values import is_json, json_values
 from chessdiff.formats.letters import with_language
 from chessdiff.formats.lists import is_list, read_list
-from chessdiff.formats.pgn import TAG, read_pgn, with_game
+from chessdiff.formats.pgn import read_pgn, with_game
+from chessdiff.formats.pgn_games import TAG
 from chessdiff.formats.records import MOST_CHARACTERS, TOO_LARGE, Entry, Record
 from chessdiff.formats.streams import Bytes, Source, Text, check_encoding, name_of, open_bytes
 from chessdiff.formats.suites import read_epd, read_fns

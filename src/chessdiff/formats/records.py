@@ -89,6 +89,11 @@ class Entry:
         return (cell and cell.strip()) or None
 
 
+BLANK = object.__new__(Entry)
+"""The quick way to a new entry is ``BLANK.amended(source=..., line=..., id=..., columns=...)``: the other
+fields' defaults stay on the class."""
+
+
 @dataclass(frozen=True)
 class Record:
     """A checked entry: it has a puzzle or an error, never both."""

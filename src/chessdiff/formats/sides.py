@@ -7,7 +7,7 @@ from contextlib import suppress
 import chess
 
 from chessdiff.errors import PuzzleError
-from chessdiff.formats.names import folded, spellings
+from chessdiff.formats.names import spellings
 from chessdiff.notation import main_line
 from chessdiff.puzzle import FirstMove
 
@@ -52,11 +52,11 @@ def first_move_in_tags(tags: Mapping[str, str], comment: str, fen: str, moves: s
 
     The tags go by their folded names.
     """
-    solver = next((side_named(tags[name]) for name in _SIDE_TAGS if name in tags), None)
+    solver = next(map(side_named, filter(None, map(tags.get, _SIDE_TAGS))), None)
     if solver is not None:
         return first_move_for(solver, fen, moves)
-    white, black = (folded(tags.get(side, "")) in _SOLVERS for side in ("white", "black"))
-    solver = white if white != black else side_in_task(comment, *(tags[n] for n in _TITLE_TAGS if n in tags))
+    white, black = tags.get("white", "").lower() in _SOLVERS, tags.get("black", "").lower() in _SOLVERS
+    solver = white if white != black else side_in_task(comment, *filter(None, map(tags.get, _TITLE_TAGS)))
     first_move = first_move_for(solver, fen, moves)
     # Our own PGN marks a set-up move, and a mined puzzle keeps its game's players whoever solves.
     return None if first_move == "opponent" and "chessdiffrating" in tags else first_move

@@ -29,8 +29,13 @@ _LARGEST_COPY = 4 << 30
 _ZSTD = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")  # a frame, or parallel zstd's skippable one
 _USUAL_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1251", "cp1252"]
 
-# A file is judged by its start, and may have been joined from several.
-codecs.register_error("as-cp1252", lambda e: (e.object[e.start : e.end].decode("cp1252", "replace"), e.end))  # type: ignore[attr-defined]
+
+def _as_cp1252(error: Any) -> tuple[str, int]:
+    """Read what is not UTF-8 as Windows-1252: a file is judged by its start, and may be several joined."""
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+
+
+codecs.register_error("as-cp1252", _as_cp1252)
 
 
 class Bytes(io.RawIOBase):
