@@ -1,6 +1,6 @@
 """What the tempting moves of real puzzles come to, and whether a far longer search says the same.
 
-python benchmarks/refutations.py ../shared/data/test.parquet --puzzles 100 [--show]
+python benchmarks/refutations.py ../shared/data/test.parquet --puzzles 40 [--show]
 """
 
 import argparse
@@ -21,7 +21,7 @@ def refutations(rating, engine):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file")
-    parser.add_argument("--puzzles", type=int, default=100)
+    parser.add_argument("--puzzles", type=int, default=40)
     parser.add_argument("--model", default="best")
     parser.add_argument("--show", action="store_true", help="print each refutation")
     parser.add_argument("--no-check", action="store_true", help="leave out the longer search")

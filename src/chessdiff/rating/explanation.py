@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
-from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from html import escape
@@ -18,14 +16,29 @@ from chessdiff.errors import SettingError
 from chessdiff.rating.prediction import Prediction
 from chessdiff.rating.refutation import Refutation
 from chessdiff.rating.turns import Turn, find_tried, numbered, turns_of
+from chessdiff.rating.wording import (
+    CHANCE_HEADING,
+    chance_note,
+    percent,
+    scale_note,
+    theme_name,
+    themes_in_words,
+)
 
 if TYPE_CHECKING:
     from chessdiff.engines.stockfish import Stockfish
 
-CHANCE_HEADING = "Maia plays"
-"""What heads a column of `Step.chance`, which is no solving rate."""
+__all__ = [
+    "Explanation",
+    "Step",
+    "chance_note",
+    "explain",
+    "percent",
+    "scale_note",
+    "solve_chance",
+    "theme_name",
+]
 
-_THEME_NAMES = {"attackingF2F7": "attacking f2 or f7", "mateIn5": "mate in 5 or more"}
 _NORMAL = NormalDist()
 _QUANTILES = [_NORMAL.inv_cdf((index + 0.5) / 400) for index in range(400)]
 
@@ -213,42 +226,6 @@ def solve_chance(rating: Prediction, player: float) -> float:
     gaps = (middle + deviation * quantile - player for quantile in _QUANTILES)
     # This is 1 / (1 + 10 ** (gap / 400)), in a form that cannot overflow.
     return fmean((1 - math.tanh(gap * math.log(10) / 800)) / 2 for gap in gaps)
-
-
-def percent(chance: float | None) -> str:
-    """A chance in whole percents that never claims to be certain; empty if it is unknown."""
-    if chance is None:
-        return ""
-    return "<1%" if chance < 0.01 else ">99%" if chance > 0.99 else f"{chance:.0%}"
-
-
-def theme_name(theme: str) -> str:
-    """A Lichess theme in words: ``mateIn2`` is ``mate in 2``."""
-    return _THEME_NAMES.get(theme) or re.sub(r"(?<=[a-z])(?=[A-Z\d])", " ", theme).lower()
-
-
-def themes_in_words(themes: Sequence[str], most: int | None = None) -> str:
-    """The first `most` themes, without a plain "mate" beside a "mate in 2"."""
-    counted = any(theme.startswith("mateIn") for theme in themes)
-    return ", ".join([theme_name(theme) for theme in themes if not (counted and theme == "mate")][:most])
-
-
-def chance_note(rating: Prediction) -> str:
-    """Where a rating's move chances come from; empty if it has none."""
-    if not rating.chances:
-        return ""
-    source = "this model's estimate of " if rating.chances_estimated else ""
-    return (
-        f"A move's percentage is {source}Maia-1500's probability of playing it in a game, "
-        "not a solving rate. Maia-1500 is a net that imitates players rated 1500 on Lichess."
-    )
-
-
-def scale_note(rating: Prediction) -> str:
-    """Which scale a rating is on."""
-    if rating.rescaled:
-        return "Ratings are rescaled, and so are not on Lichess's puzzle scale."
-    return "Ratings are on Lichess's puzzle scale, which runs well above game ratings."
 
 
 def _rounded(chance: float | None) -> float | None:

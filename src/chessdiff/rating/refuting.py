@@ -100,7 +100,7 @@ def _failure(
         )
     elif trade.balance > 0 and not trade.promoted and turn.board.is_capture(line[0]):
         outcome, plies = f"wins only {trade.spoils}", max(plies, trade.plies)
-    elif prize:
+    elif prize and not trade.promoted:
         gain = "promote" if solution.trade.promoted else f"win {solution.trade.prize}"
         outcome = f"misses the chance to {gain}"
     else:

@@ -8,7 +8,8 @@ from rich.table import Table
 from rich.text import Text
 
 from chessdiff.formats.writing.rows import one_line
-from chessdiff.rating.explanation import CHANCE_HEADING, Explanation, percent
+from chessdiff.rating.explanation import Explanation
+from chessdiff.rating.wording import CHANCE_HEADING, percent
 from chessdiff.report.terminal import show
 
 _BAR_WIDTH = 10

@@ -13,19 +13,19 @@ import chess
 
 from chessdiff.formats.writing.rows import one_line
 from chessdiff.formats.writing.tables import csv_cell
-from chessdiff.rating.explanation import themes_in_words
 from chessdiff.rating.refutation import Refutation
 from chessdiff.rating.refuting import refute
 from chessdiff.rating.result import Rating
 from chessdiff.rating.stream import Result, easiest_first
 from chessdiff.rating.turns import Turn, numbered, turns_of
+from chessdiff.rating.wording import themes_in_words
 from chessdiff.report.cards import name_of, story_of
 from chessdiff.report.rendering import default_title, environment
 
 if TYPE_CHECKING:
     from chessdiff.engines.stockfish import Stockfish
 
-_SCRIPTS = ("board.js", "progress.js", "play.js")
+_SCRIPTS = ("board.js", "typing.js", "progress.js", "play.js")
 _MOST_THEMES = 3
 
 Json = dict[str, Any]

@@ -7,8 +7,8 @@ import chess.svg
 import jinja2
 
 from chessdiff.formats.writing.rows import one_line
-from chessdiff.rating.explanation import CHANCE_HEADING, percent, themes_in_words
 from chessdiff.rating.stream import Result
+from chessdiff.rating.wording import CHANCE_HEADING, percent, themes_in_words
 
 
 def environment() -> jinja2.Environment:

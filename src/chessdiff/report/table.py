@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import TextIO
 
 from chessdiff.formats.writing.rows import one_line
-from chessdiff.rating.explanation import scale_note, themes_in_words
 from chessdiff.rating.stream import Result
+from chessdiff.rating.wording import scale_note, themes_in_words
 
 _HEADS = ["Puzzle", "Rating", "80% range", "Attempts", "Predicted", "Solution", "Themes", "Warnings"]
 _FIGURES = {"Rating", "80% range", "Attempts", "Predicted"}

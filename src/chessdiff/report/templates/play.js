@@ -37,11 +37,12 @@ function say(text, tone = "") {
   byId("message").className = tone;
 }
 
-// Show just these controls. If the one in use goes away, the first of them gets the keyboard.
+// Show just these controls. If the one in use goes away, another gets the keyboard.
 function offer(...ids) {
   const used = document.activeElement;
   for (const id of ["retry", "next", "hint", "replay", "typing"]) byId(id).hidden = !ids.includes(id);
-  if (used.closest("[hidden]")) (ids.includes("typing") ? lastInput : byId(ids[0])).focus({ preventScroll: true });
+  const heir = ids.includes("typing") ? lastInput : byId(ids[0]);
+  if (used.closest("[hidden]")) heir.focus({ preventScroll: true });
 }
 
 // Go to a puzzle, or to the results, which come after the last.
@@ -82,8 +83,8 @@ function resume(message, tone) {
   board.offer(turn().moves);
   byId("turn").className = `turn ${puzzle.side}`;
   byId("turn").textContent = `${capital(puzzle.side)} to move`;
-  byId("about").textContent = "Only your first try counts, and only without a hint.";
-  byId("hint").textContent = "Hint";
+  byId("about").textContent = "Only your first try counts.";
+  byId("hint").textContent = progress.of(puzzle).first ? "Hint" : "Hint (counts as a miss)";
   byId("hint").onclick = hint;
   say(message, tone);
   offer("hint", "typing");
@@ -163,26 +164,11 @@ function hint() {
   byId("hint").onclick = () => board.moves.length && accept(solution(), true);
 }
 
-// The moves that a pupil's text may mean: SAN, UCI or long notation, with or without marks and capitals.
-function meant(text) {
-  const bare = (words) => words.replace(/^\s*\d+\s*\.+|e\.p\.|[\sx:+#=!?()-]/g, "").replaceAll("0", "O");
-  const spellings = (move) => {
-    const san = bare(move.san);
-    const piece = san.match(/^[KQRBN]?/)[0];
-    const starts = piece ? ["", move.uci[0], move.uci[1], origin(move)] : [];
-    const unpromoted = move.uci[4] ? [san.slice(0, -1), move.uci.slice(0, 4)] : [];
-    return [san, move.uci, ...starts.map((start) => piece + start + target(move)), ...unpromoted];
-  };
-  const matching = (fold) => board.moves.filter((move) => spellings(move).map(fold).includes(fold(bare(text))));
-  const exact = matching((word) => word);
-  return exact.length ? exact : matching((word) => word.toLowerCase());
-}
-
 function typed(event) {
   event.preventDefault();
   const text = byId("typed").value.trim();
   if (!text || !board.moves.length) return;
-  const moves = meant(text);
+  const moves = meant(text, board.moves);
   const ways = new Set(moves.map((move) => origin(move) + target(move)));
   if (ways.size === 1) {
     byId("typed").value = "";
