@@ -25,7 +25,8 @@ PUBLIC = {
         "chessdiff": "Rater Rating",
         "chessdiff.rating.result": "Temptation",
         "chessdiff.rating.explanation": "Explanation Step",
-        "chessdiff.rating.stream": "Result",
+        "chessdiff.rating.refutation": "Refutation",
+        "chessdiff.rating.stream": "rate_records Result",
         "chessdiff.rating.rescaler": "Rescaler",
         "chessdiff.themes": "THEMES DECIDED PREDICTED",
         "chessdiff.cautions": "MESSAGES cautions_for",
@@ -36,14 +37,31 @@ PUBLIC = {
         "chessdiff.compose.solving": "NoPuzzleError",
     },
     "Making puzzles": {
-        "chessdiff.compose": "solve mine generate",
+        "chessdiff.compose": "solve solve_fully Solution mine summarize PlayerSummary generate",
         "chessdiff.compose.solving": "gives_mate",
         "chessdiff.compose.generator.yields": "Yield",
         "chessdiff.compose.generator.sampling": "Sampler",
         "chessdiff.encoding.position_code": "decode_position",
     },
-    "Writing": {
+    "Choosing and writing": {
+        "chessdiff": "choose write_as",
+        "chessdiff.compose.choosing": "Wish",
+        "chessdiff.report.play": "write_play",
+        "chessdiff.report.worksheet": "write_worksheet",
+        "chessdiff.report.page": "write_page",
         "chessdiff.files": "atomic_path",
+    },
+    "Learning from attempts": {
+        "chessdiff.attempts": "Tracker Attempt Estimate glicko_start GlickoStart",
+        "chessdiff.attempts.log": "read_log",
+        "chessdiff.attempts.rated": "read_rated",
+        "chessdiff.attempts.updating": "Update",
+        "chessdiff.attempts.simulation": "Crowd simulate glicko_history",
+    },
+    "Serving": {
+        "chessdiff.server.app": "new_app",
+        "chessdiff.server.service": "Service",
+        "chessdiff.server.limits": "Limits",
     },
     "Engines": {
         "chessdiff.engines.stockfish": "Stockfish",
@@ -69,6 +87,11 @@ PUBLIC = {
         "chessdiff.training.predictions": "Predictions",
         "chessdiff.training.export": "export",
     },
+    "Evaluation": {
+        "chessdiff.evaluation": "compare Difference",
+        "chessdiff.evaluation.rescaling": "fit_to_labels fit_to_target fit_to_percentiles fit_to_simulation",
+        "chessdiff.data.leakage": "TrainingPositions position_hashes",
+    },
     "Evaluating a generator": {
         "chessdiff.compose.generator.evaluation.sources": "real_positions sampled_codes random_codes",
         "chessdiff.compose.generator.evaluation.comparison": "compare Comparison to_markdown",
@@ -86,6 +109,7 @@ PUBLIC = {
 PUBLIC_MEMBERS = {
     "Entry": "source line id fen moves columns pgn column",
     "Record": "entry puzzle error warnings rule position",
+    "Service": "__init__",
     "Rescaler": "load save __call__",
 }
 

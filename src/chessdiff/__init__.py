@@ -17,10 +17,12 @@ from chessdiff.errors import (
 )
 
 if TYPE_CHECKING:
+    from chessdiff.compose.choosing import choose
     from chessdiff.formats.reading import read_puzzles
     from chessdiff.puzzle import Puzzle
     from chessdiff.rating.rater import Rater
     from chessdiff.rating.result import Rating
+    from chessdiff.report.formats import write_as
 
 __all__ = [
     "BundleError",
@@ -34,14 +36,18 @@ __all__ = [
     "Rater",
     "Rating",
     "SettingError",
+    "choose",
     "read_puzzles",
+    "write_as",
 ]
 
 _HOMES = {
     "Puzzle": "puzzle",
     "Rater": "rating.rater",
     "Rating": "rating.result",
+    "choose": "compose.choosing",
     "read_puzzles": "formats.reading",
+    "write_as": "report.formats",
 }
 
 sys.meta_path.insert(0, Importer())

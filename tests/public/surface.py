@@ -5,7 +5,6 @@ At a release, `python -m tests.public.surface > tests/public/releases/VERSION.js
 
 import inspect
 import json
-from importlib.metadata import version
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -14,6 +13,7 @@ from hydra import compose, initialize_config_dir
 from omegaconf import OmegaConf
 
 import chessdiff
+from chessdiff._version import VERSION
 from chessdiff.cli.main import app
 
 PACKAGE = Path(chessdiff.__file__).parent
@@ -105,7 +105,7 @@ def record(names):
         keys, base = set(config_keys(choice)), usual if " " in choice else set()
         config[choice] = {"adds": sorted(keys - base), "lacks": sorted(base - keys)}
     return {
-        "version": version("chessdiff"),
+        "version": VERSION,
         "modules": modules(),
         "names": {path: describe(path) for path in names},
         "flags": flags(),

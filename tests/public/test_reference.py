@@ -7,6 +7,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 from docs.make_reference import PAGE, UNDOCUMENTED, page, public_paths
+from tests.public.surface import PACKAGE
 from tests.support import ROOT
 
 
@@ -24,8 +25,8 @@ def test_it_lists_what_was_released_is_exported_or_is_a_hydra_target():
         for release in Path(__file__).with_name("releases").glob("*.json")
         for path in json.loads(release.read_text())["names"]
     ]
-    for package in "chessdiff", "chessdiff.compose", "chessdiff.model":
-        paths += [f"{package}:{name}" for name in import_module(package).__all__]
+    for package in "chessdiff", *(f"chessdiff.{path.parent.name}" for path in PACKAGE.glob("*/__init__.py")):
+        paths += [f"{package}:{name}" for name in getattr(import_module(package), "__all__", ())]
     for config in (ROOT / "conf").rglob("*.yaml"):
         paths += re.findall(r"_target_: (chessdiff[\w.]+)", config.read_text(encoding="utf-8"))
     listed = [resolve_name(path) for path in public_paths()]

@@ -13,6 +13,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
+from chessdiff._version import VERSION
 from chessdiff.cli import nets
 from chessdiff.cli.annotate import annotate
 from chessdiff.cli.explain import explain
@@ -92,9 +93,7 @@ app.add_typer(nets.app, name="nets")
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        print(f"chessdiff {version('chessdiff')}")
+        print(f"chessdiff {VERSION}")
         raise typer.Exit
 
 

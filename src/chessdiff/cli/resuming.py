@@ -8,6 +8,7 @@ from pathlib import Path
 import typer
 
 from chessdiff._runtime.journal import Journal
+from chessdiff._version import VERSION
 from chessdiff.cli.output import file_to_replace
 from chessdiff.cli.summary import tell
 from chessdiff.errors import SettingError
@@ -33,10 +34,8 @@ def journal_for(
         raise SettingError("--resume needs the -o FILE of the stopped run")
 
     def describe() -> dict[str, object]:
-        from importlib.metadata import version
-
         return {
-            "chessdiff's version": version("chessdiff"),
+            "chessdiff's version": VERSION,
             "the command": context.command.name,
             **{f"the {name}": value for name, value in versions().items()},
             **{
