@@ -16,7 +16,11 @@ width: 192  # of a board's vector
 seed: 0
 threads: null  # torch's; null for all cores
 checkpoint_minutes: 3
-members: null  # the output folders of finished runs: train nothing, and merge them into one bundle
+init: null  # lite, best or a bundle's folder: go on from that model, in place of `model`
+refit_scale: true  # with `init`, first fit a straight line from its ratings to yours
+stages: null  # a list of overrides: train with each in turn, from the weights that the one before left
+last_stage: null  # stop after this one
+members: null  # runs' output folders, bundles or shipped models: train nothing, and merge them into one
 curriculum: null  # the phases that train routed experts: see experiment/experts.yaml
 cache_only: false  # stop once the cache is built
 predict_train: false  # also write train.csv, the predictions that another model can learn from
@@ -26,8 +30,15 @@ objective:
   error: 0.02  # weights of the side losses: the model's own error, themes, and each move's chance
   themes: 1.0
   chances: 0.0
-  opinions: 0.3  # and of those that `data.lessons` adds
+  choices: 0.0  # of Maia-1500's probability of each of the solver's moves, if an embedder scores those
+  opinions: 0.3  # and of those that `data.auxiliary_nets` adds
   moves: 0.3
+  retain: 0.0  # with `init`, of holding each head that has no labels to what it said at the start
+  below_bound: 0.25  # how much a rating counts that is below a label which is only an upper bound
+
+pretrained:  # an engine net that is trained with the rest
+  lr: 1e-4  # its peak learning rate
+  unfreeze: []  # as in [0.1, 0.5]: its top half learns after a tenth of the steps, and the rest after half
 
 hydra:
   job_logging:

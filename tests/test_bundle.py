@@ -63,8 +63,8 @@ def test_an_altered_file_is_refused(tmp_path):
 
 
 def test_a_newer_format_is_refused(tmp_path):
-    edit(write(tmp_path / "b").folder, format=2, novelty=True)
-    with pytest.raises(BundleError, match="format 2"):
+    edit(write(tmp_path / "b").folder, format=3, novelty=True)
+    with pytest.raises(BundleError, match="format 3"):
         Bundle.open(tmp_path / "b")
 
 

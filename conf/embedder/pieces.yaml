@@ -6,3 +6,4 @@ heads: 2
 body: attention  # or convolutions
 global_features: false  # add the move's facts to every token
 experts: false  # four routed bodies, which need `curriculum`
+choices: null  # the size of a head that scores the solver's moves

@@ -25,5 +25,7 @@ model:
   sequence: {hidden: 2048}
   success: [maia2]
   head: 1024
+pretrained:
+  lr: ${optimizer.lr}
 trainer:
   max_epochs: 10

@@ -150,7 +150,7 @@ def test_convolutions_rate_as_they_trained(tmp_path, files, data):
 def test_a_net_teaches_its_opinions_and_moves_and_is_not_needed_afterwards(
     tmp_path, files, data, net, monkeypatch
 ):
-    monkeypatch.setattr("chessdiff.data.dataset.TEACHER", f"opinion/1:{net}")
+    monkeypatch.setattr("chessdiff.data.dataset.HUMAN_OPINION", f"opinion/1:{net}")
     monkeypatch.setattr("chessdiff.data.cache.SHARD_SIZE", 128)  # the second shard has no teacher
     taught = [f"data.lessons=[{net}]", "data.teacher_limit=128", "trainer.log_every_n_steps=1"]
     settings = [*SMALL, *TRUNK, *data, *taught, "data.min_plays=null", "optimizer.lr=0.02"]

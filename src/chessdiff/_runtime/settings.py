@@ -16,7 +16,7 @@ T = TypeVar("T")
 def checked(kind: type[T], settings: object, prefix: str = "") -> T:
     """Dictionaries and lists as a `kind`. Raises `SettingError`, which names the key after `prefix`."""
     try:
-        return msgspec.convert(settings, kind)
+        return msgspec.convert(settings, kind, strict=False)  # an environment variable's 4 is text
     except msgspec.ValidationError as error:
         raise SettingError(fault_in(error, prefix)) from None
 

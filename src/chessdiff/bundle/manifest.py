@@ -13,7 +13,8 @@ import msgspec
 from chessdiff._runtime.settings import fault_in
 from chessdiff.errors import BundleError
 
-FORMAT = 1
+FORMAT = 2
+"""2 adds what training needs, and models that play a key move on. 1 reads as it is."""
 
 
 class _Version(msgspec.Struct):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import TYPE_CHECKING
 
 from chessdiff.cli.hydra_app import launch
@@ -12,10 +13,20 @@ if TYPE_CHECKING:
 
 def main() -> None:
     """Train the model that the command line's overrides describe."""
+    keys = {argument.partition("=")[0] for argument in sys.argv[1:] if argument != "init=null"}
+    if "init" in keys and "experiment" not in keys:
+        first = next(n for n, argument in enumerate(sys.argv) if argument.startswith("init="))
+        sys.argv.insert(first, "experiment=finetune")
     launch("train", _train)
 
 
 def _train(config: DictConfig) -> None:
+    from hydra.core.hydra_config import HydraConfig
+    from hydra.types import RunMode
+
+    hydra = HydraConfig.get()
+    if hydra.mode == RunMode.MULTIRUN and not any(one.startswith("name=") and "," in one for one in sys.argv):
+        config.name = f"{config.name}-{hydra.job.num}"
     if "boosting" in config:
         from chessdiff.boosting.model import require_lightgbm
 

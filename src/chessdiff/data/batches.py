@@ -12,15 +12,21 @@ from chessdiff.data.cache import LabelledShard
 from chessdiff.encoding.bitboards import Ints
 from chessdiff.encoding.packed import Packed, spans, starts_of
 from chessdiff.errors import SettingError
+from chessdiff.features.declaration import declaration_of
 from chessdiff.features.inputs import BOARDS, PLIES, Featurizer, Inputs, is_per_board
-from chessdiff.features.readout import OPINION, TOP_MOVES
 from chessdiff.features.recipe import HUMAN_OPINION, View
 
-RATINGS, AIMS, WEIGHTS = "target/rating", "target/aim", "target/weight"
-THEMES, CHANCES = "target/themes", "target/chances"
-"""A batch's labels. Themes and chances are -1 where unknown."""
-_PER_PUZZLE = {RATINGS: "ratings", AIMS: "aims", WEIGHTS: "weights", THEMES: "themes"}
-TEACHER = HUMAN_OPINION
+RATINGS, TARGETS, WEIGHTS = "target/rating", "target/target", "target/weight"
+THEMES, CHANCES, BOUNDED = "target/themes", "target/chances", "target/bounded"
+"""A batch's labels, as in `LabelledShard`. Themes and chances are -1 where unknown."""
+_COLUMNS = "columns"
+_PER_PUZZLE = {
+    RATINGS: "ratings",
+    TARGETS: "targets",
+    WEIGHTS: "weights",
+    THEMES: "themes",
+    _COLUMNS: "columns",
+}
 
 _WINDOW_BYTES = 1_000_000_000
 _WINDOW_SHARDS = 32
@@ -42,15 +48,15 @@ class Batches:
         seed: int | None = None,
         step: Callable[[], int] = lambda: 0,
         share: tuple[int, int] = (0, 1),
-        lessons: Sequence[str] = (),
+        auxiliary: Sequence[str] = (),
     ) -> None:
         """`stored` names the inputs to read from the cache, and `live` computes the others.
 
         `share` is this process's number, and how many there are. Each gets its part of every batch.
-        `lessons` names opinions and top moves to read too. They are zeros in a part that has none.
+        `auxiliary` names inputs to read as targets. They are zeros in a part that has none.
         """
         self.stored, self.live, self.size, self.seed, self.step = stored, live, size, seed, step
-        self._lessons = lessons
+        self._auxiliary = auxiliary
         self._process, self._processes = share
         parts = [part for part in parts if part.chosen.any()]
         shard_bytes = sum(parts[0].shard.input(parts[0].recipe, name).nbytes for name in stored)
@@ -85,7 +91,7 @@ class Batches:
         for n in order.tolist():
             parts = self.windows[n]
             if done < self._count(parts):
-                window = _Window.read(parts, self.stored, self._lessons, self.live.recipes[0].view)
+                window = _Window.read(parts, self.stored, self._auxiliary, self.live.recipes[0].view)
                 rows = np.flatnonzero(np.concatenate([part.chosen for part in parts]))
                 if self.seed is not None:
                     np.random.default_rng([self.seed, epoch, n + 1]).shuffle(rows)
@@ -100,11 +106,13 @@ class Batches:
     def _batch(self, window: "_Window", puzzles: Ints) -> dict[str, Tensor]:
         boards = spans(window.first_board[puzzles], window.arrays[BOARDS][puzzles])
         batch = {
-            name: array.take(boards if name not in _PER_PUZZLE and is_per_board(name) else puzzles, axis=0)
+            name: array.take(boards if name in window.per_board else puzzles, axis=0)
             for name, array in window.arrays.items()
         }
-        if self.live.recipes[0].inputs:
-            batch |= self.live.from_packed(window.packed[puzzles])[0]
+        recipe, columns = self.live.recipes[0], batch.pop(_COLUMNS)
+        if recipe.inputs:
+            named = dict(zip(recipe.columns, columns.T, strict=False))
+            batch |= self.live.from_packed(window.packed[puzzles], named)[0]
         return {name: torch.from_numpy(array) for name, array in batch.items()}
 
 
@@ -115,24 +123,28 @@ class _Window:
     packed: Packed
     arrays: Inputs
     first_board: Ints
+    per_board: set[str]
 
     @classmethod
     def read(
-        cls, parts: Sequence[LabelledShard], stored: Sequence[str], lessons: Sequence[str], view: View
+        cls, parts: Sequence[LabelledShard], stored: Sequence[str], auxiliary: Sequence[str], view: View
     ) -> "_Window":
         packs = [part.shard.packed() for part in parts]
         packed = Packed.joined(packs)
         arrays: Inputs = {
             name: np.concatenate([part.shard.input(part.recipe, name) for part in parts]) for name in stored
         }
-        arrays[BOARDS] = _board_counts(packed, view)
+        arrays[BOARDS] = view.board_counts(packed)
         arrays[PLIES] = (packed.plies - packed.black).astype(np.int64)
         for name, label in _PER_PUZZLE.items():
             arrays[name] = np.concatenate([getattr(part, label) for part in parts])
-        sized = [(part, _board_counts(pack, view).sum()) for part, pack in zip(parts, packs, strict=True)]
-        arrays[CHANCES] = np.concatenate([_taught(*pair, TEACHER, -1)[:, 0] for pair in sized])
-        arrays |= {name: np.concatenate([_taught(*pair, name, 0) for pair in sized]) for name in lessons}
-        return cls(packed, arrays, starts_of(arrays[BOARDS]))
+        arrays[BOUNDED] = np.concatenate([np.full(len(part.ids), part.bounded) for part in parts])
+        sized = [(part, view.board_counts(pack).sum()) for part, pack in zip(parts, packs, strict=True)]
+        arrays[CHANCES] = np.concatenate([_stored_or(*pair, HUMAN_OPINION, -1)[:, 0] for pair in sized])
+        arrays |= {name: np.concatenate([_stored_or(*pair, name, 0) for pair in sized]) for name in auxiliary}
+        return cls(
+            packed, arrays, starts_of(arrays[BOARDS]), {CHANCES, *filter(is_per_board, [*stored, *auxiliary])}
+        )
 
 
 def count_chosen(parts: Sequence[LabelledShard]) -> int:
@@ -140,12 +152,8 @@ def count_chosen(parts: Sequence[LabelledShard]) -> int:
     return sum(int(part.chosen.sum()) for part in parts)
 
 
-def _board_counts(packed: Packed, view: View) -> NDArray[np.int64]:
-    return (packed.plies + view.final_position).clip(0, view.max_boards).astype(np.int64)
-
-
-def _taught(part: LabelledShard, boards: int, name: str, unknown: int) -> NDArray[np.float16]:
+def _stored_or(part: LabelledShard, boards: int, name: str, unknown: int) -> NDArray[np.float16]:
     if name in part.recipe.inputs:
         return part.shard.input(part.recipe, name)
-    row = (len(OPINION),) if name.startswith("opinion") else (TOP_MOVES, 5)
-    return np.full((boards, *row), unknown, np.float16)
+    declared = declaration_of(name)
+    return np.full((boards, *(size or 0 for size in declared.shape)), unknown, declared.dtype)

@@ -9,20 +9,24 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from tqdm import tqdm
 
 from chessdiff._runtime.parallel import ordered_map
+from chessdiff._runtime.progress import Bar
 from chessdiff._runtime.sessions import check_device
+from chessdiff.data.building import Builder, Task, Teacher
+from chessdiff.data.copies import Copies
 from chessdiff.data.labels import Labelled
-from chessdiff.data.shards import Builder, Shard, Task
+from chessdiff.data.shards import Shard
 from chessdiff.encoding.bitboards import Ints, Mask
 from chessdiff.encoding.packed import Packed
-from chessdiff.errors import CacheError, FormatError
+from chessdiff.errors import CacheError, FormatError, PuzzleError
+from chessdiff.features.declaration import registered
 from chessdiff.features.inputs import Featurizer, is_per_board
-from chessdiff.features.recipe import MAIA2, Recipe
+from chessdiff.features.recipe import MAIA2, Recipe, number_in
 from chessdiff.puzzle import Puzzle
 
 log = logging.getLogger(__name__)
@@ -41,7 +45,8 @@ class LabelledShard:
     recipe: Recipe
     ids: NDArray[np.str_]
     ratings: NDArray[np.float32]
-    aims: NDArray[np.float32]
+    """NaN where nobody has rated the puzzle."""
+    targets: NDArray[np.float32]
     """The ratings to train towards."""
     plays: NDArray[np.float32]
     """NaN where the record has none."""
@@ -50,11 +55,16 @@ class LabelledShard:
     """[puzzles, themes] 1 or 0, or -1 where the record lists none."""
     chosen: Mask
     """The puzzles to use."""
+    columns: NDArray[np.float32]
+    """[puzzles, columns] The numbers in the columns of the table that the model reads."""
+    bounded: bool = False
+    """Whether the targets are only upper bounds."""
 
     def keeping(self, rows: Ints) -> "LabelledShard":
         """The part with only some rows of its labels."""
         labels = {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
-        return LabelledShard(self.shard, self.recipe, **{name: value[rows] for name, value in labels.items()})
+        kept: dict[str, Any] = {name: value[rows] for name, value in labels.items()}
+        return replace(self, **kept)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,6 +77,12 @@ class Cache:
     scheduler: str | None = None
     """The address of a Dask cluster to build on. Its workers must see `folder` at the same path."""
     device: str = "cpu"
+    teacher: Teacher | None = None
+    """Its ratings are stored too, and then a record needs no rating of its own."""
+    copies: Sequence[Copies] = ()
+    """Each shard's altered copies are stored too, as `Shard.copied`."""
+    columns: Sequence[str] = ()
+    """The columns of the table that the model reads."""
 
     def build(
         self,
@@ -85,26 +101,35 @@ class Cache:
         planned = [
             self._plan(chunk, recipe_at(n * SHARD_SIZE), themes) for n, chunk in enumerate(_chunks(read()))
         ]
-        unbuilt = [plan for plan in planned if not plan.is_built()]
+        unbuilt = [plan for plan in planned if not self._is_built(plan.part)]
         self._check_space(unbuilt, len(planned))
         if unbuilt:
-            folder = self.folder.absolute()
+            wanted = set(map(id, unbuilt))
             tasks = (
-                Task(Shard.of(folder, entries, plan.part.recipe.view), entries, plan.part.recipe)
+                Task(Shard(plan.part.shard.folder.absolute()), entries, plan.part.recipe, self.copies)
                 for plan, chunk in zip(planned, _chunks(read()), strict=False)
-                if not plan.is_built() and (entries := [labelled.entry for labelled in chunk])
+                if id(plan) in wanted and (entries := [labelled.entry for labelled in chunk])
             )
-            self._run(tasks, len(unbuilt))
-        return _without_bad_records(planned)
+            names = {name for plan in unbuilt for name in plan.part.recipe.inputs}
+            self._run(tasks, len(unbuilt), [*names, *(self.teacher.recipe.inputs if self.teacher else ())])
+        return _without_bad_records(planned, rated=self.teacher is None)
 
-    def _run(self, tasks: Iterator[Task], count: int) -> None:
-        folder = self.folder.absolute()
+    def _is_built(self, part: LabelledShard) -> bool:
+        return all(
+            shard.has_puzzles()
+            and not shard.missing(part.recipe)
+            and (self.teacher is None or shard.has_ratings(self.teacher.label))
+            for shard in (part.shard, *map(part.shard.copied, self.copies))
+        )
+
+    def _run(self, tasks: Iterator[Task], count: int, inputs: Sequence[str]) -> None:
         nets = str(Path(self.nets).expanduser().absolute()) if self.nets else None
-        with tempfile.NamedTemporaryFile(dir=folder, prefix=".building-") as marker:
-            job = _Job(nets, self.device, Path(marker.name))
-            with closing(ordered_map(job, tasks, min(self.workers, count), self.scheduler)) as built:
-                for _ in tqdm(built, "Caching", count, unit="shard", disable=None):
-                    pass
+        with tempfile.NamedTemporaryFile(dir=self.folder.absolute(), prefix=".building-") as marker:
+            job = _Job(Path(marker.name), nets, self.device, self.teacher, registered(inputs))
+            built = ordered_map(job, tasks, min(self.workers, count), self.scheduler)
+            with closing(built), Bar("Caching", count) as bar:
+                for done, _ in enumerate(built, 1):
+                    bar.show(f"Cached {done:,} of {count:,} shards", done)
 
     def _plan(self, chunk: Sequence[Labelled], recipe: Recipe, themes: Sequence[str]) -> "_Plan":
         entries = [labelled.entry for labelled in chunk]
@@ -116,20 +141,31 @@ class Cache:
             else:
                 row[[column[theme] for theme in labelled.themes if theme in column]] = 1
         ratings = np.array([labelled.rating for labelled in chunk], np.float32)
+        columns, errors = np.zeros((len(chunk), len(self.columns)), np.float32), {}
+        for place, entry in enumerate(entries if self.columns else ()):
+            try:
+                columns[place] = [number_in(entry.columns, column) for column in self.columns]
+            except PuzzleError as error:
+                errors[place] = str(error)
         part = LabelledShard(
             shard=Shard.of(self.folder, entries, recipe.view),
             recipe=recipe,
             ids=np.array([entry.id for entry in entries]),
             ratings=ratings,
-            aims=ratings,
+            targets=ratings,
             plays=np.array([labelled.plays for labelled in chunk], np.float32),
             weights=np.ones_like(ratings),
             themes=marks,
             chosen=np.ones(len(chunk), bool),
+            columns=columns,
         )
         boards = sum(len(entry.moves.split()) + recipe.view.final_position for entry in entries)
         return _Plan(
-            part, [entry.source for entry in entries], np.array([entry.line for entry in entries]), boards
+            part,
+            [entry.source for entry in entries],
+            np.array([entry.line for entry in entries]),
+            boards,
+            errors,
         )
 
     def _check_space(self, unbuilt: Sequence["_Plan"], shards: int) -> None:
@@ -143,6 +179,7 @@ class Cache:
                 row_bytes[name] * (plan.boards if is_per_board(name) else puzzles)
                 for name in plan.part.shard.missing(recipe)
             )
+        needed = int(needed * (1 + sum(copies.share for copies in self.copies)))  # at most
         self.folder.mkdir(parents=True, exist_ok=True)
         free = shutil.disk_usage(self.folder).free
         size = f"about {needed / 1e9:.2f} GB in {self.folder}, which has {free / 1e9:.2f} GB free"
@@ -159,8 +196,8 @@ class Cache:
 class _Job(Builder):
     """A builder that makes sure that its cache folder is the one that holds `marker`."""
 
-    def __init__(self, nets: str | None, device: str, marker: Path) -> None:
-        super().__init__(nets, device)
+    def __init__(self, marker: Path, *rest: Any) -> None:
+        super().__init__(*rest)
         self.marker = marker
 
     def __call__(self, task: Task) -> None:
@@ -180,9 +217,8 @@ class _Plan:
     sources: list[str]
     lines: NDArray[np.int64]
     boards: int
-
-    def is_built(self) -> bool:
-        return self.part.shard.has_puzzles() and not self.part.shard.missing(self.part.recipe)
+    errors: dict[int, str]
+    """Why some records' labels cannot be used, by their place."""
 
 
 def _chunks(records: Iterator[Labelled]) -> Iterator[list[Labelled]]:
@@ -190,14 +226,16 @@ def _chunks(records: Iterator[Labelled]) -> Iterator[list[Labelled]]:
         yield chunk
 
 
-def _without_bad_records(planned: Sequence[_Plan]) -> list[LabelledShard]:
+def _without_bad_records(planned: Sequence[_Plan], rated: bool) -> list[LabelledShard]:
     parts: list[LabelledShard] = []
     named: list[str] = []
     left_out: Counter[str] = Counter()
     for plan in planned:
         part, errors = plan.part, plan.part.shard.errors()
         good = np.delete(np.arange(len(plan.lines)), list(errors))
-        errors |= dict.fromkeys(good[np.isnan(part.ratings[good])].tolist(), "no Rating to train on")
+        errors = plan.errors | errors
+        if rated:
+            errors |= dict.fromkeys(good[np.isnan(part.ratings[good])].tolist(), "no Rating to train on")
         if MAIA2 in part.recipe.inputs:
             bare = np.isnan(part.shard.packed().success[:, 0])
             errors |= dict.fromkeys(good[bare].tolist(), "no Maia-2 columns, which `chessdiff annotate` adds")

@@ -2,71 +2,45 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from chessdiff._runtime.files import user_cache
 from chessdiff._runtime.parallel import usable_cores
-from chessdiff.data.batches import TEACHER, Batches, count_chosen
+from chessdiff._runtime.settings import checked
+from chessdiff.data.batches import Batches, count_chosen
+from chessdiff.data.building import Teacher
 from chessdiff.data.cache import Cache, LabelledShard
+from chessdiff.data.copies import Copies
 from chessdiff.data.database import fetch_puzzle_database
-from chessdiff.data.labels import Paths, expand, read_labelled
+from chessdiff.data.labels import expand, read_labelled
+from chessdiff.data.leakage import chosen_hashes, warn_of_overlap
 from chessdiff.data.predictions import read_column
+from chessdiff.data.settings import DataSettings as DataSettings
 from chessdiff.data.splits import BUCKETS, split_of_bucket
 from chessdiff.errors import SettingError
 from chessdiff.features.calibration import make_recipe
 from chessdiff.features.inputs import Featurizer
-from chessdiff.features.recipe import Recipe, View, lessons_from
+from chessdiff.features.recipe import (
+    CHOICES,
+    HUMAN_MOVES,
+    HUMAN_OPINION,
+    Recipe,
+    View,
+    auxiliary_inputs,
+    column_of,
+)
 
 log = logging.getLogger(__name__)
 
 _SPLITS = np.array([split_of_bucket(bucket) for bucket in range(BUCKETS)])
-_FEWEST = 10
-
-
-@dataclass(frozen=True, kw_only=True)
-class DataSettings:
-    """The `data` group of the config, where each key is explained."""
-
-    train: Paths | None
-    validation: Paths | None
-    holdout: float
-    min_plays: int | None
-    max_deviation: float | None
-    limit: int | None
-    validation_limit: int | None
-    teacher_limit: int | None
-    lessons: Sequence[str]
-    teacher_ratings: str | None
-    teacher_share: float
-    full_weight_plays: int | None
-    use_setup_move: bool
-    final_position: bool
-    max_boards: int | None
-    also_store: Sequence[str]
-    int8: bool
-    nets: str | None
-    cache: str | None
-    workers: int | None
-    scheduler: str | None
-    device: str
-    batch_size: int
-
-    def __post_init__(self) -> None:
-        for key in "limit", "validation_limit", "full_weight_plays", "max_boards", "workers", "batch_size":
-            value = getattr(self, key)
-            if value is not None and not (isinstance(value, int) and value > 0):
-                raise SettingError(f"data.{key} must be a whole number above 0, not {value!r}")
-        if not 0 <= self.holdout <= 0.9:
-            raise SettingError(f"data.holdout must be from 0 to 0.9, not {self.holdout}")
-        if self.lessons and self.teacher_limit == 0:
-            raise SettingError("data.lessons needs a data.teacher_limit above 0, or null for all records")
-        if not 0 <= self.teacher_share <= 1:
-            raise SettingError(f"data.teacher_share must be from 0 to 1, not {self.teacher_share}")
+FEWEST = 10
+"""Puzzles to train on, and to calibrate a range on."""
 
 
 class Needs(Protocol):
@@ -95,30 +69,30 @@ class StoredInputs:
 class Data:
     """A model's training and validation puzzles. Making one builds the cache."""
 
-    def __init__(self, settings: DataSettings, model: Needs) -> None:
-        self.settings = settings
-        self.files = expand(settings.train or fetch_puzzle_database())
+    def __init__(
+        self, settings: DataSettings, model: Needs, base: Recipe | None = None, teacher: Teacher | None = None
+    ) -> None:
+        """`base` is the recipe of a model that goes on training. Its boards and its nets' scales are kept."""
+        self.settings = settings = checked(DataSettings, vars(settings), "data")
+        self.files = expand(settings.train or fetch_puzzle_database())[slice(*settings.parts or [None])]
+        if not self.files:
+            raise SettingError(f"data.parts is {settings.parts}, but data.train has fewer files")
         validation_files = expand(settings.validation) if settings.validation else None
-        self.stored = model.cacheable_inputs
-        self.taught = settings.teacher_limit != 0 and TEACHER not in model.inputs
-        view = View(
-            use_setup_move=settings.use_setup_move,
-            final_position=settings.final_position,
-            max_boards=settings.max_boards,
-        )
-        self._lessons = [name for names in lessons_from(settings.lessons) for name in names]
-        teacher = [TEACHER] * self.taught + self._lessons
-        names = [*model.inputs, *teacher, *settings.also_store]
-        everything = make_recipe(names, view=view, int8=settings.int8, nets=settings.nets)
+        self.stored = [
+            name for name in model.cacheable_inputs if not (column_of(name) or name in settings.live)
+        ]
+        self.has_maia_targets = settings.maia_limit != 0 and HUMAN_OPINION not in model.inputs
+        self._auxiliary = [name for names in auxiliary_inputs(settings.auxiliary_nets) for name in names]
+        self._auxiliary += [HUMAN_MOVES] * (self.has_maia_targets and CHOICES in model.inputs)
+        from_maia = [HUMAN_OPINION] * self.has_maia_targets + self._auxiliary
+        everything = _recipe(settings, [*model.inputs, *from_maia, *settings.also_store], base, teacher)
         self.recipe = everything.with_inputs(model.inputs)
-        self._live = Featurizer(
-            everything.with_inputs(name for name in model.inputs if name not in self.stored),
-            nets=settings.nets,
-        )
+        live = everything.with_inputs(name for name in model.inputs if name not in self.stored)
+        self._live = Featurizer(live, nets=settings.nets)
 
         def recipe_at(record: int) -> Recipe:
-            with_teacher = settings.teacher_limit is None or record < settings.teacher_limit
-            return everything.with_inputs([*self.stored, *teacher * with_teacher, *settings.also_store])
+            with_maia = settings.maia_limit is None or record < settings.maia_limit
+            return everything.with_inputs([*self.stored, *from_maia * with_maia, *settings.also_store])
 
         cache = Cache(
             folder=Path(settings.cache or user_cache() / "training"),
@@ -126,30 +100,53 @@ class Data:
             workers=settings.workers or usable_cores(),
             scheduler=settings.scheduler,
             device=settings.device,
+            columns=live.columns,
         )
+        copies = [Copies(kind, share) for kind, share in settings.copies.items() if share]
+        key_moves = [Copies("key_moves", 1.0)] * self.recipe.view.play_on
         read = partial(read_labelled, min_plays=settings.min_plays, max_deviation=settings.max_deviation)
-        self.train = cache.build(partial(read, self.files, limit=settings.limit), recipe_at, model.themes)
+        self.train = replace(
+            cache, teacher=teacher, copies=copies + key_moves * (not validation_files)
+        ).build(partial(read, self.files, limit=settings.limit), recipe_at, model.themes)
         if validation_files:
-            read_validation = partial(read, validation_files, limit=settings.validation_limit)
-            self.validation = cache.build(read_validation, recipe_at, model.themes)
+            min_plays = settings.validation_min_plays or settings.min_plays
+            read_validation = partial(
+                read, validation_files, limit=settings.validation_limit, min_plays=min_plays
+            )
+            self.validation = replace(cache, copies=key_moves).build(read_validation, recipe_at, model.themes)
         else:
-            self.train, self.validation = _split(self.train, settings.holdout)
+            self.train, self.validation = _split(self.train, settings)
+        self._check_counts()
+        self.positions = chosen_hashes(self.train)
+        warn_of_overlap(self.positions, chosen_hashes(self.validation))
+
         if settings.full_weight_plays:
             self.train = [_weighted(part, settings.full_weight_plays) for part in self.train]
         if settings.teacher_ratings:
-            self.train = _taught(self.train, Path(settings.teacher_ratings), settings.teacher_share)
+            self.train = _towards_file(self.train, Path(settings.teacher_ratings), settings.teacher_share)
+        self.copies = [_copied(part, kind, settings.copy_weight) for kind in copies for part in self.train]
+        """Altered copies of the training puzzles."""
+        self.validation_key_moves = [_copied(part, kind) for kind in key_moves for part in self.validation]
+        """The first moves of the validation puzzles that have more, if the model plays such moves on."""
+        if teacher:
+            self.train, self.copies = (
+                [_towards(part, part.shard.ratings(teacher.label), settings.teacher_share) for part in parts]
+                for parts in (self.train, self.copies)
+            )
+
+    def _check_counts(self) -> None:
         counts = count_chosen(self.train), count_chosen(self.validation)
         log.info("%d puzzles to train on, %d to validate on", *counts)
-        if min(counts) < _FEWEST:
+        if min(counts) < FEWEST:
             raise SettingError(
                 f"{counts[0]} training and {counts[1]} validation puzzles, but "
-                f"each needs {_FEWEST}. Give data.validation, or a share to set aside: data.holdout=0.2"
+                f"each needs {FEWEST}. Give data.validation, or a share to set aside: data.holdout=0.2"
             )
 
     def batches(self, parts: Sequence[LabelledShard], size: int | None = None, **order: Any) -> Batches:
-        """Batches of `train` or `validation`. `order` may hold `Batches`' seed, step and share."""
+        """Batches of some of its shards. `order` may hold `Batches`' seed, step and share."""
         size = size or self.settings.batch_size
-        return Batches(parts, self.stored, self._live, size, lessons=self._lessons, **order)
+        return Batches(parts, self.stored, self._live, size, auxiliary=self._auxiliary, **order)
 
     def summary(self) -> dict[str, Any]:
         """What a bundle's manifest says of its training data."""
@@ -157,20 +154,50 @@ class Data:
         return {
             "files": [file.name for file in self.files],
             "puzzles": count_chosen(self.train),
+            "copies": count_chosen(self.copies),
             "min_plays": self.settings.min_plays,
             "max_deviation": self.settings.max_deviation,
             "splits": sorted(set(_SPLITS[np.unique(buckets)].tolist())),
         }
 
 
-def _split(parts: Sequence[LabelledShard], holdout: float) -> tuple[list[LabelledShard], list[LabelledShard]]:
+def _recipe(settings: DataSettings, names: list[str], base: Recipe | None, teacher: Teacher | None) -> Recipe:
+    view = View(**{field.name: getattr(settings, field.name) for field in fields(View)})
+    view = base.view if base else view
+    if teacher and (teacher.recipe.view.use_setup_move != view.use_setup_move or teacher.recipe.columns):
+        raise SettingError("data.teacher must agree on data.use_setup_move, and read no column of a table")
+    if teacher and teacher.recipe.view.play_on != view.play_on:
+        raise SettingError(f"to learn from this data.teacher, set data.play_on={teacher.recipe.view.play_on}")
+    return make_recipe(
+        names, view=view, int8=settings.int8, nets=settings.nets, known=base.nets if base else {}
+    )
+
+
+def _split(parts: Sequence[LabelledShard], settings: DataSettings) -> list[list[LabelledShard]]:
     """Training and validation puzzles by position. Test and reserved positions are in neither."""
-    splits = np.where(np.arange(BUCKETS) >= BUCKETS * (1 - holdout), "validation", _SPLITS)
+    buckets = np.arange(BUCKETS)
+    if settings.folds:
+        in_fold = np.where(buckets % settings.folds == settings.fold, "validation", "train")
+        splits = np.where(np.isin(_SPLITS, ["train", "validation"]), in_fold, _SPLITS)
+    else:
+        splits = np.where(buckets >= BUCKETS * (1 - settings.holdout), "validation", _SPLITS)
     train, validation = (
         [replace(part, chosen=part.chosen & (splits == split)[part.shard.buckets()]) for part in parts]
         for split in ("train", "validation")
     )
-    return train, validation
+    fewest_plays = settings.validation_min_plays or 0
+    usable = [part.chosen & np.isfinite(part.ratings) & ~(part.plays < fewest_plays) for part in validation]
+    return [train, [replace(part, chosen=chosen) for part, chosen in zip(validation, usable, strict=True)]]
+
+
+def _copied(part: LabelledShard, copies: Copies, weight: float = 1) -> LabelledShard:
+    """Only a key move keeps its original's rating and themes as true ones."""
+    shard = part.shard.copied(copies)
+    copy = replace(part.keeping(shard.originals()), shard=shard, bounded=copies.bounded)
+    copy = replace(copy, targets=copies.targets(shard.packed(), copy.targets), weights=weight * copy.weights)
+    if copies.kind == "key_moves":
+        return copy
+    return replace(copy, ratings=np.full_like(copy.ratings, np.nan), themes=np.full_like(copy.themes, -1))
 
 
 def _weighted(part: LabelledShard, full_plays: int) -> LabelledShard:
@@ -178,16 +205,19 @@ def _weighted(part: LabelledShard, full_plays: int) -> LabelledShard:
     return replace(part, weights=np.fmin(part.plays / full_plays, 1).astype(np.float32))
 
 
-def _taught(parts: Sequence[LabelledShard], file: Path, share: float) -> list[LabelledShard]:
-    """Aim a share of the way from each true rating to another model's, where the file has the puzzle's id."""
+def _towards(part: LabelledShard, teachers: NDArray[np.float32], share: float) -> LabelledShard:
+    """Move each target a share of the way to a teacher's rating, or all the way if it has no true one."""
+    between = part.targets + share * np.nan_to_num(teachers - part.targets)
+    return replace(part, targets=np.where(np.isnan(part.ratings), teachers, between), bounded=False)
+
+
+def _towards_file(parts: Sequence[LabelledShard], file: Path, share: float) -> list[LabelledShard]:
+    """The same for the puzzles whose ids a file of a teacher's ratings has."""
     ids, ratings = read_column(file, "rating")
     rating_of = dict(zip(ids, ratings.tolist(), strict=True))
-    taught, found = [], 0
-    for part in parts:
-        theirs = np.array([rating_of.get(id_) for id_ in part.ids.tolist()], np.float32)
-        found += int(np.isfinite(theirs[part.chosen]).sum())
-        taught.append(replace(part, aims=part.ratings + share * np.nan_to_num(theirs - part.ratings)))
+    teachers = [np.array([rating_of.get(id_) for id_ in part.ids.tolist()], np.float32) for part in parts]
+    found = sum(int(np.isfinite(own[part.chosen]).sum()) for part, own in zip(parts, teachers, strict=True))
     if not found:
         raise SettingError(f"data.teacher_ratings: no id in {file} is a training puzzle's")
     log.info("%s has ratings for %d of the training puzzles", file, found)
-    return taught
+    return [_towards(part, own, share) for part, own in zip(parts, teachers, strict=True)]

@@ -46,7 +46,7 @@ def expand(paths: Paths) -> list[Path]:
 def read_labelled(
     paths: Paths,
     *,
-    min_plays: int | None = None,
+    min_plays: float | None = None,
     max_deviation: float | None = None,
     limit: int | None = None,
 ) -> Iterator[Labelled]:
@@ -59,7 +59,7 @@ def read_labelled(
 
 
 def _passing(
-    entries: Iterator[Entry], min_plays: int | None, max_deviation: float | None
+    entries: Iterator[Entry], min_plays: float | None, max_deviation: float | None
 ) -> Iterator[Labelled]:
     for entry in entries:
         try:

@@ -17,21 +17,21 @@ from typing import Any
 
 import numpy as np
 import xxhash
-from filelock import FileLock
 from numpy.typing import NDArray
 
 from chessdiff._runtime.files import atomic_path
+from chessdiff.data.copies import Copies
 from chessdiff.data.splits import bucket_of
+from chessdiff.encoding.bitboards import Ints
 from chessdiff.encoding.packed import Packed
 from chessdiff.errors import CacheError
-from chessdiff.features.inputs import Featurizer
+from chessdiff.features.inputs import BOARDS, Inputs
 from chessdiff.features.recipe import Recipe, View, digest
 from chessdiff.formats.reading import check_entry
 from chessdiff.formats.records import Entry
 
 FORMAT = 1
 _INDEX = "index.json"  # written after the puzzles' arrays, so it vouches for them
-_BATCH = 256
 # An array's file ends with this mark and a checksum, which NumPy passes over. The earliest have neither.
 _MARK, _CHECKSUM_BYTES = b"\x93XXH3-64", 8
 
@@ -45,8 +45,12 @@ class Shard:
     @classmethod
     def of(cls, cache: Path, entries: Sequence[Entry], view: View) -> "Shard":
         """The shard that holds, or would hold, these entries."""
-        content = json.dumps([view.use_setup_move, [entry.fingerprint for entry in entries]])
-        return cls(cache / f"v{FORMAT}" / hashlib.sha256(content.encode()).hexdigest()[:24])
+        content = [view.use_setup_move, [entry.fingerprint for entry in entries], *["play_on"] * view.play_on]
+        return cls(cache / f"v{FORMAT}" / _name(content))
+
+    def copied(self, copies: Copies) -> "Shard":
+        """The shard that holds, or would hold, some altered copies of this one's puzzles."""
+        return Shard(self.folder.with_name(_name([self.folder.name, copies.kind, copies.share])))
 
     def has_puzzles(self) -> bool:
         return (self.folder / _INDEX).is_file()
@@ -72,7 +76,27 @@ class Shard:
         return self._load(self.folder / "buckets.npy")
 
     def packed(self) -> Packed:
-        return Packed(*(self._load(self.folder / f"{field.name}.npy") for field in fields(Packed)))
+        names = [field.name for field in fields(Packed) if field.name != "guessed"]
+        arrays = {name: self._load(self.folder / f"{name}.npy") for name in names}
+        guessed = self.folder / "guessed.npy"  # only where a key move was played on
+        return Packed(**arrays, guessed=self._load(guessed) if guessed.exists() else 0 * arrays["plies"])
+
+    def originals(self) -> Ints:
+        """In a shard of copies, each one's place in the shard that it came from."""
+        return self._load(self.folder / "originals.npy")
+
+    def has_ratings(self, teacher: str) -> bool:
+        return self._ratings_path(teacher).is_file()
+
+    def ratings(self, teacher: str) -> NDArray[np.float32]:
+        """The stored ratings of the teacher with this label."""
+        return self._load(self._ratings_path(teacher))
+
+    def inputs(self, recipe: Recipe, names: Sequence[str]) -> Inputs:
+        """Some stored inputs, and each puzzle's number of boards."""
+        return {BOARDS: recipe.view.board_counts(self.packed())} | {
+            name: self.input(recipe, name) for name in names
+        }
 
     def input(self, recipe: Recipe, name: str) -> NDArray[Any]:
         """A stored input, memory-mapped."""
@@ -88,22 +112,30 @@ class Shard:
                 errors[str(place)] = cause.removeprefix(f"line {record.entry.line}: ")
             elif record.puzzle:
                 puzzles.append(record.puzzle)
-        arrays = Packed.from_puzzles(puzzles, use_setup_move=view.use_setup_move).arrays()
-        arrays["buckets"] = np.array([bucket_of(puzzle) for puzzle in puzzles], np.int16)
-        for name, array in arrays.items():
-            _save(self.folder / f"{name}.npy", array)
+        packed = view.shown(Packed.from_puzzles(puzzles, use_setup_move=view.use_setup_move))
+        self._store(packed, errors, buckets=np.array([bucket_of(puzzle) for puzzle in puzzles], np.int16))
+
+    def store_copies(self, source: "Shard", copies: Copies, view: View) -> None:
+        """Store some altered copies of another shard's puzzles. Each stays in its original's split."""
+        rows, packed = copies.of(source.packed())
+        self._store(view.shown(packed), {}, buckets=source.buckets()[rows], originals=rows)
+
+    def store_input(self, recipe: Recipe, name: str, array: NDArray[Any]) -> None:
+        _save(self._input_path(recipe, name), array)
+
+    def store_ratings(self, teacher: str, ratings: NDArray[np.float32]) -> None:
+        _save(self._ratings_path(teacher), ratings)
+
+    def _store(self, packed: Packed, errors: dict[str, str], **more: NDArray[Any]) -> None:
+        for name, array in (packed.arrays() | more).items():
+            if name != "guessed" or array.any():
+                _save(self.folder / f"{name}.npy", array)
         with atomic_path(self.folder / _INDEX) as path:
             index = {"format": FORMAT, "errors": errors, "checksum": digest(errors)}
             path.write_text(json.dumps(index), encoding="utf-8")
 
-    def store_inputs(self, featurizer: Featurizer) -> None:
-        """Compute and store the inputs of the featurizer's recipe."""
-        [recipe], packed = featurizer.recipes, self.packed()
-        batches = np.array_split(np.arange(len(packed)), -(-len(packed) // _BATCH)) if len(packed) else []
-        parts = [featurizer.from_packed(packed[batch])[0] for batch in batches]
-        for name in recipe.inputs:
-            arrays = [part.pop(name) for part in parts]
-            _save(self._input_path(recipe, name), np.concatenate(arrays) if arrays else np.empty(0))
+    def _ratings_path(self, teacher: str) -> Path:
+        return self.folder / f"teacher-{digest(teacher)}.npy"
 
     def _input_path(self, recipe: Recipe, name: str) -> Path:
         return self.folder / f"{name.partition('/')[0]}-{recipe.key(name)}.npy"
@@ -120,35 +152,8 @@ class Shard:
         return CacheError(f"cannot read {path} ({error}). Delete {self.folder}, and the next run rebuilds it")
 
 
-@dataclass(frozen=True)
-class Task:
-    """What one shard should hold."""
-
-    shard: Shard
-    entries: Sequence[Entry]
-    recipe: Recipe
-
-
-class Builder:
-    """Adds whatever a shard lacks. It can be sent to a worker process, where it loads its nets once."""
-
-    def __init__(self, nets: str | None, device: str = "cpu") -> None:
-        self.nets, self.device = nets, device
-        self._featurizer: Featurizer | None = None
-
-    def __call__(self, task: Task) -> None:
-        shard = task.shard
-        shard.folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(shard.folder / "lock"):  # a job that shares the cache waits, then finds the work done
-            for leftover in shard.folder.glob(".*.part"):
-                leftover.unlink()
-            if not shard.has_puzzles():
-                shard.store_puzzles(task.entries, task.recipe.view)
-            recipe = task.recipe.with_inputs(shard.missing(task.recipe))
-            if recipe.inputs:
-                if self._featurizer is None or self._featurizer.recipes != (recipe,):
-                    self._featurizer = Featurizer(recipe, nets=self.nets, device=self.device)
-                shard.store_inputs(self._featurizer)
+def _name(content: object) -> str:
+    return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:24]
 
 
 def _save(target: Path, array: NDArray[Any]) -> None:

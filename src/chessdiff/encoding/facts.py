@@ -12,7 +12,22 @@ from chessdiff.encoding.boards import OURS, THEIRS, VALUE, Boards
 from chessdiff.encoding.exchange import winnings
 from chessdiff.encoding.lines import Lines
 
-MOVE_FACTS = 80
+_NAMES = """
+    moves_pawn moves_knight moves_bishop moves_rook moves_queen moves_king takes_pawn takes_knight
+    takes_bishop takes_rook takes_queen promotes underpromotes castles en_passant distance ranks_forward
+    backward sideways diagonal target_rank target_from_edge origin_to_king target_to_king target_to_own_king
+    check discovered_check double_check mate quiet exchange sacrifice origin_at_risk origin_attackers
+    origin_defenders target_attackers target_defenders newly_attacked newly_attacked_value x_rays_on_king
+    x_rays_on_own_king rival_moves reply_moves rival_captures reply_captures rival_winning_captures
+    reply_winning_captures rival_checks reply_checks rival_safe_checks reply_safe_checks
+    rival_capturing_checks reply_capturing_checks rival_king_moves reply_king_moves best_rival_capture
+    best_reply_capture best_rival_exchange best_reply_exchange rivals_to_target rival_checks_by_piece
+    other_mates only_reply solver first last plies_left in_check takes_last_mover same_piece is_taken
+    moves_again material pawns queens pawn_ending lead final_lead gain_to_come ends_in_mate
+"""
+FACT_NAMES = tuple(_NAMES.split())
+"""The columns of `move_facts`, in order."""
+MOVE_FACTS = len(FACT_NAMES)
 
 Facts = Iterator[tuple[str, Ints | Mask]]
 
@@ -26,8 +41,9 @@ def named_facts(lines: Lines) -> dict[str, Ints | Mask]:
 
 
 def move_facts(lines: Lines) -> NDArray[np.int8]:
-    """[positions, 80], with zeros for the final positions."""
-    facts = np.stack(list(named_facts(lines).values()), axis=1)
+    """[positions, facts], with zeros for the final positions."""
+    named = named_facts(lines)
+    facts = np.stack([named[name] for name in FACT_NAMES], axis=1)
     return lines.spread(np.clip(facts, -127, 127).astype(np.int8))
 
 

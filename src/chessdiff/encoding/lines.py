@@ -1,6 +1,6 @@
 """Packed puzzles, played out."""
 
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import chess
@@ -13,9 +13,15 @@ from chessdiff.encoding.boards import ROWS, Boards, Moves
 from chessdiff.encoding.legal import LegalMoves
 from chessdiff.encoding.packed import Packed, spans, starts_of
 
-# glibc keeps freed memory only up to twice the largest block that it has seen freed. So show it a large one,
-# or each batch's arrays go back to the kernel and are faulted in again page by page.
-np.empty(30 << 20, np.uint8)
+
+@cache
+def _keep_freed_memory() -> None:
+    """glibc keeps freed memory only up to twice the largest block that it has seen freed.
+
+    So show it a large one, never touched, or each batch's arrays go back to the kernel and are faulted in
+    again page by page.
+    """
+    np.empty(30 << 20, np.uint8)
 
 
 class Lines:
@@ -25,6 +31,7 @@ class Lines:
     """
 
     def __init__(self, packed: Packed) -> None:
+        _keep_freed_memory()
         self.packed = packed
         sizes = packed.plies + 1
         first = starts_of(sizes)

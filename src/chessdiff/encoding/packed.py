@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chessdiff.encoding.bitboards import Bits, Ints, Mask
-from chessdiff.encoding.boards import Boards
+from chessdiff.encoding.boards import Boards, Moves
 from chessdiff.puzzle import SUCCESS_COLUMNS, Puzzle
 
 _UNKNOWN = (np.nan,) * len(SUCCESS_COLUMNS)
@@ -26,6 +26,12 @@ def spans(starts: Ints, counts: Ints) -> Ints:
     """The indices of the given runs, end to end."""
     indices: Ints = np.repeat(starts - starts_of(counts), counts) + np.arange(counts.sum())
     return indices
+
+
+def ranks_within(groups: Ints) -> Ints:
+    """Each entry's place, from 0, among those of its group. `groups` is sorted."""
+    ranks: Ints = np.arange(len(groups)) - starts_of(np.bincount(groups))[groups]
+    return ranks
 
 
 @dataclass(frozen=True)
@@ -44,6 +50,8 @@ class Packed:
     """[moves, 3] Origin, target and promotion."""
     success: NDArray[np.float32]
     """[lines, 22] Maia-2's success probabilities, or NaN."""
+    guessed: Ints
+    """[lines] How many of its last plies were added to a lone key move."""
 
     @classmethod
     def from_lines(cls, lines: Sequence[tuple[str, Sequence[chess.Move]]]) -> Packed:
@@ -61,6 +69,7 @@ class Packed:
             plies=plies,
             moves=moves,
             success=np.full((len(lines), len(_UNKNOWN)), np.nan, np.float32),
+            guessed=np.zeros(len(lines), np.intp),
         )
 
     @classmethod
@@ -92,12 +101,27 @@ class Packed:
         return len(self.plies)
 
     def __getitem__(self, index: Ints) -> Packed:
-        moves = self.moves[spans(starts_of(self.plies)[index], self.plies[index])]
-        return Packed(
-            self.roots[index],
-            self.black[index],
-            self.clock[index],
-            self.plies[index],
-            moves,
-            self.success[index],
+        by_line = {name: array[index] for name, array in self.arrays().items() if name != "moves"}
+        return Packed(**by_line, moves=self.moves[spans(starts_of(self.plies)[index], self.plies[index])])
+
+    def cut(self, plies: Ints) -> Packed:
+        """Only the first so many plies of each line."""
+        guessed = np.maximum(self.guessed - (self.plies - plies), 0)
+        return replace(
+            self, plies=plies, moves=self.moves[spans(starts_of(self.plies), plies)], guessed=guessed
         )
+
+    def extended(self, moves: Ints, counts: Ints) -> Packed:
+        """Each line with the first `counts` of its further `moves`, which are [lines, most, 3]."""
+        added = moves[np.arange(moves.shape[1]) < counts[:, None]].astype(np.uint8)
+        ends = np.repeat(np.cumsum(self.plies), counts)
+        return replace(self, plies=self.plies + counts, moves=np.insert(self.moves, ends, added, axis=0))
+
+    def final_boards(self) -> Boards:
+        """The position after each line's last move."""
+        bits, first = self.roots.T.copy(), starts_of(self.plies)
+        for ply in range(self.plies.max(initial=0)):
+            going = np.flatnonzero(self.plies > ply)
+            moves = Moves(*self.moves[first[going] + ply].T.astype(np.intp))
+            bits[:, going] = Boards(bits.take(going, axis=1)).play(moves).bits
+        return Boards(bits)

@@ -14,11 +14,27 @@ from chessdiff.encoding.lines import Lines
 
 TOKENS = 20
 """A fuller board loses the pawns furthest from the action."""
-TOKEN_FEATURES = 64
+TOKEN_COLUMNS = (
+    *(f"{side}_{piece}" for side in ("our", "their") for piece in chess.PIECE_NAMES[1:]),
+    "queenside",
+    *(f"{line}_{n + 1}" for line in ("file", "rank") for n in range(8)),
+    *("target", "mover", "gone_after"),
+    *(
+        f"{measure}_from_{landmark}"
+        for landmark in ("their_king", "our_king", "target")
+        for measure in ("file_offset", "files", "rank_offset", "steps")
+    ),
+    "passed_pawn",
+    *(f"{fact}_{time}" for time in ("before", "after") for fact in ("attackers", "defenders", "at_risk")),
+    *(f"{ply}_{end}" for ply in ("last_move", "reply", "next_move") for end in ("origin", "target")),
+    *("moves", "safe_moves", "checks", "safe_checks", "captures", "safe_captures", "winning_moves"),
+)
+TOKEN_FEATURES = len(TOKEN_COLUMNS)
 RELATIONS = 8
 TARGET, MOVER, THEIR_KING = 0, 1, 2
 """The first three tokens."""
-QUEENSIDE, FILES, RANKS = 12, slice(13, 21), slice(21, 29)
+QUEENSIDE = TOKEN_COLUMNS.index("queenside")
+FILES, RANKS = (slice(first, first + 8) for first in map(TOKEN_COLUMNS.index, ("file_1", "rank_1")))
 """The features that place a token: whether files count from h to a, then its file and rank as one-hots."""
 
 _DISTANCE = bb.distance(SQUARES[:, None], SQUARES).astype(np.int8)

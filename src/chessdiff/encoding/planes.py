@@ -9,7 +9,7 @@ from chessdiff.encoding.bitboards import Bits, Ints, Mask
 from chessdiff.encoding.boards import CASTLING, EN_PASSANT, OURS, PIECE_ROWS, THEIRS, Boards
 from chessdiff.encoding.lines import Lines
 
-PLANES = 112
+PLANES, MAIA2_PLANES = 112, 18
 _HISTORY = 8
 _CLOCK = 109
 _EVERYWHERE = np.uint64(chess.BB_ALL)
@@ -34,6 +34,15 @@ def lc0_planes(lines: Lines, positions: Ints) -> NDArray[np.uint8]:
     planes = bb.unpack(words)
     planes[:, _CLOCK] = np.minimum(lines.clock[positions, None], 255)
     return planes.reshape(-1, PLANES, 8, 8)
+
+
+def maia2_planes(boards: Boards) -> NDArray[np.uint8]:
+    """[boards, 18, 8, 8] Maia-2's input: the pieces, the turn, four castling rights, and en passant."""
+    pieces = boards.bits[PIECE_ROWS]
+    rights = bb.holds(boards.row(CASTLING), _CASTLING_ROOKS[[1, 0, 3, 2], None]) * _EVERYWHERE
+    turn = np.full(len(boards), _EVERYWHERE)
+    words = [pieces & boards.row(OURS), pieces & boards.row(THEIRS), turn, rights, boards.row(EN_PASSANT)]
+    return bb.unpack(np.vstack(words).T).reshape(-1, MAIA2_PLANES, 8, 8)
 
 
 def _board_planes(boards: Boards, repeated: Mask) -> Bits:

@@ -1,1 +1,6 @@
-"""Puzzles to a model's inputs, for the cache and for rating alike."""
+"""From puzzles to a model's inputs. Each input is one declaration, and anyone can register another."""
+
+from chessdiff.features.context import Context
+from chessdiff.features.declaration import Input, declaration_of, declarations, register
+
+__all__ = ["Context", "Input", "declaration_of", "declarations", "register"]

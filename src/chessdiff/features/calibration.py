@@ -5,7 +5,7 @@ its cache and its pass.
 """
 
 import random
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
 
@@ -28,13 +28,18 @@ _MARGIN = 0.15  # real boards reach a little further than these
 
 
 def make_recipe(
-    inputs: Iterable[str], *, view: View | None = None, int8: bool = True, nets: str | Path | None = None
+    inputs: Iterable[str],
+    *,
+    view: View | None = None,
+    int8: bool = True,
+    nets: str | Path | None = None,
+    known: Mapping[str, NetSpec] | None = None,
 ) -> Recipe:
-    """The recipe for some inputs, with each net that they name found and calibrated."""
+    """The recipe for some inputs, with each net that they name found and calibrated unless it is `known`."""
     names = tuple(dict.fromkeys(inputs))
     check_names(names)
     engine = ShallowSearcher().name if STOCKFISH in names else None
-    specs = {net: _calibrate(net, int8, nets) for net in nets_of(names)}
+    specs = {net: (known or {}).get(net) or _calibrate(net, int8, nets) for net in nets_of(names)}
     return Recipe(inputs=names, view=view or View(), nets=specs, engine=engine)
 
 

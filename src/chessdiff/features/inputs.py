@@ -1,14 +1,9 @@
-"""The one way from puzzles to a model's inputs, for the cache and for rating alike.
-
-An input's name carries a version. A released name never changes its meaning.
-"""
+"""The one way from puzzles to a model's inputs, for the cache and for rating alike."""
 
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,23 +11,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chessdiff.encoding.bitboards import Ints
-from chessdiff.encoding.facts import move_facts
 from chessdiff.encoding.lines import Lines
-from chessdiff.encoding.packed import Packed
-from chessdiff.encoding.pieces import Tokens
-from chessdiff.encoding.planes import lc0_planes
-from chessdiff.encoding.position_code import encode_boards
-from chessdiff.encoding.routes import routes
-from chessdiff.errors import PuzzleError, SettingError
-from chessdiff.features.motifs import motifs
-from chessdiff.features.placement import layout
-from chessdiff.features.recipe import MAIA2, POSITION_CODE, STOCKFISH, NetSpec, Recipe, net_of
+from chessdiff.encoding.packed import Packed, spans, starts_of
+from chessdiff.errors import NetError, PuzzleError
+from chessdiff.features.context import Context
+from chessdiff.features.declaration import declaration_of
+from chessdiff.features.recipe import STOCKFISH, NetSpec, Recipe, View, number_in
 from chessdiff.puzzle import Puzzle
 
 if TYPE_CHECKING:
     from chessdiff.engines.lc0.runtime import EngineNet
     from chessdiff.engines.stockfish.shallow import ShallowSearcher
-    from chessdiff.features.readout import Readout
 
 log = logging.getLogger(__name__)
 
@@ -42,41 +31,24 @@ Inputs = dict[str, NDArray[Any]]
 BOARDS, PLIES = "boards", "plies"
 """Two arrays that always come too: each puzzle's number of boards, and the length of its solution."""
 
-_PER_BOARD: dict[str, Callable[[_Sources], NDArray[Any]]] = {
-    "planes/1": lambda sources: sources.planes,
-    "move_facts/1": lambda sources: move_facts(sources.lines)[sources.positions],
-    "pieces/1": lambda sources: sources.tokens.features()[sources.positions],
-    "relations/1": lambda sources: sources.tokens.relations()[sources.positions],
-    "routes/1": lambda sources: routes(sources.lines)[sources.positions],
-}
-_PER_PUZZLE: dict[str, Callable[[_Sources], NDArray[Any]]] = {
-    MAIA2: lambda sources: sources.lines.packed.success,
-    STOCKFISH: lambda sources: sources.searches,
-    POSITION_CODE: lambda sources: encode_boards(sources.lines.boards[sources.solver_starts]),
-    "layout/1": lambda sources: layout(sources.lines),
-    "motifs/1": lambda sources: motifs(sources.lines),
-}
-_FROM_A_NET: dict[str, Callable[[Readout], NDArray[Any]]] = {
-    "trunk_flat/1": lambda readout: readout.flat(),
-    "trunk_squares/1": lambda readout: readout.squares(),
-    "opinion/1": lambda readout: readout.opinion(),
-    "top_moves/1": lambda readout: readout.top_moves(),
-    "success/1": lambda readout: readout.success(),
-}
-
 
 def is_per_board(name: str) -> bool:
     """Whether an input has a row for each board, and not one for each puzzle."""
-    return name.partition(":")[0] not in (BOARDS, PLIES, *_PER_PUZZLE, "success/1")
+    return name not in (BOARDS, PLIES) and declaration_of(name).scope == "board"
 
 
 def check_names(names: Iterable[str]) -> None:
     """Raise `SettingError` for a name that is not an input's."""
     for name in names:
-        kind, _, net = name.partition(":")
-        if kind not in (_FROM_A_NET if net else [*_PER_BOARD, *_PER_PUZZLE]):
-            known = ", ".join([*_PER_BOARD, *_PER_PUZZLE, *(f"{kind}:NET" for kind in _FROM_A_NET)])
-            raise SettingError(f"unknown input {name!r}; this version has {known}")
+        declaration_of(name)
+
+
+def select(inputs: Inputs, puzzles: Ints) -> Inputs:
+    """The inputs of some of the puzzles."""
+    rows = spans(starts_of(inputs[BOARDS])[puzzles], inputs[BOARDS][puzzles])
+    return {
+        name: array.take(rows if is_per_board(name) else puzzles, axis=0) for name, array in inputs.items()
+    }
 
 
 class Featurizer:
@@ -104,25 +76,56 @@ class Featurizer:
 
     def __call__(self, puzzles: Sequence[Puzzle]) -> list[Inputs]:
         """Each recipe's inputs. Raises `PuzzleError` if a puzzle lacks something that they need."""
+        return [inputs for inputs, _ in self.with_lines(puzzles)]
+
+    def with_lines(self, puzzles: Sequence[Puzzle]) -> list[tuple[Inputs, Lines]]:
+        """The same, each with the lines that it was computed from."""
         for recipe in self.recipes:
             for puzzle in puzzles:
                 if refusal := recipe.refusal(puzzle):
                     raise PuzzleError(f"{puzzle.fen}: {refusal}")
-        choices = {recipe.view.use_setup_move for recipe in self.recipes}
-        sources = {use: self._sources(Packed.from_puzzles(puzzles, use_setup_move=use)) for use in choices}
-        return [sources[recipe.view.use_setup_move].inputs(recipe) for recipe in self.recipes]
+        names = {name for recipe in self.recipes for name in recipe.columns}
+        columns = {name: [number_in(puzzle.columns, name) for puzzle in puzzles] for name in names}
+        views = [_of_lines(recipe.view) for recipe in self.recipes]
+        contexts = {
+            view: self._context(
+                view.shown(Packed.from_puzzles(puzzles, use_setup_move=view.use_setup_move)), columns
+            )
+            for view in set(views)
+        }
+        return [
+            (_inputs(recipe, contexts[view]), contexts[view].lines)
+            for recipe, view in zip(self.recipes, views, strict=True)
+        ]
 
-    def from_packed(self, packed: Packed) -> list[Inputs]:
-        """The same, for puzzles already packed as the recipes' views ask."""
-        sources = self._sources(packed)
-        return [sources.inputs(recipe) for recipe in self.recipes]
+    def from_packed(
+        self, packed: Packed, columns: Mapping[str, Sequence[float]] | None = None
+    ) -> list[Inputs]:
+        """The same, for puzzles already packed and `View.shown` as the recipes ask, and their `columns`."""
+        context = self._context(packed, columns or {})
+        return [_inputs(recipe, context) for recipe in self.recipes]
 
-    def _sources(self, packed: Packed) -> _Sources:
+    def _context(self, packed: Packed, columns: Mapping[str, Sequence[float]]) -> Context:
         lines = Lines(packed)
         with_final = any(recipe.view.final_position for recipe in self.recipes)
-        return _Sources(
-            lines, np.arange(len(lines)) if with_final else lines.at, self._nets, {}, self._engine
-        )
+        positions = np.arange(len(lines)) if with_final else lines.at
+        return Context(lines, positions, columns, self._nets, engine=self._engine)
+
+
+def _of_lines(view: View) -> View:
+    """The part of a view that decides the lines."""
+    return View(use_setup_move=view.use_setup_move, play_on=view.play_on)
+
+
+def _inputs(recipe: Recipe, context: Context) -> Inputs:
+    lines, context.specs = context.lines, recipe.nets
+    counts = recipe.view.board_counts(lines.packed)
+    shown = (lines.ply < counts[lines.line])[context.positions]
+    inputs: Inputs = {BOARDS: counts, PLIES: (lines.packed.plies - lines.packed.black).astype(np.int64)}
+    for name in recipe.inputs:
+        array = declaration_of(name).rows(context, name.partition(":")[2])
+        inputs[name] = array[shown] if is_per_board(name) and not shown.all() else array
+    return inputs
 
 
 def _load(spec: NetSpec, folder: str | Path | None, threads: int, download: bool, device: str) -> EngineNet:
@@ -130,7 +133,10 @@ def _load(spec: NetSpec, folder: str | Path | None, threads: int, download: bool
     from chessdiff.engines.lc0.runtime import EngineNet
 
     file = find_net(spec.source, folder=folder, download=download, sha256=spec.sha256)
-    return EngineNet(file, output=spec.output, int8=spec.int8, threads=threads, device=device)
+    net = EngineNet(file, output=spec.output, int8=spec.int8, threads=threads, device=device)
+    if {len(ends) for ends in spec.square_range + spec.mean_range} != {net.channels}:
+        raise NetError(f"{file.path} has {net.channels} channels, but its recipe has ranges for others")
+    return net
 
 
 def _start_engine(expected: set[str | None], path: str | Path | None) -> ShallowSearcher:
@@ -142,62 +148,3 @@ def _start_engine(expected: set[str | None], path: str | Path | None) -> Shallow
             "The model learnt from %s, but %s is %s: ratings will differ", name, engine.path, engine.name
         )
     return engine
-
-
-@dataclass
-class _Sources:
-    """What the inputs of one batch share, each part computed when first needed."""
-
-    lines: Lines
-    positions: Ints
-    nets: dict[str, EngineNet]
-    readouts: dict[str, Readout]
-    engine: ShallowSearcher | None
-
-    @property
-    def solver_starts(self) -> Ints:
-        return np.flatnonzero(self.lines.ply == self.lines.packed.black[self.lines.line])
-
-    @cached_property
-    def planes(self) -> NDArray[np.uint8]:
-        return lc0_planes(self.lines, self.positions)
-
-    @cached_property
-    def tokens(self) -> Tokens:
-        return Tokens(self.lines)
-
-    @cached_property
-    def searches(self) -> NDArray[np.float16]:
-        from chessdiff.features.search import searches
-
-        assert self.engine
-        return searches(self.lines, self.engine)
-
-    def inputs(self, recipe: Recipe) -> Inputs:
-        lines, view = self.lines, recipe.view
-        shown = ((lines.plies_left > 0) | view.final_position)[self.positions]
-        if view.max_boards is not None:
-            shown &= lines.ply[self.positions] < view.max_boards
-        inputs: Inputs = {
-            BOARDS: np.bincount(lines.line[self.positions][shown]).astype(np.int64),
-            PLIES: (lines.packed.plies - lines.packed.black).astype(np.int64),
-        }
-        for name in recipe.inputs:
-            array = self._compute(name, recipe)
-            inputs[name] = array[shown] if is_per_board(name) and not shown.all() else array
-        return inputs
-
-    def _compute(self, name: str, recipe: Recipe) -> NDArray[Any]:
-        if name in _PER_PUZZLE:
-            return _PER_PUZZLE[name](self)
-        if name in _PER_BOARD:
-            return _PER_BOARD[name](self)
-        return _FROM_A_NET[name.partition(":")[0]](self._readout(recipe.nets[net_of(name)]))
-
-    def _readout(self, spec: NetSpec) -> Readout:
-        from chessdiff.features.readout import Readout
-
-        if spec.key not in self.readouts:
-            output = self.nets[spec.key].run(self.planes)
-            self.readouts[spec.key] = Readout(self.lines, self.positions, output, spec)
-        return self.readouts[spec.key]

@@ -7,31 +7,17 @@ from numpy.typing import NDArray
 
 from chessdiff.encoding.bitboards import Ints, Mask
 from chessdiff.encoding.boards import THEIRS
+from chessdiff.encoding.legal import LegalMoves
 from chessdiff.encoding.lines import Lines
-from chessdiff.encoding.packed import starts_of
+from chessdiff.encoding.packed import ranks_within
 from chessdiff.encoding.policy import policy_index
 from chessdiff.engines.lc0.runtime import NetOutput
 from chessdiff.errors import NetError
+from chessdiff.features.names import OPINION as OPINION
+from chessdiff.features.names import SQUARES as SQUARES
+from chessdiff.features.names import TOP_MOVES as TOP_MOVES
 from chessdiff.features.recipe import NetSpec
 
-SQUARES = ("origin", "target", "king", "mean", "rival_origin", "rival_target")
-"""The rows of `Readout.squares`."""
-OPINION = (
-    "chance",
-    "log_chance",
-    "log_rank",
-    "entropy",
-    "rival_chance",
-    "log_rival_chance",
-    "value",
-    "chance_of_checks",
-    "chance_of_captures",
-    "chance_of_same_piece",
-    "chance_of_same_target",
-    "chance_of_sacrifices",
-)
-"""The columns of `Readout.opinion`."""
-TOP_MOVES = 8
 _FLOOR = 1e-5  # keeps the log of a hopeless move finite
 
 
@@ -43,7 +29,7 @@ class Readout:
 
     def flat(self) -> NDArray[np.uint8]:
         """[boards, 64, channels] The whole last block."""
-        return _to_bytes(self.output.trunk, self.spec.square_range)
+        return to_bytes(self.output.trunk, self.spec.square_range)
 
     def squares(self) -> NDArray[np.uint8]:
         """[boards, 6, channels] The last block at the squares that matter, and its mean over the board.
@@ -61,14 +47,14 @@ class Readout:
         rivals = lines.legal.moves[self._rivals]
         rival[lines.legal.board[self._rivals]] = np.stack([rivals.origin, rivals.target], axis=1)
         chosen = np.column_stack([move, lines.boards.king(THEIRS), rival])[self.positions]
-        read = _to_bytes(trunk[np.arange(len(trunk))[:, None], chosen], self.spec.square_range)
+        read = to_bytes(trunk[np.arange(len(trunk))[:, None], chosen], self.spec.square_range)
         return np.insert(
-            read, SQUARES.index("mean"), _to_bytes(trunk.mean(axis=1), self.spec.mean_range), axis=1
+            read, SQUARES.index("mean"), to_bytes(trunk.mean(axis=1), self.spec.mean_range), axis=1
         )
 
     def opinion(self) -> NDArray[np.float16]:
         """[boards, 12] What the net makes of the solution's move and its rivals, and of the position."""
-        lines, legal, probability = self.lines, self.lines.legal, self._probability
+        lines, legal, probability = self.lines, self.lines.legal, self.probability
         chance = self._total(lines.right)
         rival = np.zeros(len(lines))
         rival[legal.board[self._rivals]] = probability[self._rivals]
@@ -94,12 +80,12 @@ class Readout:
     def top_moves(self) -> NDArray[np.float16]:
         """[boards, 8, 5] The likeliest moves: origin, target, promotion, probability, and 1 if right."""
         lines, legal = self.lines, self.lines.legal
-        rank = np.arange(len(legal.board)) - starts_of(lines.tally())[legal.board]
+        rank = ranks_within(legal.board)
         top, rank = self._ranked[rank < TOP_MOVES], rank[rank < TOP_MOVES]
         moves = legal.moves[top]
         table = np.zeros((len(lines), TOP_MOVES, 5), np.float16)
         table[legal.board[top], rank] = np.stack(
-            [moves.origin, moves.target, moves.promotion, self._probability[top], lines.right[top]], axis=1
+            [moves.origin, moves.target, moves.promotion, self.probability[top], lines.right[top]], axis=1
         )
         return table[self.positions]
 
@@ -111,35 +97,45 @@ class Readout:
         return np.exp(np.bincount(lines.line[solver], logs)).astype(np.float32)[:, None]
 
     def _total(self, chosen: Mask) -> NDArray[np.float64]:
-        return np.bincount(self.lines.legal.board, self._probability * chosen, len(self.lines)).astype(float)
+        return np.bincount(self.lines.legal.board, self.probability * chosen, len(self.lines)).astype(float)
 
     @cached_property
-    def _probability(self) -> NDArray[np.float64]:
+    def probability(self) -> NDArray[np.float64]:
         """Of each legal move. A final position has no move to find, so its moves get 0."""
         if self.output.policy is None:
             raise NetError(f"{self.spec.source} has no policy output, so it gives no move probabilities")
         lines, legal = self.lines, self.lines.legal
         row = np.zeros(len(lines), np.intp)
         row[self.positions] = np.arange(len(self.positions))
-        moves = legal.moves
-        index = policy_index(moves.origin, moves.target, moves.promotion, legal.before.castles(moves))
-        weight = np.exp(self.output.policy[row[legal.board], index].astype(np.float64))
-        total = np.bincount(legal.board, weight, len(lines))
-        return np.where(lines.plies_left[legal.board] > 0, weight / total[legal.board], 0)
+        probability = move_probabilities(legal, self.output.policy, row[legal.board])
+        return np.where(lines.plies_left[legal.board] > 0, probability, 0)
 
     @cached_property
     def _ranked(self) -> Ints:
         """The legal moves, likeliest first within each position."""
-        return np.lexsort((-self._probability, self.lines.legal.board))
+        return np.lexsort((-self.probability, self.lines.legal.board))
+
+    @cached_property
+    def wrong_moves(self) -> Ints:
+        """The wrong ones among the legal moves, likeliest first within each position."""
+        return self._ranked[(~self.lines.right & (self.probability > 0))[self._ranked]]
 
     @cached_property
     def _rivals(self) -> Ints:
         """The likeliest wrong move of each ply that has one."""
-        wrong = self._ranked[(~self.lines.right & (self._probability > 0))[self._ranked]]
-        return wrong[np.diff(self.lines.legal.board[wrong], prepend=-1) > 0]
+        return self.wrong_moves.compress(ranks_within(self.lines.legal.board[self.wrong_moves]) == 0)
 
 
-def _to_bytes(values: NDArray[np.float32], extremes: list[list[float]]) -> NDArray[np.uint8]:
+def move_probabilities(legal: LegalMoves, policy: NDArray[np.float32], rows: Ints) -> NDArray[np.float64]:
+    """Each legal move's probability on its board. `rows` has each move's row of the `policy`'s logits."""
+    moves = legal.moves
+    index = policy_index(moves.origin, moves.target, moves.promotion, legal.before.castles(moves))
+    weight: NDArray[np.float64] = np.exp(policy[rows, index].astype(np.float64))
+    return weight / np.bincount(legal.board, weight)[legal.board]
+
+
+def to_bytes(values: NDArray[np.float32], extremes: list[list[float]]) -> NDArray[np.uint8]:
+    """Activations as bytes, with each channel's `extremes` at 0 and 255."""
     low, high = np.array(extremes, np.float32)
     scaled = values - low
     scaled *= 255 / (high - low)

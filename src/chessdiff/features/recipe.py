@@ -4,13 +4,23 @@ from __future__ import annotations
 
 import hashlib
 import json
+import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from chessdiff._runtime.settings import Count, checked
+from chessdiff.encoding.bitboards import Ints
+from chessdiff.encoding.packed import Packed
+from chessdiff.errors import PuzzleError
+from chessdiff.features.declaration import lookup
+from chessdiff.formats.names import find_name
+from chessdiff.notation import quoted
 from chessdiff.puzzle import Puzzle
 
 MAIA2 = "maia2/1"
@@ -19,6 +29,8 @@ STOCKFISH = "stockfish/1"
 """The input that holds Stockfish's shallow searches."""
 POSITION_CODE = "position_code/1"
 """The input that holds the solver's position as 72 tokens."""
+CHOICES = "choices/1"
+"""The input that lists the solver's moves, for a model to score."""
 HUMAN_NET = "maia-1500"
 """The net whose probability of a move is that move's "chance of being found"."""
 HUMAN_OPINION, HUMAN_MOVES = f"opinion/1:{HUMAN_NET}", f"top_moves/1:{HUMAN_NET}"
@@ -32,7 +44,24 @@ def digest(value: object) -> str:
 
 def net_of(name: str) -> str:
     """The net in an input's name, as in ``opinion/1:maia-1500``, or an empty string."""
-    return name.partition(":")[2]
+    return "" if column_of(name) else name.partition(":")[2]
+
+
+def column_of(name: str) -> str:
+    """The table's column in an input's name, as in ``column/1:Popularity``, or an empty string."""
+    kind, _, argument = name.partition(":")
+    return argument if argument and (found := lookup(kind)) and found.argument == "column" else ""
+
+
+def number_in(cells: Mapping[str, str], column: str) -> float:
+    """A record's number in a column, however its file spells that. Raises `PuzzleError`."""
+    text = cells.get(column if column in cells else find_name(tuple(cells), column) or "", "")
+    with suppress(ValueError):
+        if math.isfinite(number := float(text)):
+            return number
+    raise PuzzleError(
+        f"the model needs a number in the column {column}" + f", not {quoted(text)}" * bool(text)
+    )
 
 
 def nets_of(names: Iterable[str]) -> list[str]:
@@ -40,7 +69,7 @@ def nets_of(names: Iterable[str]) -> list[str]:
     return [net for net in dict.fromkeys(map(net_of, names)) if net]
 
 
-def lessons_from(nets: Sequence[str]) -> tuple[list[str], list[str]]:
+def auxiliary_inputs(nets: Sequence[str]) -> tuple[list[str], list[str]]:
     """The inputs that a model learns to predict from some nets: their opinions, and their top moves."""
     return [f"opinion/1:{net}" for net in nets], [f"top_moves/1:{net}" for net in nets]
 
@@ -52,6 +81,20 @@ class View:
     use_setup_move: bool = False
     final_position: bool = False
     max_boards: Count | None = None
+    play_on: bool = False
+    """Whether a lone key move is followed by the plies that a small search guesses."""
+
+    def shown(self, packed: Packed) -> Packed:
+        """Puzzles with the plies that this view adds, if it adds any."""
+        if not self.play_on:
+            return packed
+        from chessdiff.encoding.continuation import played_on
+
+        return played_on(packed)
+
+    def board_counts(self, packed: Packed) -> Ints:
+        """How many boards each of some `shown` lines has."""
+        return (packed.plies + self.final_position).clip(0, self.max_boards).astype(np.int64)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,6 +117,8 @@ class NetSpec:
         # A net may be outside a bundle's folder, so only its hash says which is meant.
         if not re.fullmatch("[0-9a-fA-F]{64}", str(self.sha256)):
             raise ValueError(f"the net {self.source!r} needs a name or path, and a SHA-256")
+        if {len(ends) for ends in (self.square_range, self.mean_range)} != {2}:
+            raise ValueError(f"the ranges of the net {self.source!r} need two ends")
 
     @cached_property
     def key(self) -> str:
@@ -109,9 +154,15 @@ class Recipe:
 
     def key(self, name: str) -> str:
         """Changes whenever one input's numbers could."""
-        net = net_of(name)
+        net, view = net_of(name), asdict(self.view)
         source = self.nets[net].key if net else self.engine if name == STOCKFISH else None
-        return digest([name.partition(":")[0], asdict(self.view), source])
+        del view["play_on"]  # which changes a shard's lines, and so is in its name
+        return digest([name.partition(":")[0], view, source])
+
+    @cached_property
+    def columns(self) -> list[str]:
+        """The columns of a puzzle's table that the inputs read."""
+        return [column for column in dict.fromkeys(map(column_of, self.inputs)) if column]
 
     def refusal(self, puzzle: Puzzle) -> str | None:
         """What the puzzle lacks for these inputs, if anything."""
@@ -119,4 +170,9 @@ class Recipe:
             return "the model needs the 22 Maia-2 columns, which `chessdiff annotate` adds"
         if self.view.use_setup_move and puzzle.setup is None:
             return "the model needs the opponent's set-up move before the solution"
+        try:
+            for column in self.columns:
+                number_in(puzzle.columns, column)
+        except PuzzleError as error:
+            return str(error)
         return None

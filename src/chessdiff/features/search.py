@@ -12,24 +12,11 @@ from chessdiff.encoding.boards import CASTLING, EN_PASSANT, Boards, Moves
 from chessdiff.encoding.legal import LegalMoves
 from chessdiff.encoding.lines import Lines
 from chessdiff.engines.stockfish.shallow import Report, ShallowSearcher
+from chessdiff.features.names import SEARCH as SEARCH
+from chessdiff.features.names import SEARCHED_MOVES
 from chessdiff.features.placement import piece_codes
 
-MOVES = 5
-SEARCH = (
-    "found_at",  # the first depth that picks the move, or 7
-    "kept_from",  # the depth from which every one picks it, or 7
-    "changes",  # of mind, from one depth to the next
-    "log_nodes",
-    "score_1",  # in pawns, at depth 1
-    "score_3",
-    "score_6",
-    "mate_in",
-    "mate_seen_at",
-    "score_after",  # at depth 1, once the move is played
-    "threat",  # the score if the opponent then passes
-    "mate_threat",  # in so many moves, or 0
-)
-"""The last axis of `searches`."""
+MOVES = SEARCHED_MOVES
 _DEPTH, _THREAT_DEPTH = 6, 3
 _HIGHEST, _MATE = 30.0, 50.0
 _RIGHTS = {"K": chess.BB_H1, "Q": chess.BB_A1, "k": chess.BB_H8, "q": chess.BB_A8}

@@ -3,10 +3,22 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from chessdiff.model.embedders import Batch, Embedder, FlatTrunk, MoveFacts, SquaresTrunk, TrainedTrunk
+from chessdiff.model.auxiliary import AuxiliaryHeads, Lessons
+from chessdiff.model.branches import BranchTrunk
+from chessdiff.model.config import configurable
+from chessdiff.model.embedders import (
+    Batch,
+    Embedder,
+    FlatTrunk,
+    MoveFacts,
+    Reading,
+    SquaresTrunk,
+    TrainedTrunk,
+)
+from chessdiff.model.ensemble import Ensemble
 from chessdiff.model.layers import Standardise
-from chessdiff.model.lessons import Lessons
-from chessdiff.model.losses import piecewise_loss
+from chessdiff.model.losses import piecewise_loss, stratified_loss
+from chessdiff.model.maia2 import Maia2Trunk
 from chessdiff.model.pieces import PieceTrunk
 from chessdiff.model.rater import Prediction, RatingModel
 from chessdiff.model.sequence import Recurrent, Transformer
@@ -17,22 +29,29 @@ if TYPE_CHECKING:
 
 __all__ = [
     "D3PM",
+    "AuxiliaryHeads",
     "Batch",
+    "BranchTrunk",
     "Denoiser",
     "Embedder",
+    "Ensemble",
     "FlatTrunk",
     "Lessons",
+    "Maia2Trunk",
     "MoveFacts",
     "PieceTrunk",
     "PositionModel",
     "Prediction",
     "RatingModel",
+    "Reading",
     "Recurrent",
     "SquaresTrunk",
     "Standardise",
     "TrainedTrunk",
     "Transformer",
+    "configurable",
     "piecewise_loss",
+    "stratified_loss",
 ]
 
 _GENERATOR = {"D3PM": "diffusion", "Denoiser": "denoiser", "PositionModel": "denoiser"}

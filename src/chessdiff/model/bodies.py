@@ -1,7 +1,5 @@
 """The bodies of the project's own trunk, which turn a board's tokens into its vector."""
 
-from typing import NamedTuple
-
 import torch
 from torch import Tensor, nn
 
@@ -10,13 +8,8 @@ from chessdiff.encoding.pieces import FILES, RANKS, RELATIONS, THEIR_KING, TOKEN
 _READ = THEIR_KING + 1  # the board is read at its first tokens: the target square, the mover and their king
 
 
-class Reading(NamedTuple):
-    """What a body makes of some boards."""
-
-    vectors: Tensor
-    """[boards, width]"""
-    tokens: Tensor
-    """[boards, 20, channels] The last state of all the tokens."""
+_Read = tuple[Tensor, Tensor]
+"""The boards' vectors [boards, width], and the last state of all their tokens [boards, 20, channels]."""
 
 
 class Attention(nn.Module):
@@ -34,13 +27,13 @@ class Attention(nn.Module):
         bits = (torch.arange(256)[:, None] >> torch.arange(RELATIONS)) & 1
         self.register_buffer("bits", bits.float(), persistent=False)
 
-    def forward(self, tokens: Tensor, pieces: Tensor, relations: Tensor) -> Reading:
+    def forward(self, tokens: Tensor, pieces: Tensor, relations: Tensor) -> _Read:
         """`tokens` is [boards, 20, channels], and the others are the inputs of those names."""
         relations = nn.functional.embedding(relations.int(), self.bits.to(tokens.dtype))
         for block in self.blocks:
             board = tokens
             tokens = block(tokens, relations)
-        return Reading(self.project(torch.cat([tokens.flatten(1), board.mean(1)], dim=1)), board)
+        return (self.project(torch.cat([tokens.flatten(1), board.mean(1)], dim=1)), board)
 
 
 class Convolutions(nn.Module):
@@ -53,14 +46,14 @@ class Convolutions(nn.Module):
         self.layers = nn.ModuleList(nn.Conv2d(channels, channels, 3, padding=1) for _ in range(layers))
         self.project = nn.Linear((_READ + 1) * channels, width)
 
-    def forward(self, tokens: Tensor, pieces: Tensor, relations: Tensor) -> Reading:
+    def forward(self, tokens: Tensor, pieces: Tensor, relations: Tensor) -> _Read:
         places = (pieces[:, :, RANKS, None].float() * pieces[:, :, None, FILES].float()).flatten(2)
         board = places.transpose(1, 2) @ tokens + self.squares  # [boards, 64, channels]
         for layer in self.layers:
             grid = self.norm(board).view(-1, 8, 8, self.squares.shape[1]).permute(0, 3, 1, 2)
             board = board + layer(grid).relu_().permute(0, 2, 3, 1).flatten(1, 2)
         tokens = places @ board
-        return Reading(self.project(torch.cat([tokens[:, :_READ].flatten(1), board.mean(1)], dim=1)), tokens)
+        return (self.project(torch.cat([tokens[:, :_READ].flatten(1), board.mean(1)], dim=1)), tokens)
 
 
 class _Block(nn.Module):

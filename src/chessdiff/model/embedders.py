@@ -5,7 +5,7 @@ Layers take their input size from the first batch, so no embedder has to be told
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import torch
 from torch import Tensor, nn
@@ -13,18 +13,34 @@ from torch.utils.checkpoint import checkpoint
 
 from chessdiff.engines.lc0.nets import find_net
 from chessdiff.errors import SettingError
-from chessdiff.features.readout import SQUARES
+from chessdiff.features.names import SQUARES
+from chessdiff.model.config import configurable
 from chessdiff.model.layers import Dropout, Standardise
 from chessdiff.model.lc0 import Lc0Net
 
 Batch = Mapping[str, Tensor]
 """Inputs by name, as `Featurizer` gives them."""
 
-_BYTE_FLOOR = 4.0
+BYTE_FLOOR = 4.0
+
+
+class Reading(NamedTuple):
+    """What an embedder makes of some boards."""
+
+    vectors: Tensor
+    """[boards, width]"""
+    tokens: Tensor | None = None
+    """[boards, tokens, channels] For auxiliary heads."""
+    choices: Tensor | None = None
+    """[boards, 40] The log-probabilities of the moves in `choices/1`."""
 
 
 class Embedder(Protocol):
-    """What a torch module needs in order to be an embedder."""
+    """What a torch module needs in order to be an embedder.
+
+    It may also have a method `read`, which gives a batch's whole `Reading`, and `pretrained_layers`, which
+    lists from input to output the modules that learn at `pretrained.lr`.
+    """
 
     inputs: Sequence[str]
     """The inputs that it reads from a batch."""
@@ -37,6 +53,11 @@ class Embedder(Protocol):
         """[boards, width]"""
 
 
+def reading_of(embedder: Embedder, batch: Batch) -> Reading:
+    """All that an embedder makes of a batch."""
+    return embedder.read(batch) if hasattr(embedder, "read") else Reading(embedder(batch))
+
+
 class _Flatten(nn.Sequential):
     """[boards, squares, channels] to [boards, width], through `squeeze` channels a square if that is set."""
 
@@ -45,6 +66,7 @@ class _Flatten(nn.Sequential):
         super().__init__(*narrow, nn.Flatten(), Dropout(dropout), nn.LazyLinear(width))
 
 
+@configurable
 class FlatTrunk(nn.Module):
     """A frozen engine net's last block, flattened and projected, as in the paper.
 
@@ -65,13 +87,14 @@ class FlatTrunk(nn.Module):
         super().__init__()
         self.inputs = [f"trunk_flat/1:{net}#{output}" if output else f"trunk_flat/1:{net}"]
         self.width = width
-        self.project = nn.Sequential(Standardise(_BYTE_FLOOR), _Flatten(width, squeeze, dropout))
+        self.project = nn.Sequential(Standardise(BYTE_FLOOR), _Flatten(width, squeeze, dropout))
 
     def forward(self, batch: Batch) -> Tensor:
         vectors: Tensor = self.project(batch[self.inputs[0]])
         return vectors
 
 
+@configurable
 class SquaresTrunk(nn.Module):
     """A frozen engine net read at the squares that matter, with its opinion of the move."""
 
@@ -87,7 +110,7 @@ class SquaresTrunk(nn.Module):
         self.width = width
         self.rows = [SQUARES.index(square) for square in squares]
         self.trunk = nn.Sequential(
-            nn.Flatten(), Standardise(_BYTE_FLOOR), Dropout(dropout), nn.LazyLinear(width)
+            nn.Flatten(), Standardise(BYTE_FLOOR), Dropout(dropout), nn.LazyLinear(width)
         )
         self.opinion = nn.Sequential(Standardise(0.05), nn.LazyLinear(width))
 
@@ -97,6 +120,7 @@ class SquaresTrunk(nn.Module):
         return vectors
 
 
+@configurable
 class TrainedTrunk(nn.Module):
     """An engine net that is trained with the rest. Its weights become part of the bundle."""
 
@@ -116,6 +140,8 @@ class TrainedTrunk(nn.Module):
         super().__init__()
         self.width = width
         self.net = Lc0Net.from_file(find_net(net, folder=nets))
+        self.pretrained_layers = [self.net.stem, *self.net.blocks]
+        vars(self)["arguments"]["nets"] = None  # a folder of this machine's
         self.project = nn.Sequential(Standardise(0.1), _Flatten(width, squeeze, dropout))
 
     def forward(self, batch: Batch) -> Tensor:
@@ -130,19 +156,21 @@ class TrainedTrunk(nn.Module):
         return vectors
 
 
+@configurable
 class MoveFacts(nn.Module):
-    """The facts of each move, through one hidden layer."""
+    """The facts of each move, and any other per-board `columns`, through one hidden layer."""
 
     cacheable = True
     inputs: Sequence[str] = ("move_facts/1",)
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, *, columns: Sequence[str] = ()) -> None:
         super().__init__()
-        self.width = width
+        self.width, self.inputs = width, (*self.inputs, *columns)
         self.project = nn.Sequential(
             Standardise(0.2), nn.LazyLinear(width), nn.ReLU(), nn.Linear(width, width)
         )
 
     def forward(self, batch: Batch) -> Tensor:
-        vectors: Tensor = self.project(batch["move_facts/1"])
+        columns = [batch[name].reshape(batch[name].shape[0], -1).float() for name in self.inputs]
+        vectors: Tensor = self.project(torch.cat(columns, dim=1))
         return vectors

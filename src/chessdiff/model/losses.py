@@ -1,7 +1,11 @@
 """Losses on normalised ratings."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
+
+from chessdiff.errors import SettingError
 
 
 def piecewise_loss(predicted: Tensor, actual: Tensor, threshold: float = 0.37) -> Tensor:
@@ -12,3 +16,16 @@ def piecewise_loss(predicted: Tensor, actual: Tensor, threshold: float = 0.37) -
     """
     squared = (predicted - actual).square()
     return torch.maximum(squared, squared.square() / threshold**2).mean()
+
+
+def stratified_loss(
+    predicted: Tensor, actual: Tensor, thresholds: Sequence[float], powers: Sequence[float]
+) -> Tensor:
+    """The squared error up to the first threshold, and then each threshold's power. The pieces meet."""
+    if len(thresholds) != len(powers) or [0, *thresholds] != sorted({0, *thresholds}):
+        raise SettingError("a stratified loss needs rising thresholds above 0, and one power for each")
+    error = (predicted - actual).abs()
+    loss = error.square()
+    for threshold, before, power in zip(thresholds, [2, *powers], powers, strict=False):
+        loss = loss * (error / threshold).clamp(min=1) ** (power - before)
+    return loss.mean()

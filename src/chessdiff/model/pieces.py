@@ -7,19 +7,24 @@ from chessdiff.encoding.facts import MOVE_FACTS
 from chessdiff.encoding.pieces import TOKEN_FEATURES
 from chessdiff.encoding.routes import EXPERTS
 from chessdiff.errors import SettingError
-from chessdiff.model.bodies import Attention, Convolutions, Reading
-from chessdiff.model.embedders import Batch
+from chessdiff.features.recipe import CHOICES
+from chessdiff.model.bodies import Attention, Convolutions
+from chessdiff.model.choices import ChoiceHead
+from chessdiff.model.config import configurable
+from chessdiff.model.embedders import Batch, Reading
 from chessdiff.model.layers import Standardise
 
 _PIECES, _RELATIONS, _FACTS, _ROUTES = "pieces/1", "relations/1", "move_facts/1", "routes/1"
 
 
+@configurable
 class PieceTrunk(nn.Module):
     """An embedder that needs no engine net.
 
     The mixer maps each token on its own, as a 1×1 convolution does. `global_features` adds the move's facts
     to every token. `body` is ``attention`` or ``convolutions``. With `experts` there are four bodies, and
-    the first takes every board until `route` is called.
+    the first takes every board until `route` is called. `choices` is the size of a head that scores the
+    solver's moves, and adds what it makes of the wrong ones to the board's vector.
     """
 
     cacheable = True
@@ -36,12 +41,14 @@ class PieceTrunk(nn.Module):
         body: str = "attention",
         global_features: bool = False,
         experts: bool = False,
+        choices: int | None = None,
     ) -> None:
         super().__init__()
         if body not in ("attention", "convolutions"):
             raise SettingError(f"body must be attention or convolutions, not {body!r}")
         self.width = width
         self.inputs = [_PIECES, _RELATIONS] + [_FACTS] * global_features + [_ROUTES] * experts
+        self.inputs += [CHOICES] * bool(choices)
         self.mixer = nn.Sequential(Standardise(0.3), nn.Linear(TOKEN_FEATURES, channels))
         self.global_features = (
             nn.Sequential(Standardise(0.2), nn.Linear(MOVE_FACTS, channels)) if global_features else None
@@ -52,6 +59,7 @@ class PieceTrunk(nn.Module):
             else Convolutions(channels, width, layers=layers)
             for _ in range(len(EXPERTS) if experts else 1)
         )
+        self.choices = ChoiceHead(channels, choices, width) if choices else None
         self.register_buffer("routed", torch.tensor(0))
 
     def route(self, count: int) -> None:
@@ -66,12 +74,19 @@ class PieceTrunk(nn.Module):
 
     def read(self, batch: Batch) -> Reading:
         """The boards' vectors, and their tokens too."""
+        vectors, tokens = self._read_bodies(batch)
+        if self.choices is None:
+            return Reading(vectors, tokens)
+        tempting, choices = self.choices(tokens, batch[CHOICES])
+        return Reading(vectors + tempting, tokens, choices)
+
+    def _read_bodies(self, batch: Batch) -> tuple[Tensor, Tensor]:
         tokens = self.mixer(batch[_PIECES])
         if self.global_features is not None:
             tokens = tokens + self.global_features(batch[_FACTS])[:, None]
         given = tokens, batch[_PIECES], batch[_RELATIONS]
         if not self.routed:
-            reading: Reading = self.bodies[0](*given)
+            reading: tuple[Tensor, Tensor] = self.bodies[0](*given)
             return reading
 
         shares = self._shares(batch[_ROUTES])
@@ -82,7 +97,7 @@ class PieceTrunk(nn.Module):
         weights = torch.cat([share[own] for share, own in zip(shares, rows, strict=True)])[order]
         vectors, tokens = (torch.cat(parts).index_select(0, order) for parts in zip(*readings, strict=True))
         count = int(self.routed)
-        return Reading(
+        return (
             (vectors * weights[:, None]).view(-1, count, self.width).sum(1),
             (tokens * weights[:, None, None]).view(-1, count, *tokens.shape[1:]).sum(1),
         )
@@ -94,9 +109,9 @@ class PieceTrunk(nn.Module):
         return torch.zeros_like(scores).scatter(1, chosen, best / best.sum(1, keepdim=True)).unbind(1)
 
 
-def _read_rows(body: nn.Module, given: tuple[Tensor, ...], rows: Tensor) -> Reading:
+def _read_rows(body: nn.Module, given: tuple[Tensor, ...], rows: Tensor) -> tuple[Tensor, Tensor]:
     """ONNX cannot reshape an empty batch, so an expert with no rows reads the first board, to no effect."""
     count = torch.ones_like(rows).sum()
     padded = torch.cat([rows, rows.new_zeros(1)])[: count.clamp(min=1)]
     vectors, tokens = body(*(tensor.index_select(0, padded) for tensor in given))
-    return Reading(vectors[:count], tokens[:count])
+    return vectors[:count], tokens[:count]

@@ -1,17 +1,20 @@
 """The model: embedders, their mean, a sequence layer, then a regression head."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
 
 from chessdiff.errors import SettingError
-from chessdiff.features.inputs import BOARDS, PLIES
-from chessdiff.features.recipe import MAIA2
-from chessdiff.model.embedders import Batch, Embedder
+from chessdiff.features.inputs import BOARDS, PLIES, is_per_board
+from chessdiff.features.recipe import MAIA2, Recipe
+from chessdiff.model.config import configurable
+from chessdiff.model.embedders import Batch, Embedder, reading_of
 from chessdiff.model.layers import Dropout, Standardise
-from chessdiff.model.pieces import PieceTrunk
 
 _LENGTHS = 8  # one to eight or more solver moves
 
@@ -26,18 +29,27 @@ class Prediction(NamedTuple):
     themes: Tensor
     """[puzzles, themes] Logits."""
     chances: Tensor
-    """[boards] Logits of the chance that people find each board's move."""
+    """[boards] Logits of Maia-1500's probability of each board's move."""
     boards: Tensor
     """[boards, width] Each board's vector, for further heads."""
     tokens: Tensor | None
-    """[boards, 20, channels] The tokens of the model's `PieceTrunk`, if it has one."""
+    """[boards, tokens, channels] From the first embedder that has tokens, if any does."""
+    embedding: Tensor | None = None
+    """[puzzles, head] Each puzzle's vector: the last layer before the outputs."""
+    choices: Tensor | None = None
+    """[boards, 40] The log-probabilities of the moves in `choices/1`, if an embedder scores those."""
 
 
+@configurable
 class RatingModel(nn.Module):
     """Predicts a puzzle's rating from the inputs that `inputs` names. Call `prepare` before training it."""
 
     mean: Tensor
     spread: Tensor
+    recipe: Recipe | None = None
+    """How its inputs are computed, if it came from a bundle: give this to a `Featurizer`."""
+    trained_heads: frozenset[str] = frozenset()
+    """Which of ``themes``, ``chances`` and ``choices`` it had learnt, if it came from a bundle."""
 
     def __init__(
         self,
@@ -49,10 +61,17 @@ class RatingModel(nn.Module):
         head: int = 256,
         dropout: float = 0.1,
         themes: Sequence[str] = (),
+        metadata: Sequence[str] = (),
+        mixer_layers: int = 1,
+        pool: str = "before",
+        normalise: bool = True,
     ) -> None:
         """`success` lists the sources of success probabilities: ``maia2`` for the 22 columns, or nets' names.
 
-        `mixer` is the size of a residual layer after the embedders' mean; the paper has none.
+        `metadata` lists any other per-puzzle inputs for the head. `mixer` is the size of `mixer_layers`
+        residual layers after the embedders' mean; the paper has none. With `pool="after"`, each embedder's
+        boards go through the sequence layer before the mean. Without `normalise`, the target is the
+        raw rating.
         """
         super().__init__()
         given = embedders.values() if isinstance(embedders, Mapping) else embedders
@@ -60,38 +79,71 @@ class RatingModel(nn.Module):
         widths = {embedder.width for embedder in self._embedders}
         if len(widths) != 1:
             raise SettingError(f"a model needs embedders of one width, not of {sorted(widths) or 'none'}")
+        if pool not in ("before", "after"):
+            raise SettingError(f"pool must be before or after, not {pool!r}")
+        if per_board := [name for name in metadata if is_per_board(name)]:
+            raise SettingError(f"metadata needs a row for each puzzle, but {per_board[0]} is for an embedder")
         [width] = widths
         self.success_inputs = [MAIA2 if source == "maia2" else f"success/1:{source}" for source in success]
-        self.themes = list(themes)
+        self.themes, self.metadata_inputs = list(themes), list(metadata)
+        self._pool, self._normalise = pool, normalise
 
         self.embedders = nn.ModuleList(cast(list[nn.Module], self._embedders))
-        self.mixer = nn.Sequential(nn.LayerNorm(width), *_mlp(mixer, width)) if mixer else None
+        self.mixer = _mixer(mixer, width) if mixer else None
+        self.later_mixers = nn.ModuleList(_mixer(mixer, width) for _ in range(mixer_layers - 1) if mixer)
         self.sequence = sequence
         self.length = nn.Embedding(_LENGTHS, 16)
         self.success = nn.Sequential(Standardise(0.01), *_mlp(64, 32)) if success else None
+        self.metadata = nn.Sequential(Standardise(1e-3), *_mlp(64, head)) if metadata else None
         self.hidden = nn.Sequential(*_mlp(head, head, dropout), nn.ReLU())
         self.output = nn.Linear(head, 2 + len(themes))
         self.chance = _mlp(32, 1)
         self.register_buffer("mean", torch.tensor(0.0))
         self.register_buffer("spread", torch.tensor(1.0))
+        if self.metadata is not None:  # so that adding metadata to a trained model changes nothing at first
+            for parameter in self.metadata[-1].parameters():
+                nn.init.zeros_(parameter)
+
+    @staticmethod
+    def from_bundle(model: str | Path, *, metadata: Sequence[str] | None = None) -> RatingModel:
+        """``"lite"``, ``"best"`` or a bundle's folder as a torch model, in evaluation mode.
+
+        `metadata` gives it per-puzzle inputs that it did not have. Raises `BundleError`, which says why if a
+        bundle rates but cannot be trained.
+        """
+        from chessdiff.model.storage import load_model
+
+        return load_model(model, metadata)
+
+    @property
+    def members(self) -> list[RatingModel]:
+        """The models that it averages: itself alone, unless it came from a merged bundle."""
+        return [self]
 
     @property
     def inputs(self) -> list[str]:
         """Every input that the model reads."""
-        names = (name for embedder in self._embedders for name in embedder.inputs)
-        return list(dict.fromkeys([*names, *self.success_inputs]))
+        return self._inputs(cacheable_only=False)
 
     @property
     def cacheable_inputs(self) -> list[str]:
         """The inputs that are worth storing on disk."""
-        names = (name for embedder in self._embedders if embedder.cacheable for name in embedder.inputs)
-        return list(dict.fromkeys([*names, *self.success_inputs]))
+        return self._inputs(cacheable_only=True)
+
+    def _inputs(self, cacheable_only: bool) -> list[str]:
+        names: list[str] = []
+        for member in self.members:
+            embedders = [one for one in member._embedders if one.cacheable or not cacheable_only]
+            names += [name for embedder in embedders for name in embedder.inputs]
+            names += member.success_inputs + member.metadata_inputs
+        return list(dict.fromkeys(names))
 
     @torch.no_grad()
     def prepare(self, batch: Batch, ratings: Tensor) -> None:
         """Size the layers and fit the inputs' scales on a batch, and fit the ratings' scale on `ratings`."""
-        self.mean.copy_(ratings.float().mean())
-        self.spread.copy_(ratings.float().std().clamp(min=1))
+        if self._normalise:
+            self.mean.copy_(ratings.float().mean())
+            self.spread.copy_(ratings.float().std().clamp(min=1))
         self(batch)
 
     def normalise(self, points: Tensor) -> Tensor:
@@ -103,24 +155,48 @@ class RatingModel(nn.Module):
         return rating * self.spread + self.mean
 
     def forward(self, batch: Batch) -> Prediction:
-        vectors, tokens = [], None
-        for embedder in self._embedders:
-            if isinstance(embedder, PieceTrunk):
-                vector, tokens = embedder.read(batch)
-            else:
-                vector = embedder(batch)
-            vectors.append(vector)
-        boards = torch.stack(vectors).mean(0)
-        if self.mixer is not None:
-            boards = boards + self.mixer(boards)
-        solver_moves = (batch[PLIES] // 2).clamp(max=_LENGTHS - 1)
-        parts = [self.sequence(boards, batch[BOARDS]), self.length(solver_moves)]
+        readings = [reading_of(embedder, batch) for embedder in self._embedders]
+        vectors = torch.stack([reading.vectors for reading in readings])
+        if self._pool == "before":
+            boards = self._mixed(vectors.mean(0))
+            line = self.sequence(boards, batch[BOARDS])
+        else:
+            each = [self._mixed(one) for one in vectors.unbind()]
+            boards = torch.stack(each).mean(0)
+            line = torch.stack([self.sequence(one, batch[BOARDS]) for one in each]).mean(0)
+
+        parts = [line, self.length((batch[PLIES] // 2).clamp(max=_LENGTHS - 1))]
         if self.success is not None:
             probabilities = torch.cat([batch[name] for name in self.success_inputs], dim=1)
             parts.append(self.success(torch.cat([probabilities, (probabilities + 1e-6).log()], dim=1)))
-        output = self.output(self.hidden(torch.cat(parts, dim=1))).float()
-        chances = self.chance(boards)[:, 0].float()
-        return Prediction(output[:, 0], output[:, 1] - 0.7, output[:, 2:], chances, boards, tokens)
+        first, *later = self.hidden
+        embedding = first(torch.cat(parts, dim=1))
+        if self.metadata is not None:  # the same as joining it to the parts, with weights of its own
+            columns = [batch[name].reshape(batch[name].shape[0], -1).float() for name in self.metadata_inputs]
+            embedding = embedding + self.metadata(torch.cat(columns, dim=1).nan_to_num())
+        for layer in later:
+            embedding = layer(embedding)
+        output = self.output(embedding).float()
+        return Prediction(
+            rating=output[:, 0],
+            log_error=output[:, 1] + (-0.7 if self._normalise else 5.5),  # it starts at about 250 points
+            themes=output[:, 2:],
+            chances=self.chance(boards)[:, 0].float(),
+            boards=boards,
+            tokens=next((one.tokens for one in readings if one.tokens is not None), None),
+            embedding=embedding,
+            choices=next((one.choices for one in readings if one.choices is not None), None),
+        )
+
+    def _mixed(self, boards: Tensor) -> Tensor:
+        for mixer in self.mixer, *self.later_mixers:
+            if mixer is not None:
+                boards = boards + mixer(boards)
+        return boards
+
+
+def _mixer(hidden: int, width: int) -> nn.Sequential:
+    return nn.Sequential(nn.LayerNorm(width), *_mlp(hidden, width))
 
 
 def _mlp(hidden: int, width: int, dropout: float = 0.0) -> nn.Sequential:

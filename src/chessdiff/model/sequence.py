@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence
 
 from chessdiff.errors import SettingError
+from chessdiff.model.config import configurable
 
 _CELLS = {"rnn": nn.RNN, "gru": nn.GRU, "lstm": nn.LSTM}
 
@@ -16,6 +17,7 @@ def _padded_rows(counts: Tensor) -> tuple[Tensor, Tensor]:
     return first + torch.minimum(step, counts[:, None] - 1), step < counts[:, None]
 
 
+@configurable
 class Recurrent(nn.Module):
     """A packed RNN's last state. `cell` is ``rnn``, ``gru`` or ``lstm``."""
 
@@ -39,6 +41,7 @@ class Recurrent(nn.Module):
         return hidden[-1]
 
 
+@configurable
 class Transformer(nn.Module):
     """The paper's alternative to the RNN: self-attention between a puzzle's boards, then their mean."""
 

@@ -9,16 +9,17 @@ from numpy.typing import NDArray
 from chessdiff.bundle import Bundle
 from chessdiff.cautions import cautions_for
 from chessdiff.encoding.bitboards import Ints
-from chessdiff.encoding.packed import spans, starts_of
+from chessdiff.encoding.choices import likeliest_wrong
+from chessdiff.encoding.packed import starts_of
 from chessdiff.errors import BundleError
-from chessdiff.features.inputs import BOARDS, Inputs, is_per_board
-from chessdiff.features.recipe import HUMAN_MOVES, HUMAN_NET, HUMAN_OPINION, Recipe
+from chessdiff.features.inputs import BOARDS, PLIES, Inputs, select
+from chessdiff.features.manifest import GRAPH as GRAPH
+from chessdiff.features.manifest import KIND as KIND
+from chessdiff.features.manifest import NeuralManifest
+from chessdiff.features.recipe import CHOICES, HUMAN_MOVES, HUMAN_NET, HUMAN_OPINION
 from chessdiff.puzzle import Puzzle
-from chessdiff.rating.graph import Graph
+from chessdiff.rating.graph import Graph, GraphError
 from chessdiff.rating.result import Rating, Temptation
-
-KIND = "neural"
-GRAPH = "model.onnx"
 
 _BOARDS_A_THREAD = 128  # in one run of the graph, so that its activations stay in a core's cache
 _BOARDS_ON_A_GPU = 4096
@@ -30,71 +31,85 @@ class NeuralModel:
     def __init__(self, bundle: Bundle, threads: int, device: str = "cpu") -> None:
         if bundle.manifest.kind != KIND:
             raise BundleError(f"{bundle.folder} is of the kind {bundle.manifest.kind!r}, which cannot rate")
-        self.label = bundle.label
-        try:
-            model = bundle.manifest.model
-            self.recipe = Recipe.from_json(model["recipe"])
-            self.mean, self.spread = (float(model["normalisation"][key]) for key in ("mean", "spread"))
-            self.low, self.high = (float(model["calibration"][key]) for key in ("low", "high"))
-            self.themes: list[str] = list(model["themes"])
-        except (KeyError, TypeError, ValueError) as error:
-            raise BundleError(f"the manifest in {bundle.folder} is damaged: {error!r}") from None
+        self.label, self.manifest = bundle.label, bundle.model(NeuralManifest)
+        self.recipe, self.themes = self.manifest.recipe, self.manifest.themes
         if HUMAN_NET in self.recipe.nets:
             self.recipe = self.recipe.with_inputs([*self.recipe.inputs, HUMAN_OPINION, HUMAN_MOVES])
         self._graph = Graph(bundle.read(GRAPH), threads, device)
+        if missing := {"rating", "error", *["themes"] * bool(self.themes)} - set(self._graph.outputs):
+            raise GraphError(f"its graph has no output {min(missing)!r}")
         self._group_boards = _BOARDS_A_THREAD * max(threads, 1) if device == "cpu" else _BOARDS_ON_A_GPU
 
     def rate(self, puzzles: Sequence[Puzzle], inputs: Inputs) -> list[Rating]:
         """One rating for each puzzle."""
         results: dict[int, Rating] = {}
-        for group in _by_length(inputs[BOARDS], self._group_boards):
+        for group in self._groups(inputs):
             places = group.tolist()
-            ratings = self._rate_group([puzzles[n] for n in places], _part(inputs, group))
+            ratings = self._rate_group([puzzles[n] for n in places], select(inputs, group))
             results.update(zip(places, ratings, strict=True))
         return [results[n] for n in range(len(puzzles))]
 
+    def points(self, inputs: Inputs) -> NDArray[np.float32]:
+        """[puzzles] The ratings alone."""
+        return self.manifest.normalisation.mean + self.manifest.normalisation.spread * self._output(
+            inputs, "rating"
+        )
+
+    def embed(self, inputs: Inputs) -> NDArray[np.float32]:
+        """[puzzles, width] Raises `BundleError` if the graph does not give them."""
+        if "embedding" not in self._graph.outputs:
+            raise BundleError(f"{self.label} gives no vectors: {self.manifest.why_no_config}")
+        return self._output(inputs, "embedding")
+
+    def _output(self, inputs: Inputs, name: str) -> NDArray[np.float32]:
+        groups = self._groups(inputs)
+        rows = np.concatenate([self._graph(select(inputs, group))[name] for group in groups])
+        return rows[np.argsort(np.concatenate(groups))]
+
+    def _groups(self, inputs: Inputs) -> list[Ints]:
+        """The puzzles' places, in groups for one run of the graph. Like goes with like, as the graph pads."""
+        order = np.argsort(inputs[BOARDS], kind="stable")
+        group = starts_of(inputs[BOARDS][order]) // self._group_boards
+        return np.split(order, np.flatnonzero(np.diff(group)) + 1)
+
     def _rate_group(self, puzzles: Sequence[Puzzle], inputs: Inputs) -> Iterator[Rating]:
-        outputs = self._graph(inputs)
-        ratings = (self.mean + self.spread * outputs["rating"].astype(float)).tolist()
-        errors = (self.spread * outputs["error"].astype(float)).tolist()
+        outputs, manifest, scale = self._graph(inputs), self.manifest, self.manifest.normalisation
+        ratings = (scale.mean + scale.spread * outputs["rating"].astype(float)).tolist()
+        errors = (scale.spread * outputs["error"].astype(float)).tolist()
+        if self.themes and outputs["themes"].shape[1:] != (len(self.themes),):
+            raise GraphError("its graph and its manifest have different themes")
         themes = outputs["themes"].tolist() if self.themes else None
         chances = inputs[HUMAN_OPINION][:, 0] if HUMAN_OPINION in inputs else outputs.get("chances")
-        starts, sizes = starts_of(inputs[BOARDS]).tolist(), inputs[BOARDS].tolist()
+        moves = inputs.get(HUMAN_MOVES)
+        if moves is None and "choices" in outputs:
+            moves = likeliest_wrong(inputs[CHOICES], outputs["choices"])
+        starts, sizes, plies = (
+            array.tolist() for array in (starts_of(inputs[BOARDS]), inputs[BOARDS], inputs[PLIES])
+        )
 
         for n, puzzle in enumerate(puzzles):
             # The solver's boards. A model that sees only the first few explains none.
             first = starts[n] + self.recipe.view.use_setup_move
             rows = slice(first, first + len(puzzle.moves), 2)
             seen = rows.stop <= starts[n] + sizes[n]
+            played_on = plies[n] > len(puzzle.moves)
+            multiples = (played_on and manifest.key_move_calibration) or manifest.calibration
             yield Rating(
                 rating=ratings[n],
-                low=ratings[n] + self.low * errors[n],
-                high=ratings[n] + self.high * errors[n],
+                low=ratings[n] + multiples.low * errors[n],
+                high=ratings[n] + multiples.high * errors[n],
                 puzzle=puzzle,
                 model=self.label,
                 themes=self._themes(themes[n]) if themes else (),
                 chances=tuple(chances[rows].tolist()) if seen and chances is not None else (),
-                temptations=temptations_of(puzzle, inputs[HUMAN_MOVES][rows])
-                if seen and HUMAN_MOVES in inputs
-                else (),
+                temptations=temptations_of(puzzle, moves[rows]) if seen and moves is not None else (),
                 warnings=cautions_for(puzzle),
+                chances_estimated=HUMAN_OPINION not in inputs and chances is not None,
             )
 
     def _themes(self, probabilities: list[float]) -> tuple[str, ...]:
         likely = [n for n, probability in enumerate(probabilities) if probability > 0.5]
         return tuple(self.themes[n] for n in sorted(likely, key=lambda n: -probabilities[n]))
-
-
-def _by_length(sizes: Ints, boards: int) -> list[Ints]:
-    """The puzzles' places in groups of about so many boards. Like goes with like, as the graph pads."""
-    order = np.argsort(sizes, kind="stable")
-    group = starts_of(sizes[order]) // boards
-    return np.split(order, np.flatnonzero(np.diff(group)) + 1)
-
-
-def _part(inputs: Inputs, places: Ints) -> Inputs:
-    rows = spans(starts_of(inputs[BOARDS])[places], inputs[BOARDS][places])
-    return {name: array[rows if is_per_board(name) else places] for name, array in inputs.items()}
 
 
 def temptations_of(puzzle: Puzzle, top_moves: NDArray[np.float16]) -> tuple[Temptation | None, ...]:

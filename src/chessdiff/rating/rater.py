@@ -11,19 +11,24 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 from statistics import fmean
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from chessdiff._runtime.sessions import check_device
 from chessdiff.bundle import Bundle
-from chessdiff.errors import BundleError, ChessdiffError, SettingError
+from chessdiff.encoding.lines import Lines
+from chessdiff.errors import BundleError, SettingError
+from chessdiff.features.declaration import Input, register, registered
 from chessdiff.features.inputs import Featurizer
 from chessdiff.features.recipe import STOCKFISH, Recipe
 from chessdiff.puzzle import Puzzle
+from chessdiff.rating.graph import GraphError
 from chessdiff.rating.neural import NeuralModel
 from chessdiff.rating.rescaler import Rescaler
 from chessdiff.rating.result import Rating
+from chessdiff.rating.rules import apply_rules
 
 if TYPE_CHECKING:
     from chessdiff.boosting.model import BoostingModel
@@ -51,19 +56,20 @@ class Rater:
         self.bundles = tuple(bundles)
         self.name = name_of(bundles)
         self._rescale = rescale
-        with _blaming(bundles):
-            self._models = [_load(bundle, threads, device) for bundle in bundles]
+        self._models = [_load(bundle, threads, device) for bundle in bundles]
         self._recipes = [recipe for _, own in self._models for recipe in own]
         self._new_featurizer = partial(
             Featurizer, nets=nets, threads=threads, download=download, device=device, stockfish=stockfish
         )
         self._featurizers: dict[int | None, Featurizer] = {}
-        with _blaming(bundles):
-            self._featurizer()
+        self._featurizer()
 
     def __reduce__(self) -> tuple[Callable[[], Rater], tuple[()]]:
-        """A pickled copy loads the same bundles afresh."""
-        return partial(Rater, self.bundles, rescale=self._rescale, **self._new_featurizer.keywords), ()
+        """A pickled copy loads the same bundles afresh, and registers the users' inputs that they read."""
+        inputs = registered(name for recipe in self._recipes for name in recipe.inputs)
+        return partial(
+            _restored, inputs, self.bundles, rescale=self._rescale, **self._new_featurizer.keywords
+        ), ()
 
     @classmethod
     def load(
@@ -115,13 +121,29 @@ class Rater:
     def rate_each(self, puzzles: Iterable[Puzzle]) -> list[list[Rating]]:
         """Each model's own ratings, neither averaged nor rescaled."""
         results: list[list[Rating]] = [[] for _ in self._models]
-        featurizer, remaining = self._featurizer(), iter(puzzles)
-        while batch := list(islice(remaining, _BATCH)):
-            with _blaming([bundle for bundle in self.bundles if not bundle.manifest.checksums]):
-                inputs = iter(featurizer(batch))
-                for result, (model, recipes) in zip(results, self._models, strict=True):
-                    result += model.rate(batch, *islice(inputs, len(recipes)))
+        for batch in _batches(puzzles):
+            computed = iter(self._featurizer().with_lines(batch))
+            for result, bundle, (model, recipes) in zip(results, self.bundles, self._models, strict=True):
+                inputs, lines = zip(*islice(computed, len(recipes)), strict=True)
+                with _naming(bundle):
+                    result += _with_rules(model.rate(batch, *inputs), lines[0])
         return results
+
+    def embed(self, puzzles: Iterable[Puzzle]) -> NDArray[np.float32]:
+        """[puzzles, width] Each puzzle's vector: the model's last layer. Several models' lie end to end.
+
+        Raises `BundleError` for a model that gives none, and `PuzzleError` if there is a `refusal`.
+        """
+        models = [model for model, _ in self._models if isinstance(model, NeuralModel)]
+        if len(models) < len(self._models):
+            raise BundleError(f"{self.name} gives no vectors: only a neural model does")
+        rows = [
+            np.hstack(
+                [model.embed(inputs) for model, inputs in zip(models, self._featurizer()(batch), strict=True)]
+            )
+            for batch in _batches(puzzles)
+        ]
+        return np.vstack(rows) if rows else np.empty((0, 0), np.float32)
 
     def _featurizer(self) -> Featurizer:
         """With Stockfish, each process has its own: forked ones would talk down the same pipe."""
@@ -134,7 +156,9 @@ class Rater:
         """The mean in rating points, the themes that half of the models name, and the best explanation."""
         votes = Counter(theme for one in ratings for theme in one.themes)
         return replace(
-            max(ratings, key=lambda one: (bool(one.temptations), bool(one.chances))),
+            max(
+                ratings, key=lambda one: (bool(one.temptations), bool(one.chances), not one.chances_estimated)
+            ),
             rating=fmean(one.rating for one in ratings),
             low=fmean(one.low for one in ratings),
             high=fmean(one.high for one in ratings),
@@ -148,26 +172,44 @@ def name_of(bundles: Iterable[Bundle]) -> str:
     return "+".join(bundle.label for bundle in bundles)
 
 
+def _batches(puzzles: Iterable[Puzzle]) -> Iterator[list[Puzzle]]:
+    remaining = iter(puzzles)
+    while batch := list(islice(remaining, _BATCH)):
+        yield batch
+
+
+def _with_rules(ratings: list[Rating], lines: Lines) -> list[Rating]:
+    """Add what the board decides. That must not rest on guessed plies, so such lines are judged again."""
+    ruled, played_on = apply_rules(ratings, lines), np.flatnonzero(lines.packed.guessed)
+    if len(played_on):
+        packed = lines.packed[played_on]
+        given = Lines(packed.cut(packed.plies - packed.guessed))
+        for n, rating in zip(played_on, apply_rules([ratings[n] for n in played_on], given), strict=True):
+            ruled[n] = rating
+    return ruled
+
+
+def _restored(inputs: Sequence[Input], bundles: Sequence[Bundle], **options: Any) -> Rater:
+    for declaration in inputs:
+        register(declaration)
+    return Rater(bundles, **options)
+
+
 @contextmanager
-def _blaming(bundles: Sequence[Bundle]) -> Iterator[None]:
-    """Name the bundles in an error that a manifest, a graph or trees may have caused."""
+def _naming(bundle: Bundle) -> Iterator[None]:
     try:
         yield
-    except (ChessdiffError, OSError, MemoryError):
-        raise
-    except Exception as error:  # onnxruntime's and LightGBM's errors share no narrower base
-        if not bundles:
-            raise
-        folders = " or ".join(str(bundle.folder) for bundle in bundles)
-        raise BundleError(f"cannot run {folders}, which may be altered or too new: {error!r}") from error
+    except GraphError as error:
+        raise BundleError(f"cannot run {bundle.folder}, which may be altered or too new: {error}") from error
 
 
 def _load(bundle: Bundle, threads: int, device: str) -> tuple[NeuralModel | BoostingModel, Sequence[Recipe]]:
     """The model of the bundle's kind, and the recipes whose inputs it rates from."""
-    if bundle.manifest.kind == "boosting":
-        from chessdiff.boosting.model import BoostingModel
+    with _naming(bundle):
+        if bundle.manifest.kind == "boosting":
+            from chessdiff.boosting.model import BoostingModel
 
-        trees = BoostingModel(bundle, threads, device)
-        return trees, trees.recipes
-    model = NeuralModel(bundle, threads, device)
-    return model, [model.recipe]
+            trees = BoostingModel(bundle, threads, device)
+            return trees, trees.recipes
+        model = NeuralModel(bundle, threads, device)
+        return model, [model.recipe]

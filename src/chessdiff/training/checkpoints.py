@@ -20,11 +20,25 @@ class Checkpoints(pl.callbacks.Checkpoint):
     """Keeps one file, rewritten every few minutes and after each epoch, that also holds the best weights.
 
     `identity` is the settings that decide the result. A checkpoint with others is refused. The best weights
-    are those with the lowest value of the metric `monitor`.
+    are those with the lowest value of the metric `monitor`. `trainer` is the settings that may change
+    between one sitting and the next, such as the number of epochs.
     """
 
-    def __init__(self, path: Path, identity: Mapping[str, Any], minutes: float, monitor: str) -> None:
+    def __init__(
+        self,
+        path: Path,
+        identity: Mapping[str, Any],
+        minutes: float,
+        monitor: str,
+        trainer: Mapping[str, Any] | None = None,
+    ) -> None:
         self.path, self.identity, self.minutes, self.monitor = path, dict(identity), minutes, monitor
+        self.trainer = dict(trainer or {})
+        self.earlier: dict[str, Any] = {}
+        """What the checkpoint to resume from holds of this callback."""
+        self.epochs_done = self.steps_done = 0
+        self.stepped = False
+        """Whether this process has trained at all."""
         self.best_score = float("inf")
         self.best_weights: dict[str, torch.Tensor] | None = None
         self.validated_at: int | None = None
@@ -39,22 +53,29 @@ class Checkpoints(pl.callbacks.Checkpoint):
             with zipfile.ZipFile(self.path) as archive:
                 if archive.testzip():  # torch itself loads a file with a flipped bit
                     raise zipfile.BadZipFile
-            saved = torch.load(self.path, map_location="cpu", weights_only=True)["callbacks"][self.state_key]
+            content = torch.load(self.path, map_location="cpu", weights_only=True)
+            saved = content["callbacks"][self.state_key]
+            self.epochs_done, self.steps_done = content["epoch"], content["global_step"]
         except Exception as error:  # torch raises many kinds for a damaged file
             raise SettingError(
                 f"{self.path} is damaged ({type(error).__name__}); delete it to start afresh"
             ) from None
         if saved["format"] != FORMAT:
             raise SettingError(f"{self.path} has format {saved['format']}, but this chessdiff reads {FORMAT}")
-        if changed := [key for key, value in saved["identity"].items() if self.identity.get(key) != value]:
+        self.earlier = saved
+        # The first release's checkpoints have no `trainer`, and know only the settings that it had.
+        keys = {**saved["identity"], **(self.identity if "trainer" in saved else {})}
+        if changed := [key for key in keys if self.identity.get(key) != saved["identity"].get(key)]:
             raise SettingError(
                 f"{self.path} is from a run with other settings ({', '.join(changed)}); give a new output"
             )
         return self.path
 
     def on_train_batch_end(self, trainer: pl.Trainer, *_: Any) -> None:
-        due = time.monotonic() - self._saved_at >= 60 * self.minutes and not trainer.is_last_batch
-        if trainer.strategy.broadcast(due):  # all processes save together, by the first one's clock
+        self.stepped = True
+        due = time.monotonic() - self._saved_at >= 60 * self.minutes or trainer.received_sigterm
+        # All processes save together, by the first one's clock. An epoch's end saves by itself.
+        if trainer.strategy.broadcast(due and not trainer.is_last_batch):
             self._save(trainer)
 
     def on_validation_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
@@ -65,12 +86,14 @@ class Checkpoints(pl.callbacks.Checkpoint):
             self.best_weights = {name: tensor.cpu().clone() for name, tensor in module.state_dict().items()}
 
     def on_train_epoch_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
-        self._save(trainer)
+        if self.stepped:
+            self._save(trainer)
 
     def state_dict(self) -> dict[str, Any]:
         return {
             "format": FORMAT,
             "identity": self.identity,
+            "trainer": self.trainer,
             "mse": self.best_score,
             "weights": self.best_weights,
         }

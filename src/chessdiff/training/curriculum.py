@@ -1,11 +1,12 @@
 """io-chess's curriculum for routed experts, as one run that can be resumed in any phase."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
 from typing import Any
 
+from chessdiff._runtime.settings import Positive
 from chessdiff.errors import SettingError
 from chessdiff.model.pieces import PieceTrunk
 from chessdiff.training.module import RatingModule
@@ -18,13 +19,8 @@ SHARED, SPECIALISING, JOINT = range(3)
 class Curriculum:
     """Each phase's share of the steps, and its peak learning rate as a share of the optimiser's."""
 
-    shares: Sequence[float]
-    rates: Sequence[float]
-
-    def __post_init__(self) -> None:
-        for key, values in vars(self).items():
-            if len(values) != 3 or not all(isinstance(value, int | float) and value > 0 for value in values):
-                raise SettingError(f"curriculum.{key} must be three numbers above 0, not {values}")
+    shares: tuple[Positive, Positive, Positive]
+    rates: tuple[Positive, Positive, Positive]
 
     def phase(self, step: int, steps: int) -> tuple[int, range]:
         """A step's phase, and all the steps of that phase."""

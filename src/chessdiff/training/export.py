@@ -1,23 +1,37 @@
-"""From a trained model to a bundle that rates without torch."""
+"""From a trained model to a bundle that rates without torch, and that loads into torch again."""
 
 import io
+import logging
 import warnings
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from chessdiff.bundle import Bundle
-from chessdiff.features.inputs import BOARDS, PLIES, is_per_board
+from chessdiff.errors import SettingError
+from chessdiff.features.inputs import BOARDS, PLIES, Inputs, is_per_board, select
+from chessdiff.features.manifest import GRAPH, KIND, WEIGHTS
 from chessdiff.features.recipe import Recipe
+from chessdiff.model.config import config_of
 from chessdiff.model.embedders import Batch
 from chessdiff.model.rater import RatingModel
-from chessdiff.rating.neural import GRAPH, KIND
+from chessdiff.model.storage import stored_weights
+from chessdiff.rating.graph import Graph, GraphError
 from chessdiff.training.graphs import compacted
 from chessdiff.training.predictions import Predictions
+
+log = logging.getLogger(__name__)
+
+_TRACED, _CHECKED = [0, 1], ([2], [0, 1, 2, 3, 4])  # the example's puzzles to export with, and to check on
+_FIXED_SIZE = (
+    "A module has probably fixed a size while it was traced: write x.shape[0] for len(x), and see "
+    "docs/model.md on what exports"
+)
 
 
 @torch.no_grad()
@@ -38,53 +52,114 @@ def export(
     name: str,
     chances: bool = False,
     training: Mapping[str, Any] | None = None,
+    heads: Collection[str] | None = None,
+    key_moves: Predictions | None = None,
+    files: Mapping[str, bytes] | None = None,
 ) -> Bundle:
     """Write a bundle, its 80% range calibrated on puzzles that the model did not train on.
 
-    `example` is any batch. `chances` says whether the model has learnt each move's chance of being found.
+    `example` is any batch. `heads` names those that were trained; by default they are the themes, and with
+    `chances` each move's chance. `key_moves` calibrates the range of those, and `files` are put in too.
+    Raises `SettingError` if the model does not export faithfully.
     """
+    heads = ["themes"] * bool(model.themes) + ["chances"] * chances if heads is None else sorted(heads)
+    files = {GRAPH: checked_graph(model, heads, example), **(files or {})}
+    manifest = {
+        "recipe": asdict(recipe),
+        "normalisation": {"mean": float(model.mean), "spread": float(model.spread)},
+        "themes": model.themes if "themes" in heads else [],
+        "heads": heads,
+        **calibrations(validation, key_moves),
+    }
+    try:
+        manifest["config"], files[WEIGHTS] = config_of(model), stored_weights(model)
+    except SettingError as error:
+        manifest["why_no_config"] = str(error)
+        log.warning("The bundle will rate, but cannot be trained further: %s", error)
     return Bundle.write(
         folder,
-        {GRAPH: _to_onnx(_Graph(model, chances), example)},
+        files,
         kind=KIND,
         name=name,
-        model={
-            "recipe": asdict(recipe),
-            "normalisation": {"mean": float(model.mean), "spread": float(model.spread)},
-            "calibration": validation.calibration(),
-            "themes": model.themes,
-        },
+        model=manifest,
         training=training or {},
-        scores={"validation": {"puzzles": len(validation.ratings), "mse": round(validation.mse)}},
+        scores=scores(validation, key_moves),
     )
 
 
-class _Graph(nn.Module):
+def calibrations(validation: Predictions, key_moves: Predictions | None) -> dict[str, Any]:
+    """The parts of a manifest that set the ranges."""
+    return {
+        "calibration": validation.calibration(),
+        "key_move_calibration": key_moves and key_moves.calibration(),
+    }
+
+
+def scores(validation: Predictions, key_moves: Predictions | None) -> dict[str, Any]:
+    """A manifest's `scores`."""
+    sets = {"validation": validation, "validation_key_moves": key_moves}
+    return {name: {"puzzles": len(one.ratings), "mse": round(one.mse)} for name, one in sets.items() if one}
+
+
+def checked_graph(model: RatingModel, heads: Collection[str], example: Batch) -> bytes:
+    """The model as ONNX, after comparing that with torch at other batch sizes. Raises `SettingError`."""
+    module, was_training = _Outputs(model, heads), model.training
+    arrays = {name: example[name].numpy() for name in module.inputs}
+    axes = {name: {0: "all_boards" if is_per_board(name) else "puzzles"} for name in module.inputs}
+    axes |= {
+        name: {0: "all_boards" if name in ("chances", "choices") else "puzzles"} for name in module.outputs
+    }
+    try:
+        content = compacted(traced(module.eval(), _tensors(_some(arrays, _TRACED)), module.outputs, axes))
+        graph = Graph(content, threads=1)
+        for puzzles in _CHECKED:
+            _compare(module, graph, _some(arrays, puzzles))
+    except torch.onnx.OnnxExporterError as error:
+        raise SettingError(f"the model cannot be exported to ONNX: {error} See docs/model.md") from error
+    except GraphError as error:
+        raise SettingError(f"the exported model fails on another batch. {_FIXED_SIZE}. ({error})") from error
+    model.train(was_training)
+    return content
+
+
+@torch.no_grad()
+def _compare(module: "_Outputs", graph: Graph, inputs: Inputs) -> None:
+    exported = graph(inputs)
+    for name, expected in zip(module.outputs, module(*_tensors(inputs).values()), strict=True):
+        tolerance = 2e-3 * max(float(expected.abs().max()), 1)
+        found = exported[name]
+        if found.shape != expected.shape or not np.allclose(found, expected.numpy(), 0, tolerance, True):
+            raise SettingError(f"the exported model's {name} is not torch's on another batch. {_FIXED_SIZE}")
+
+
+def _some(inputs: Inputs, puzzles: list[int]) -> Inputs:
+    return select(inputs, np.array(puzzles) % len(inputs[BOARDS]))
+
+
+def _tensors(inputs: Inputs) -> dict[str, Tensor]:
+    return {name: torch.from_numpy(array) for name, array in inputs.items()}
+
+
+class _Outputs(nn.Module):
     """The model with positional inputs, and only the outputs that it has learnt."""
 
-    def __init__(self, model: RatingModel, chances: bool) -> None:
+    def __init__(self, model: RatingModel, heads: Collection[str]) -> None:
         super().__init__()
         self.model = model
         self.inputs = [BOARDS, PLIES, *model.inputs]
-        self.outputs = ["rating", "error"] + ["themes"] * bool(model.themes) + ["chances"] * chances
+        self.outputs = ["rating", "error", "embedding", *heads]
 
     def forward(self, *arrays: Tensor) -> tuple[Tensor, ...]:
         predicted = self.model(dict(zip(self.inputs, arrays, strict=True)))
         outputs = {
             "rating": predicted.rating,
             "error": predicted.log_error.exp(),
+            "embedding": predicted.embedding,
             "themes": predicted.themes.sigmoid(),
             "chances": predicted.chances.sigmoid(),
+            "choices": None if predicted.choices is None else predicted.choices.exp(),
         }
         return tuple(outputs[name] for name in self.outputs)
-
-
-def _to_onnx(graph: _Graph, example: Batch) -> bytes:
-    axes = {name: {0: "all_boards" if is_per_board(name) else "puzzles"} for name in graph.inputs}
-    axes |= {name: {0: "all_boards" if name == "chances" else "puzzles"} for name in graph.outputs}
-    boards = int(example[BOARDS][:2].sum())
-    arrays = {name: example[name][: boards if is_per_board(name) else 2] for name in graph.inputs}
-    return compacted(traced(graph.eval(), arrays, graph.outputs, axes))
 
 
 def traced(

@@ -14,14 +14,21 @@ import pytorch_lightning as pl
 import torch
 from hydra.utils import instantiate
 from omegaconf import DictConfig, OmegaConf
+from pytorch_lightning.utilities.exceptions import SIGTERMException
 from torch import Tensor
 
+from chessdiff._runtime.settings import checked
 from chessdiff.data.dataset import Data
 from chessdiff.errors import SettingError
 from chessdiff.features.recipe import digest
 from chessdiff.model.embedders import Batch
 from chessdiff.training.checkpoints import Checkpoints
 from chessdiff.training.optimizers import Muon
+from chessdiff.training.pretrained import Pretrained, PretrainedSettings
+
+log = logging.getLogger(__name__)
+
+_DISPLAY_ONLY = ("enable_progress_bar", "enable_model_summary", "log_every_n_steps")
 
 
 class TrainingModule(pl.LightningModule):
@@ -43,6 +50,12 @@ class TrainingModule(pl.LightningModule):
 
     def on_train_batch_start(self, batch: Any, batch_idx: int) -> None:
         torch.manual_seed(self.seed * 1_000_003 + self.global_step + (self.global_rank << 40))
+
+    def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
+        if (self.global_step + 1) % self.trainer.log_every_n_steps == 0:  # type: ignore[attr-defined]
+            gradients = [weight.grad for weight in self.parameters() if weight.grad is not None]
+            self.log("train/gradient_norm", torch.nn.utils.get_total_norm(gradients))  # before clipping
+            self.log("train/lr", optimizer.param_groups[0]["lr"])
 
     @abstractmethod
     def errors(self, batch: Batch, index: int) -> Tensor:
@@ -89,42 +102,83 @@ def start(config: DictConfig) -> None:
     pl.seed_everything(config.seed, verbose=False)
 
 
-def fit(config: DictConfig, module: TrainingModule, data: Data, decisive: Sequence[str]) -> pl.Trainer:
+def fit(
+    config: DictConfig,
+    module: TrainingModule,
+    data: Data,
+    decisive: Sequence[str],
+    also: Mapping[str, Any] | None = None,
+) -> pl.Trainer:
     """Train, going on from a checkpoint in `output`, and leave the module on the CPU with its best weights.
 
-    `decisive` names the parts of the config that, with the data and the optimiser, decide the result. With
-    several devices, Lightning here starts the whole command again for each, so the cache is already built.
+    `decisive` names the parts of the config that, with the data and the optimiser, decide the result, as does
+    `also`. With several devices, Lightning here starts the whole command again for each, so the cache is
+    already built. Raises `SystemExit` with 143 on SIGTERM, and `KeyboardInterrupt` on Ctrl-C.
     """
-    identity = _identity(config, data, ["seed", *decisive, "optimizer", "schedule"])
-    checkpoints = Checkpoints(
-        Path(config.output) / "last.ckpt", identity, config.checkpoint_minutes, module.monitor
-    )
+    identity = _identity(config, data, ["seed", *decisive, "optimizer", "schedule"]) | dict(also or {})
+    settings = {key: value for key, value in plain(config.trainer).items() if key not in _DISPLAY_ONLY}
+    path = Path(config.output) / "last.ckpt"
+    checkpoints = Checkpoints(path, identity, config.checkpoint_minutes, module.monitor, settings)
     resumed = checkpoints.to_resume()
-    trainer = _trainer(config, checkpoints, module)
+    pretrained = Pretrained(
+        module, checked(PretrainedSettings, plain(config.pretrained), "pretrained"), config.optimizer.lr
+    )
+    if resumed and "trainer" not in checkpoints.earlier:  # the first release had one rate for all layers
+        pretrained.scale = 1
+    module.uses_every_weight &= not pretrained
+    trainer = _trainer(config, [checkpoints, *[pretrained] * bool(pretrained)], module)
     share = trainer.global_rank, trainer.world_size
-    batches = data.batches(data.train, seed=config.seed, step=lambda: trainer.global_step, share=share)
+    batches = data.batches(
+        data.train + data.copies, seed=config.seed, step=lambda: trainer.global_step, share=share
+    )
     validation = data.batches(data.validation, share=share)
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*(not resumable|LeafSpec|log_every_n_steps|is not empty).*")
+            if checkpoints.epochs_done > (trainer.max_epochs or 0) > 0:  # which Lightning takes for a bug
+                _report_finished(checkpoints)
             trainer.fit(module, batches, validation, ckpt_path=resumed, weights_only=True)
             if checkpoints.validated_at != trainer.global_step:  # `max_steps` ended it within an epoch
                 trainer.validate(module, validation, verbose=False)
+    except SIGTERMException:  # which would exit with 0
+        log.info("Stopped. The same command, with output=%s, goes on from %s", config.output, path)
+        raise SystemExit(143) from None
+    except SystemExit as stop:
+        if isinstance(stop.__context__, KeyboardInterrupt):  # Lightning turns it into exit code 1
+            log.info("Stopped. The same command, with output=%s, goes on from any checkpoint", config.output)
+            raise KeyboardInterrupt from None
+        raise
     finally:
         if isinstance(trainer.logger, pl.loggers.WandbLogger):
             trainer.logger.experiment.finish()  # or the jobs of a sweep would all log to the first one's run
+    if resumed and not checkpoints.stepped:
+        _report_finished(checkpoints)
     module.cpu()
     if checkpoints.best_weights is not None:
         module.load_state_dict(checkpoints.best_weights)
     return trainer
 
 
-def _trainer(config: DictConfig, checkpoints: Checkpoints, module: TrainingModule) -> pl.Trainer:
+def _report_finished(checkpoints: Checkpoints) -> None:
+    """A run that took no step must not pass for one with the new settings."""
+    steps = checkpoints.steps_done
+    earlier, now = checkpoints.earlier.get("trainer", checkpoints.trainer), checkpoints.trainer
+    if changed := [f"trainer.{key}" for key in {**earlier, **now} if earlier.get(key) != now.get(key)]:
+        raise SettingError(
+            f"{checkpoints.path} has taken {steps} steps with other settings ({', '.join(changed)}), "
+            "and these leave none to take; give a new output, or more epochs"
+        )
+    log.info(
+        "This run is already finished, after %d steps. Nothing was trained: the score is its old one", steps
+    )
+
+
+def _trainer(config: DictConfig, callbacks: list[pl.Callback], module: TrainingModule) -> pl.Trainer:
     os.environ.setdefault("WANDB_ERROR_REPORTING", "false")  # or wandb reports errors even when offline
     logging.getLogger("pytorch_lightning.utilities.rank_zero").setLevel(logging.WARNING)
     logger = instantiate(config.logger)
     logger.log_hyperparams(plain(config))
-    settings: dict[str, Any] = {"logger": logger, "callbacks": [checkpoints]}
+    settings: dict[str, Any] = {"logger": logger, "callbacks": callbacks}
     several = config.trainer.devices * config.trainer.get("num_nodes", 1) > 1
     if several and not module.uses_every_weight and "strategy" not in config.trainer:
         settings["strategy"] = "ddp_find_unused_parameters_true"
@@ -138,10 +192,14 @@ def _identity(config: DictConfig, data: Data, keys: Sequence[str]) -> dict[str, 
     content = [
         [
             part.shard.folder.name,
-            zlib.crc32(np.stack([part.ratings, part.aims, part.weights])[:, part.chosen].tobytes()),
+            zlib.crc32(
+                np.stack([part.ratings, part.targets, part.weights, *part.columns.T])[
+                    :, part.chosen
+                ].tobytes()
+            ),
             *map(part.recipe.key, part.recipe.inputs),
         ]
-        for part in data.train
+        for part in data.train + data.copies
     ]
     decisive = dict(_flatten({key: settings[key] for key in keys}))
     return decisive | {"data": digest(content), "data.batch_size": config.data.batch_size}

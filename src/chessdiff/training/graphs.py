@@ -27,7 +27,7 @@ def compacted(content: bytes) -> bytes:
 def summed(contents: Sequence[bytes], weights: Sequence[dict[str, float]]) -> bytes:
     """One graph whose outputs are weighted sums of the given graphs'. Inputs of the same name are shared.
 
-    `weights` has, for each graph, the weight of each output that is kept.
+    `weights` has, for each graph, the weight of each output that is kept. Embeddings are put end to end.
     """
     models = [onnx.load_from_string(content) for content in contents]
     inputs = {value.name: value for model in models for value in model.graph.input}
@@ -45,5 +45,9 @@ def summed(contents: Sequence[bytes], weights: Sequence[dict[str, float]]) -> by
             graph.node.append(helper.make_node("Mul", [f"{n}/{name}", factor.name], [f"{n}/{name}/share"]))
     for name in weights[0]:
         graph.node.append(helper.make_node("Sum", [f"{n}/{name}/share" for n in range(len(models))], [name]))
+    if all("embedding" in [value.name for value in model.graph.output] for model in models):
+        parts = [f"{n}/embedding" for n in range(len(models))]
+        graph.node.append(helper.make_node("Concat", parts, ["embedding"], axis=1))
+        graph.output.append(helper.make_tensor_value_info("embedding", onnx.TensorProto.FLOAT, [None, None]))
     merged = helper.make_model(graph, opset_imports=models[0].opset_import, ir_version=models[0].ir_version)
     return bytes(merged.SerializeToString())

@@ -1,5 +1,6 @@
 """Muon, and learning rate schedules as functions from a step to a share of the peak rate."""
 
+import math
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -60,6 +61,18 @@ def linear_decay(step: int, steps: int, *, warmup: float = 0.03) -> float:
     """Up over the share `warmup` of all steps, then straight down to zero."""
     rise = max(warmup * steps, 1)
     return max(min((step + 1) / rise, (steps - step) / max(steps - rise, 1), 1), 0)
+
+
+def cosine_decay(step: int, steps: int, *, warmup: float = 0.03, floor: float = 0.0) -> float:
+    """Up over the share `warmup` of all steps, then down half a cosine to the share `floor` of the peak."""
+    straight = linear_decay(step, steps, warmup=warmup)
+    rising = step + 1 < warmup * steps
+    return straight if rising else floor + (1 - floor) * (1 - math.cos(math.pi * straight)) / 2
+
+
+def ramp(step: int, steps: int, *, warmup: float = 0.01, start: float = 1.0, end: float = 1.0) -> float:
+    """Up over the share `warmup`, then straight from `start` to `end`: one stage of a longer run."""
+    return min((step + 1) / max(warmup * steps, 1), 1) * (start + (end - start) * min(step / steps, 1))
 
 
 def inverse_sqrt(step: int, steps: int, *, warmup_steps: int = 4000) -> float:

@@ -11,10 +11,11 @@ import torch
 from numpy.typing import NDArray
 
 from chessdiff._runtime.files import atomic_path
+from chessdiff.data.batches import Batches
 from chessdiff.model.embedders import Batch
 from chessdiff.model.rater import RatingModel
 
-VALIDATION, TRAIN = "validation.csv", "train.csv"
+VALIDATION, KEY_MOVES, TRAIN = "validation.csv", "validation-key-moves.csv", "train.csv"
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,13 @@ class Predictions:
         outputs = torch.cat([torch.stack(model(batch)[:2], dim=1) for batch in batches])
         ratings, errors = model.points(outputs[:, 0]), model.spread * outputs[:, 1].exp()
         return cls(ratings.double().numpy(), errors.double().numpy(), actual.astype(float))
+
+    @classmethod
+    def written(cls, model: RatingModel, batches: Batches, target: Path) -> "Predictions":
+        """The same for unshuffled batches of the cache, also written to a file."""
+        predictions = cls.of(model, batches, batches.ratings)
+        predictions.write(target, batches.ids)
+        return predictions
 
     @property
     def mse(self) -> float:

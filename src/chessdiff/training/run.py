@@ -2,24 +2,33 @@
 
 import logging
 import math
+from collections.abc import Collection, Sequence
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import torch
 from hydra.utils import instantiate
 from omegaconf import DictConfig
 
+from chessdiff._runtime.settings import checked
 from chessdiff.bundle import Bundle
-from chessdiff.data.dataset import Data, DataSettings
+from chessdiff.data.batches import TARGETS, count_chosen
+from chessdiff.data.dataset import FEWEST, Data, DataSettings
+from chessdiff.data.leakage import TrainingPositions, chosen_hashes, warn_if_trained_on
 from chessdiff.errors import SettingError
+from chessdiff.features.recipe import CHOICES
+from chessdiff.model.auxiliary import AuxiliaryHeads
 from chessdiff.model.embedders import Batch
-from chessdiff.model.lessons import Lessons
 from chessdiff.model.rater import RatingModel
 from chessdiff.training.curriculum import Curriculum, CurriculumModule
 from chessdiff.training.ensemble import merge_runs
-from chessdiff.training.export import export, round_weights
+from chessdiff.training.export import checked_graph, export, round_weights
 from chessdiff.training.fitting import fit, plain, start
 from chessdiff.training.module import RatingModule
-from chessdiff.training.predictions import TRAIN, VALIDATION, Predictions
+from chessdiff.training.predictions import KEY_MOVES, TRAIN, VALIDATION, Predictions
+from chessdiff.training.stages import train_stages
+from chessdiff.training.teacher import BundleTeacher
 
 log = logging.getLogger(__name__)
 
@@ -34,26 +43,51 @@ def train(config: DictConfig) -> Bundle | None:
     output = Path(config.output)
     output.mkdir(parents=True, exist_ok=True)
     if config.members is not None:
-        return merge_runs(plain(config)["members"], output, config.name)
+        return merge_runs(plain(config)["members"], output, config.name, DataSettings(**plain(config.data)))
+    if config.stages:
+        return train_stages(config, train)
     start(config)
-    model: RatingModel = instantiate(config.model, _convert_="all")
-    data = Data(DataSettings(**plain(config.data)), model)
+    bases = [] if config.init is None else [Bundle.open(str(config.init))]
+    model: RatingModel = (
+        RatingModel.from_bundle(bases[0].folder, metadata=list(config.model.metadata)).train()
+        if bases
+        else instantiate(config.model, _convert_="all")
+    )
+    teacher = BundleTeacher(config.data.teacher, config.data.device) if config.data.teacher else None
+    data = Data(DataSettings(**plain(config.data)), model, model.recipe, teacher)
     if config.cache_only:
         return None
+    for base in bases:
+        warn_if_trained_on(
+            base, chosen_hashes(data.validation), "validation puzzles", "their score is too good"
+        )
 
-    in_order, validation = data.batches(data.train), data.batches(data.validation)
-    sample = next(iter(data.batches(data.train, _SAMPLE, seed=config.seed)))
-    model.prepare(sample, torch.from_numpy(in_order.ratings))
-    trainer = fit(config, _module(config, model, sample), data, ["model", "objective", "curriculum"])
+    sample = next(iter(data.batches(data.train + data.copies, _SAMPLE, seed=config.seed)))
+    if bases:
+        _adapt(model, sample, config.refit_scale)
+    else:
+        ratings = data.batches(data.train).ratings
+        model.prepare(
+            sample, sample[TARGETS] if teacher else torch.from_numpy(ratings)
+        )  # some may be unrated
+    labelled = _labelled_heads(config, model, data)
+    retained = model.trained_heads - labelled if config.objective.retain else frozenset()
+    heads = sorted(labelled | retained)
+    checked_graph(model, heads, sample)  # a model that cannot be exported is not worth training
+    module = _module(config, model, sample, retained)
+    start_from = {"init": bases[0].label if bases else None}
+    trainer = fit(config, module, data, ["model", "objective", "curriculum", "pretrained"], start_from)
     if not trainer.is_global_zero:
         return None
 
     round_weights(model)
-    predictions = Predictions.of(model, validation, validation.ratings)
+    predictions = Predictions.written(model, data.batches(data.validation), output / VALIDATION)
     if not math.isfinite(predictions.mse):
         raise SettingError("training diverged: lower optimizer.lr")
-    predictions.write(output / VALIDATION, validation.ids)
-    training = data.summary() | {"steps": trainer.global_step, "seed": config.seed}
+    key_moves = None
+    if count_chosen(data.validation_key_moves) >= FEWEST:
+        key_moves = Predictions.written(model, data.batches(data.validation_key_moves), output / KEY_MOVES)
+        log.info("Validation MSE on key moves alone %.0f", key_moves.mse)
     bundle = export(
         model,
         data.recipe,
@@ -61,28 +95,60 @@ def train(config: DictConfig) -> Bundle | None:
         predictions,
         output / "bundle",
         name=config.name,
-        chances=data.taught,
-        training=training,
+        training=_history(data.summary() | {"steps": trainer.global_step, "seed": config.seed}, bases),
+        heads=heads,
+        key_moves=key_moves,
+        files=TrainingPositions.of(data.positions, bases).file(),
     )
     log.info(
         "Validation MSE %.0f. Use it with: chessdiff rate --model %s FILE", predictions.mse, bundle.folder
     )
     if config.predict_train:
         with trainer.precision_plugin.forward_context():
-            Predictions.of(model, in_order, in_order.ratings).write(output / TRAIN, in_order.ids)
+            Predictions.written(model, data.batches(data.train), output / TRAIN)
     return bundle
 
 
-def _module(config: DictConfig, model: RatingModel, sample: Batch) -> RatingModule:
-    lessons = Lessons(config.data.lessons) if config.data.lessons else None
-    if lessons is not None:
+@torch.no_grad()
+def _adapt(model: RatingModel, sample: Batch, refit_scale: bool) -> None:
+    """Size any new layers, and start from the best straight line through the old ratings to the new."""
+    predicted, targets = model.eval()(sample).rating, sample[TARGETS]
+    model.train()
+    if refit_scale:
+        slope, intercept = np.polyfit(predicted.numpy(), targets.numpy(), 1)
+        model.mean.fill_(float(intercept))
+        model.spread.fill_(max(float(slope), 0.25 * float(targets.std()), 1e-3))
+
+
+def _labelled_heads(config: DictConfig, model: RatingModel, data: Data) -> frozenset[str]:
+    """The heads that have both labels and a weight."""
+    has_labels = {
+        "themes": any((part.themes[part.chosen] > 0).any() for part in data.train),
+        "chances": data.has_maia_targets,
+        "choices": data.has_maia_targets and CHOICES in model.inputs,
+    }
+    return frozenset(head for head, has in has_labels.items() if has and config.objective[head] > 0)
+
+
+def _history(training: dict[str, Any], bases: Sequence[Bundle]) -> dict[str, Any]:
+    """A model has learnt from all that the one it began from had."""
+    for base in bases:
+        training["init"] = {"label": base.label, **base.manifest.training}
+        for key in "files", "splits":
+            training[key] = sorted({*training[key], *base.manifest.training.get(key, ())})
+    return training
+
+
+def _module(config: DictConfig, model: RatingModel, sample: Batch, retained: Collection[str]) -> RatingModule:
+    auxiliary = AuxiliaryHeads(config.data.auxiliary_nets) if config.data.auxiliary_nets else None
+    if auxiliary is not None:
         with torch.no_grad():
             predicted = model(sample)
-            lessons(sample, predicted.boards, predicted.tokens)  # sizes its layers
+            auxiliary(sample, predicted.boards, predicted.tokens)  # sizes its layers
     optimizer, schedule = instantiate(config.optimizer, _convert_="all"), instantiate(config.schedule)
-    arguments = model, lessons, instantiate(config.objective), optimizer, schedule, config.seed
+    arguments = model, auxiliary, instantiate(config.objective), optimizer, schedule, config.seed, retained
     if config.curriculum is not None:
-        return CurriculumModule(Curriculum(**plain(config.curriculum)), *arguments)
-    if "routes/1" in model.inputs:
+        return CurriculumModule(checked(Curriculum, plain(config.curriculum), "curriculum"), *arguments)
+    if "routes/1" in model.inputs and config.init is None:
         raise SettingError("a trunk with experts needs a curriculum: start from experiment=experts")
     return RatingModule(*arguments)

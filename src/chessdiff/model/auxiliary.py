@@ -6,20 +6,20 @@ import torch
 from torch import Tensor, nn
 
 from chessdiff.encoding.pieces import FILES, QUEENSIDE, RANKS
-from chessdiff.features.readout import OPINION
-from chessdiff.features.recipe import lessons_from
+from chessdiff.features.names import OPINION
+from chessdiff.features.recipe import auxiliary_inputs
 from chessdiff.model.embedders import Batch
 from chessdiff.model.layers import Standardise
 
 _HIDDEN = 48
 
 
-class Lessons(nn.Module):
+class AuxiliaryHeads(nn.Module):
     """Predicts each net's opinion, its value included, and its probabilities of its eight likeliest moves."""
 
     def __init__(self, nets: Sequence[str]) -> None:
         super().__init__()
-        self.opinions, self.moves = lessons_from(nets)
+        self.opinions, self.moves = auxiliary_inputs(nets)
         self.scale = Standardise(0.05)
         self.opinion = nn.LazyLinear(len(nets) * len(OPINION))
         self.origin, self.target = nn.LazyLinear(_HIDDEN), nn.LazyLinear(_HIDDEN, bias=False)
@@ -61,3 +61,7 @@ class Lessons(nn.Module):
         hidden = hidden + self.square(target) + self.offset(offset) + self.promotion(moves[..., 2].flatten(1))
         logits: Tensor = (hidden.relu().view(*moves.shape[:3], _HIDDEN) * self.logit).sum(3)
         return logits.float()
+
+
+Lessons = AuxiliaryHeads
+"""The released name."""

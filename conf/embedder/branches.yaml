@@ -1,0 +1,5 @@
+_target_: chessdiff.model.BranchTrunk
+net: ???
+width: ${width}
+hidden: 128
+dropout: 0.1
