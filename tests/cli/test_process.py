@@ -138,3 +138,14 @@ def test_a_closed_pipe_ends_the_workers(tmp_path):
         assert sum("spawn_main" in line for line in group_of(process)) == 2
         process.stdout.close()
         assert_ends_quietly(process, 141)
+
+
+@posix
+def test_workers_do_not_outlive_a_killed_parent(tmp_path):
+    with started("-", "--workers=2", "-o", tmp_path / "out.csv") as process:
+        process.stdin.write(puzzles(CHUNK * POOL_CHUNKS * 2, every=1000))
+        process.stdin.flush()
+        wait_until(Journal(tmp_path / ".out.csv.resume").has_work)
+        assert sum("spawn_main" in line for line in group_of(process)) == 2
+        process.kill()
+        wait_until(lambda: not group_of(process), 60)
