@@ -81,7 +81,7 @@ def test_ratings_are_the_local_ones_though_a_worker_is_killed(dask, tmp_path, mo
     assert local[2].endswith("300 rated, 1 failed\n")
 
     victim, read = dask.workers(2)[0], reading.read_entries
-    monkeypatch.setattr(reading, "read_entries", lambda name, first_move: killing(victim, read(name), 160))
+    monkeypatch.setattr(reading, "read_entries", lambda name, **_: killing(victim, read(name), 160))
     code, rows, messages = rate("in.csv", "--model=mine", "--scheduler", dask.address)
     assert (code, rows) == local[:2]
     assert messages.endswith(local[2])  # Dask warns first if the worker died holding a result

@@ -101,6 +101,7 @@ def test_who_solves_travels_with_the_game(tmp_path, first_move):
         "inputs/study.pgn",
         "inputs/blunder-first.pgn",
         "inputs/windows-database.pgn",
+        "hard-inputs/chesstempo-no-mate.pgn",
         "hard-inputs/letters-french.pgn",
         "hard-inputs/tqu-whole-game.pgn",
     ],

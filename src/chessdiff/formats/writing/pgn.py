@@ -22,7 +22,7 @@ _OUR_SUFFIX = re.compile(r" \(rated -?\d+\)$")
 _LONGEST_NAME = 64  # with the rating, it fits Lichess's name of a chapter
 _DIGITS = "Zero One Two Three Four Five Six Seven Eight Nine".split()  # noqa: SIM905
 _ABOUT_THE_OLD_LINE = {"fen", "setup", "result", "plycount", "tacticline"}
-_RULES_THAT_DO_NOT_TRAVEL = ("flag", "habit")
+_PLAIN_RULES = ("format", "mate", "odd_length", "mark")  # by these, the game alone says who solves
 
 
 def write_pgn(rows: Iterable[Row], file: TextIO) -> None:
@@ -77,7 +77,7 @@ def _own_game(record: Record) -> tuple[dict[str, str], str]:
         others = {name: value for name, value in tags.items() if folded(name) not in _ABOUT_THE_OLD_LINE}
         tags, movetext = _new_game(record, others)
         return tags, movetext if text in ("", "*") else f"{comment(text)}\n{movetext}"
-    if record.rule in _RULES_THAT_DO_NOT_TRAVEL:
+    if record.rule not in _PLAIN_RULES:
         tags = {name: value for name, value in tags.items() if folded(name) != "tacticline"}
         tags["Solver"] = chess.COLOR_NAMES[puzzle.board().turn].title()
         if puzzle.setup:  # the sign that other programs know
