@@ -30,6 +30,7 @@ from chessdiff.cautions import cautions_for
 from chessdiff.encoding.packed import starts_of
 from chessdiff.errors import BundleError, SettingError
 from chessdiff.features.inputs import BOARDS, Inputs
+from chessdiff.features.manifest import Calibration, NeuralManifest
 from chessdiff.features.motifs import MOTIFS
 from chessdiff.features.recipe import HUMAN_MOVES, HUMAN_NET, HUMAN_OPINION, Recipe
 from chessdiff.puzzle import Puzzle
@@ -61,29 +62,12 @@ def require_lightgbm() -> None:
         ) from None
 
 
-class Normalisation(Struct):
-    mean: float
-    spread: float
-
-
-class Calibration(Struct):
-    low: float
-    high: float
-
-
-class BaseManifest(Struct):
-    """What a stack reads of its neural model's manifest."""
-
-    recipe: Recipe
-    normalisation: Normalisation
-
-
 class _Manifest(Struct):
     recipe: Recipe
     groups: list[Group]
     nets: list[str]
     folds: list[str]
-    base: BaseManifest | None
+    base: NeuralManifest | None
     calibration: Calibration
 
     def __post_init__(self) -> None:
@@ -95,7 +79,7 @@ class _Manifest(Struct):
 class Base:
     """The neural model under a stack."""
 
-    def __init__(self, graph: bytes, model: BaseManifest, threads: int, device: str = "cpu") -> None:
+    def __init__(self, graph: bytes, model: NeuralManifest, threads: int, device: str = "cpu") -> None:
         self.recipe, self._scale = model.recipe, model.normalisation
         self._graph = Graph(graph, threads, device)
 

@@ -44,12 +44,12 @@ from chessdiff.bundle import Bundle
 from chessdiff.data.cache import LabelledShard
 from chessdiff.data.dataset import Data, DataSettings, StoredInputs
 from chessdiff.data.labels import expand
-from chessdiff.data.leakage import TrainingPositions, chosen_hashes
+from chessdiff.data.leakage import TrainingPositions
 from chessdiff.evaluation.weighting import trait_inputs
 from chessdiff.features.inputs import Inputs
+from chessdiff.features.manifest import GRAPH, NeuralManifest
 from chessdiff.features.recipe import MAIA2
 from chessdiff.rating.graph import Graph
-from chessdiff.rating.neural import GRAPH
 from chessdiff.training.fitting import plain
 from chessdiff.training.predictions import VALIDATION
 
@@ -84,27 +84,23 @@ class _Run:
         if config.threads:
             torch.set_num_threads(config.threads)
         self.threads = torch.get_num_threads()
-        self.base_bundle: Bundle | None = None
-        self.base: Base | None = None
-        if config.stack:
-            self.base_bundle, self.base = open_base(config.stack, data.use_setup_move, self.threads)
+        self.base = open_base(config.stack, data.use_setup_move) if config.stack else None
         names = self._inputs(self.settings.groups)
         if self.settings.target:
             expand(self.settings.target)  # a mistyped name fails before the cache is built
             names += trait_inputs(self.settings.nets)
-        if self.base and MAIA2 in self.base.recipe.inputs:
+        if self.base and MAIA2 in self.base.model(NeuralManifest).recipe.inputs:
             names.append(MAIA2)  # so that records without the columns are left out
         names = list(dict.fromkeys(names))
         self.data = Data(data, StoredInputs(names))
-        positions = chosen_hashes(self.data.train)
-        if self.base_bundle:
-            warn_if_seen(self.base_bundle, positions, self.data.files)
-        self.positions = TrainingPositions.of(positions, [self.base_bundle] if self.base_bundle else [])
+        if self.base:
+            warn_if_seen(self.base, self.data.positions, self.data.files)
+        self.positions = TrainingPositions.of(self.data.positions, [self.base] if self.base else [])
 
     def prepare(self) -> None:
         """Compute every column and weight."""
         data, settings = self.data, self.settings
-        self.train = Table({}, _joined(data.train, "aims"), _joined(data.train, "weights"))
+        self.train = Table({}, _joined(data.train, "targets"), _joined(data.train, "weights"))
         ratings, target = _joined(data.validation, "ratings"), settings.target
         weights = validation_weights(data, target, settings.nets) if target else np.ones(len(ratings))
         self.validation = Table({}, ratings, weights)
@@ -145,7 +141,7 @@ class _Run:
             **self.positions.file(),
         }
         training: dict[str, Any] = self.data.summary() | {"trees": trees, "seed": self.seed}
-        if base := self.base_bundle:
+        if base := self.base:
             files[BASE_GRAPH] = base.read(GRAPH)
             training["base"] = {"model": base.label, **base.manifest.training}
             training["splits"] = sorted({*training["splits"], *base.manifest.training.get("splits", ())})
@@ -184,7 +180,8 @@ class _Run:
         graphs = [Graph(graph, self.threads) for graph in folds.graphs]
         return {NET_RATING: folds.out_of_fold}, {NET_RATING: fold_ratings(graphs, validation[LAYOUT])}
 
-    def _base_columns(self, base: Base) -> tuple[Columns, Columns]:
+    def _base_columns(self, bundle: Bundle) -> tuple[Columns, Columns]:
+        base = Base(bundle.read(GRAPH), bundle.model(NeuralManifest), self.threads)
         sides = self.data.train, self.data.validation
         train, validation = (
             read_columns(parts, base.recipe, base.columns, self.data.settings.nets, _BASE_BATCH)

@@ -4,25 +4,23 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from chessdiff.boosting.model import Base, BaseManifest
 from chessdiff.bundle import Bundle
 from chessdiff.data.leakage import TrainingPositions, warn_if_trained_on
 from chessdiff.encoding.bitboards import Bits
 from chessdiff.errors import SettingError
-from chessdiff.rating import neural
+from chessdiff.features.manifest import KIND, NeuralManifest
 
 log = logging.getLogger(__name__)
 
 
-def open_base(model: str, use_setup_move: bool, threads: int) -> tuple[Bundle, Base]:
-    """The bundle and its model. Raises `BundleError`, or `SettingError` if trees cannot be stacked on it."""
+def open_base(model: str, use_setup_move: bool) -> Bundle:
+    """Raises `BundleError`, or `SettingError` if trees cannot be stacked on it."""
     bundle = Bundle.open(str(model))
-    if bundle.manifest.kind != neural.KIND:
-        raise SettingError(f"stack must be a {neural.KIND} bundle, but {model} is {bundle.manifest.kind}")
-    base = Base(bundle.read(neural.GRAPH), bundle.model(BaseManifest), threads)
-    if base.recipe.view.use_setup_move != use_setup_move:
+    if bundle.manifest.kind != KIND:
+        raise SettingError(f"stack must be a {KIND} bundle, but {model} is {bundle.manifest.kind}")
+    if bundle.model(NeuralManifest).recipe.view.use_setup_move != use_setup_move:
         raise SettingError(f"to stack on {model}, set data.use_setup_move={not use_setup_move}")
-    return bundle, base
+    return bundle
 
 
 def warn_if_seen(base: Bundle, positions: Bits, files: Sequence[Path]) -> None:

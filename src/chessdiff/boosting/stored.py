@@ -1,15 +1,13 @@
 """Read the cache into columns."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
 
 from chessdiff.boosting.tabular import Columns
-from chessdiff.data.batches import Batches
 from chessdiff.data.cache import SHARD_SIZE, LabelledShard
-from chessdiff.features.inputs import Featurizer, Inputs
+from chessdiff.features.inputs import BOARDS, Featurizer, Inputs, select
 from chessdiff.features.recipe import Recipe
 
 
@@ -21,15 +19,17 @@ def read_columns(
     size: int = SHARD_SIZE,
 ) -> Columns:
     """What `make` gives for the chosen puzzles, in order. What a shard lacks is computed, not stored."""
+    view = recipe.view
     live = cache(lambda names: Featurizer(recipe.with_inputs(names), nets=nets))
 
     def batches() -> Iterator[Inputs]:
         for part in parts:
-            missing = tuple(part.shard.missing(recipe))
-            stored = recipe.with_inputs(name for name in recipe.inputs if name not in missing)
-            if part.chosen.any():
-                for batch in Batches([replace(part, recipe=stored)], stored.inputs, live(missing), size):
-                    yield {name: tensor.numpy() for name, tensor in batch.items()}
+            packed, chosen = part.shard.packed(), np.flatnonzero(part.chosen)
+            missing = recipe.inputs if view.play_on else tuple(part.shard.missing(recipe))  # other lines
+            stored = {name: part.shard.input(recipe, name) for name in recipe.inputs if name not in missing}
+            stored[BOARDS] = view.board_counts(packed)
+            for rows in (chosen[start : start + size] for start in range(0, len(chosen), size)):
+                yield select(stored, rows) | live(missing).from_packed(view.shown(packed[rows]))[0]
 
     # A copy lets go of the larger array that a column may be a view of.
     blocks = [{name: column.copy() for name, column in make(inputs).items()} for inputs in batches()]

@@ -1,18 +1,13 @@
 """Inputs that have a row for each board, rearranged by the ply of the solution."""
 
-from functools import cache
-
-import chess
 import numpy as np
 from numpy.typing import NDArray
 
-from chessdiff.encoding.facts import named_facts
-from chessdiff.encoding.lines import Lines
-from chessdiff.encoding.packed import Packed, starts_of
+from chessdiff.encoding.facts import FACT_NAMES
+from chessdiff.encoding.packed import starts_of
 from chessdiff.features.inputs import BOARDS, PLIES, Inputs
 from chessdiff.features.placement import PLIES_SHOWN
 from chessdiff.features.recipe import View
-from chessdiff.puzzle import Puzzle
 
 FACTS = "move_facts/1"
 
@@ -27,12 +22,6 @@ def by_ply(inputs: Inputs, name: str, view: View, missing: float = np.nan) -> ND
     return rows.transpose(0, 2, 1)
 
 
-@cache
-def fact_names() -> list[str]:
-    """The columns of `move_facts/1`."""
-    return list(named_facts(Lines(Packed.from_puzzles([Puzzle.parse(chess.STARTING_FEN, "e4")]))))
-
-
 def facts_by_ply(inputs: Inputs, view: View, missing: float = np.nan) -> dict[str, NDArray[np.float32]]:
     """Each of the move facts by its name, as [9, puzzles]."""
-    return dict(zip(fact_names(), by_ply(inputs, FACTS, view, missing).transpose(1, 0, 2), strict=True))
+    return dict(zip(FACT_NAMES, by_ply(inputs, FACTS, view, missing).transpose(1, 0, 2), strict=True))
