@@ -72,18 +72,19 @@ PUBLIC = {
         "chessdiff.engines.maia2": "Maia2",
     },
     "Inputs": {
+        "chessdiff.features": "Input Context register declaration_of declarations",
         "chessdiff.features.calibration": "make_recipe",
         "chessdiff.features.inputs": "Featurizer",
     },
     "Torch modules": {
-        "chessdiff.model": "RatingModel Prediction Batch Embedder MoveFacts PieceTrunk FlatTrunk "
-        "SquaresTrunk TrainedTrunk Recurrent Transformer Standardise Lessons piecewise_loss Denoiser "
-        "PositionModel D3PM",
+        "chessdiff.model": "RatingModel Ensemble Prediction Batch Embedder Reading configurable MoveFacts "
+        "PieceTrunk FlatTrunk SquaresTrunk BranchTrunk TrainedTrunk Maia2Trunk Recurrent Transformer "
+        "Standardise AuxiliaryHeads Lessons piecewise_loss stratified_loss Denoiser PositionModel D3PM",
         "chessdiff.model.lc0": "Lc0Net",
     },
     "Training": {
         "chessdiff.training.module": "Objective",
-        "chessdiff.training.optimizers": "Muon linear_decay inverse_sqrt",
+        "chessdiff.training.optimizers": "Muon linear_decay cosine_decay inverse_sqrt ramp",
         "chessdiff.training.predictions": "Predictions",
         "chessdiff.training.export": "export",
     },

@@ -44,6 +44,7 @@ MOVED = {
     "graph_check": "bundle.graph_check",
     "model.denoiser": "compose.generator.denoiser",
     "model.diffusion": "compose.generator.diffusion",
+    "model.lessons": "model.auxiliary",
     "parallel": "_runtime.parallel",
     "rating.boosting": "boosting.model",
     "sampling": "compose.generator.sampling",
