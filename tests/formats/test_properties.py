@@ -19,7 +19,8 @@ from hypothesis import strategies as st
 
 from chessdiff.cautions import MESSAGES
 from chessdiff.errors import FormatError
-from chessdiff.formats.reading import check_entry, entry_of
+from chessdiff.formats.named_rows import read_named_rows
+from chessdiff.formats.reading import check_entry, entry_of, read_records
 from chessdiff.puzzle import Puzzle
 from tests.formats.samples import FEN, game, outcomes, read
 from tests.support import random_puzzles
@@ -173,3 +174,30 @@ def test_checking_never_raises(moves, noise):
     for entry in (entry_of(FEN, moves + noise), entry_of(FEN + noise, moves)):
         record = check_entry(entry)
         assert (record.puzzle is None) != (record.error is None)
+
+
+LOOSE_FILES = {
+    "a list": "".join(f"White to play\n{p.fen}\n{p.san}\n\n" for p in PUZZLES[:3]),
+    "a mark": game('6. Lxf7+ Ke7 {[%tqu "En","?","","","c3d5","",10]} 7. Sd5# *', Solver="White") * 2,
+    "steps": json.dumps(
+        [
+            {"steps": [{"fen": p.setup.fen, "uci": str(p.setup.move)}, {"fen": p.fen, "uci": p.uci}]}
+            for p in SPECIAL
+        ]
+    ),
+    "sides": "id,fen,side,solution\n" + f'a,{FEN},white,"6. С:f7+ Крe7"\n' * 3,
+}
+
+
+@pytest.mark.parametrize("kind", LOOSE_FILES)
+def test_mangled_statements_and_letters_never_crash(kind):
+    data, rng, faults = LOOSE_FILES[kind].encode(), random.Random(kind), 0
+    assert all(record.puzzle for record in read_records(io.BytesIO(data)))
+    for _ in range(80):
+        damaged = mangled(data, rng)
+        try:
+            list(read_named_rows(io.BytesIO(damaged), ["fen"]))
+            faults += any(record.error for record in read_records(io.BytesIO(damaged)))
+        except FormatError:
+            faults += 1
+    assert faults

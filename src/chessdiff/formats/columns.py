@@ -49,6 +49,8 @@ class Layout:
     goals: tuple[int, ...]
     side: int | None
     """The column that names the solver, or the side to move."""
+    has_side: bool
+    """Whether a column has such a name, even if its cells are not understood."""
     is_own: bool
     chances: tuple[int | None, ...] | None
     warnings: tuple[str, ...]
@@ -77,7 +79,7 @@ class Layout:
         )
         if "[" in moves and TAG.search(moves):
             entry = with_game(entry)
-        return entry if self.is_own or (self.side is None and not self.goals) else self._sided(entry, cells)
+        return entry if self.is_own or not (self.has_side or self.goals) else self._sided(entry, cells)
 
     def _sided(self, entry: Entry, cells: Cells) -> Entry:
         """The entry with what its row says of the solver.
@@ -88,13 +90,13 @@ class Layout:
         if solver is None:
             solver = side_in_task(*(cells[place] for place in self.goals))
         first_move = first_move_for(solver, entry.fen, entry.moves)
-        if first_move == "solver":
+        if first_move == "solver" or (solver is None and self.has_side):
             names = set(map(folded, self.names))
             like_lichess = "moves" in names and is_uci_line(entry.moves.strip())
             if names & _ONLY_LICHESS or (like_lichess and "puzzleid" in names):
                 return entry
-            if like_lichess and self.side not in find_names(self.names, "Solver"):
-                return entry.amended(repeats_turn=True)
+            if solver is None or (like_lichess and self.side not in find_names(self.names, "Solver")):
+                return entry.amended(side_unclear=True)
         return entry.amended(stated_first_move=first_move) if first_move else entry
 
 
@@ -148,6 +150,7 @@ def find_layout(names: tuple[str, ...], rows: Sequence[Cells], *, named: bool = 
         _first(find_names(names, "Variant")),
         find_names(names, "Goal"),
         _first([i for i in sides if _names_sides([row[i] for row in rows if row[i].strip()])]),
+        bool(sides),
         _OWN_FIELDS.issubset(names),
         _chances(names),
         ("column_guessed",) if guessed and named and moves in lines else (),

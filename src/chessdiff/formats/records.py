@@ -42,8 +42,8 @@ class Entry:
     """Who moves first, by the format's convention."""
     stated_first_move: FirstMove | None = None
     """Who moves first, by the side that the record names as its solver."""
-    repeats_turn: bool = False
-    """Whether a column names the side to move, in a table that may or may not have Lichess's layout."""
+    side_unclear: bool = False
+    """Whether a column for the side is there, but does not settle who solves."""
     mark: Mark | None = None
     habit: FirstMove | None = None
     """Who moves first in the rest of the file. Set only where the line itself may not tell."""
@@ -69,9 +69,9 @@ class Entry:
         """Everything that decides what `check_entry` makes of this entry, and nothing of where it stands."""
         rules = (self.first_move, self.format_first_move, self.habit, not self.in_table, self.result)
         more = (*rules, self.game, self.best_moves, self.probabilities, self.error)
-        if self.stated_first_move or self.repeats_turn or self.mark:  # caches are keyed by the short forms
+        if self.stated_first_move or self.side_unclear or self.mark:  # caches are keyed by the short forms
             return (
-                f"{self.fen}|{self.moves}\n{(*more, self.stated_first_move, self.repeats_turn, self.mark)!r}"
+                f"{self.fen}|{self.moves}\n{(*more, self.stated_first_move, self.side_unclear, self.mark)!r}"
             )
         return f"{self.fen}|{self.moves}\n{more!r}" if any(more) else f"{self.fen}|{self.moves}"
 

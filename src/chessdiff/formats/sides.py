@@ -8,7 +8,7 @@ import chess
 
 from chessdiff.errors import PuzzleError
 from chessdiff.formats.names import spellings
-from chessdiff.notation import main_line
+from chessdiff.notation import main_line, plain
 from chessdiff.puzzle import FirstMove
 
 _WHITE = "white|wei(?:ß|ss)|blancs?|blancas|bianco|wit|белые|ход белых"
@@ -26,12 +26,12 @@ _SOLVERS = ("player", "solver")
 
 def side_named(cell: str) -> chess.Color | None:
     """The side that a whole cell or tag names, as in ``White`` or ``b``."""
-    return match[1] is not None if (match := _NAME.fullmatch(cell)) else None
+    return match[1] is not None if (match := _NAME.fullmatch(plain(cell))) else None
 
 
 def side_in_task(*texts: str) -> chess.Color | None:
     """The side that titles or comments set to work, as in ``Black to play and win``, if it is only one."""
-    sides = {match[1] is not None for match in _TASK.finditer("\n".join(texts))}
+    sides = {match[1] is not None for match in _TASK.finditer(plain("\n".join(texts)))}
     return sides.pop() if len(sides) == 1 else None
 
 

@@ -75,7 +75,7 @@ def is_doubtful(
     """Whether the record names the other side, or says that the solver loses or plays a mistake."""
     if rule in ("flag", "mark", "format", "mate"):
         return rule == "mate" and first_move == "solver" and entry.stated_first_move == "opponent"
-    if rule == "table" and entry.repeats_turn:
+    if rule == "table" and entry.side_unclear:
         return True
     start = first_move == "opponent"
     is_white = line.board.turn == ((len(line.board.move_stack) - start) % 2 == 0)
