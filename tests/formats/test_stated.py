@@ -77,7 +77,7 @@ def test_a_mate_outranks_words_with_a_warning(tmp_path):
 def test_our_own_pgn_is_not_turned_round_by_its_game_s_players(tmp_path):
     text = game("6. Bxf7+ Ke7 7. Bb3 *", Black="Player", ChessdiffRating="900", ChessdiffKind="allowed")
     [record] = read(tmp_path, "a.pgn", text)
-    assert (record.puzzle.fen, record.entry.column("Kind")) == (FEN, "allowed")
+    assert (record.puzzle.fen, record.entry.columns["ChessdiffKind"]) == (FEN, "allowed")
 
 
 @pytest.mark.parametrize(

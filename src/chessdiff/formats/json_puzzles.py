@@ -51,12 +51,8 @@ def _puzzles(value: Any, key: str) -> Iterator[tuple[str, Any]]:
     """The puzzles in a value, however they are wrapped, each with the key that it stands under."""
     if isinstance(value, dict) and _is_puzzle(value):
         fens = next((value[name] for name in value if name.lower() == "fen"), None)
-        if isinstance(fens, dict):  # a data frame, column by column
-            columns = {name: cells for name, cells in value.items() if isinstance(cells, dict)}
-            yield from (("", {name: cells.get(row) for name, cells in columns.items()}) for row in fens)
-        elif isinstance(fens, list):
-            lists = {name: cells for name, cells in value.items() if isinstance(cells, list)}
-            yield from (("", dict(zip(lists, row, strict=True))) for row in zip_longest(*lists.values()))
+        if isinstance(fens, dict | list):
+            yield from (("", row) for row in frame_rows(value, fens))
         else:
             yield key, value
     elif isinstance(value, dict):
@@ -67,6 +63,16 @@ def _puzzles(value: Any, key: str) -> Iterator[tuple[str, Any]]:
         if any(found):  # then the other items are bad records, and must not go missing
             for item, puzzles in zip(value, found, strict=True):
                 yield from puzzles or [("", item if isinstance(item, dict) else {})]
+
+
+def frame_rows(frame: dict[str, Any], column: dict[str, Any] | list[Any]) -> list[dict[str, Any]]:
+    """The rows of a data frame that was saved column by column, each in the shape of `column`."""
+    columns: dict[str, Any] = {
+        name: cells for name, cells in frame.items() if isinstance(cells, type(column))
+    }
+    if isinstance(column, list):
+        return [dict(zip(columns, row, strict=True)) for row in zip_longest(*columns.values())]
+    return [{name: cells.get(row) for name, cells in columns.items()} for row in column]
 
 
 def _is_puzzle(value: dict[str, Any]) -> bool:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from chessdiff.errors import FormatError
 from chessdiff.formats.binary import parquet_batches, visible_sheets
 from chessdiff.formats.delimited import SEPARATORS, split_rows
-from chessdiff.formats.json_puzzles import scalar_text
+from chessdiff.formats.json_puzzles import frame_rows, scalar_text
 from chessdiff.formats.json_values import BadJson, is_json, json_values
 from chessdiff.formats.names import distinct, folded
 from chessdiff.formats.records import TOO_LARGE
@@ -109,12 +109,8 @@ def _json_rows(line: int, value: Any, wanted: set[str]) -> Iterator[NamedRow]:
         return
     named = [member for name, member in value.items() if folded(name) in wanted]
     inner: list[Any] | None = None
-    if len(named) > 1 and all(isinstance(member, dict) for member in named):
-        columns = {name: cells for name, cells in value.items() if isinstance(cells, dict)}
-        inner = [{name: cells.get(row) for name, cells in columns.items()} for row in named[0]]
-    elif len(named) > 1 and all(isinstance(member, list) for member in named):
-        lists = {name: cells for name, cells in value.items() if isinstance(cells, list)}
-        inner = [dict(zip(lists, row, strict=True)) for row in zip_longest(*lists.values())]
+    if len(named) > 1 and set(map(type, named)) in ({dict}, {list}):
+        inner = frame_rows(value, named[0])
     elif wanted and not named and (wrapped := [item for item in value.values() if isinstance(item, list)]):
         inner = list(chain(*wrapped))
     if inner is None:

@@ -23,8 +23,6 @@ _SPELLINGS = {
     "playerside playas usercolor yourcolor youplay",
     "Side": "sidetomove sidetoplay side tomove toplay turn whosemove whomoves color colour colortomove "
     "colourtomove activecolor playertomove stm amzug trait",
-    "Kind": "kind chessdiffkind",
-    "Game": "game chessdiffgame",
 }
 
 
