@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import chess
 
-_VALUES = {chess.PAWN: 1, chess.KNIGHT: 3, chess.BISHOP: 3, chess.ROOK: 5, chess.QUEEN: 9}
+VALUES = {chess.PAWN: 1, chess.KNIGHT: 3, chess.BISHOP: 3, chess.ROOK: 5, chess.QUEEN: 9}
 _CALM = 3  # plies with no capture, promotion or check: enough for a fork to be cashed in
 _CALM_WITH_CHECKS = 6
 _COUNTS = ["a", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
@@ -26,7 +26,7 @@ class Trade:
     @property
     def balance(self) -> int:
         """The gain in pawns, which is negative for a loss."""
-        return sum(_VALUES[piece] for piece in self.won) - sum(_VALUES[piece] for piece in self.lost)
+        return sum(VALUES[piece] for piece in self.won) - sum(VALUES[piece] for piece in self.lost)
 
     @property
     def spoils(self) -> str:
@@ -99,14 +99,14 @@ def throws_away(board: chess.Board, line: Sequence[chess.Move]) -> bool:
 
 
 def _value(board: chess.Board, square: chess.Square) -> int:
-    return _VALUES.get(board.piece_type_at(square) or chess.KING, 0)
+    return VALUES.get(board.piece_type_at(square) or chess.KING, 0)
 
 
 def _trade(start: chess.Board, end: chess.Board, plies: int) -> Trade:
     us, them = start.turn, not start.turn
     lost: list[chess.PieceType] = []
     won: list[chess.PieceType] = []
-    for piece in reversed(_VALUES):
+    for piece in reversed(VALUES):
         change = len(end.pieces(piece, us)) - len(start.pieces(piece, us))
         change -= len(end.pieces(piece, them)) - len(start.pieces(piece, them))
         (won if change > 0 else lost).extend([piece] * abs(change))
