@@ -54,6 +54,11 @@ def send(page):
     page.locator("#start").wait_for()
 
 
+def open_tools(page):
+    for _ in range(page.locator("#tools details:not([open])").count()):
+        page.locator("#tools details:not([open]) summary").first.click()
+
+
 def shown(page, text):
     page.get_by_text(text, exact=False).first.wait_for()
 
@@ -81,6 +86,7 @@ def test_drop_a_file_then_filter_download_and_reload(browser, client, size):
         assert len(every) == 30
         assert every == sorted(every)
 
+        open_tools(page)
         page.get_by_label("Rating from").fill(str(every[10]))
         page.get_by_label("How many").fill("3")
         shown(page, "Download 3 puzzles")
@@ -109,6 +115,7 @@ def test_users_text_stays_text(browser, client, size):
         for place in "#cards .name", "#failures", "#files", "#problems":
             assert MARKUP in page.locator(place).inner_text()
         assert page.locator("img").count() == 0
+        open_tools(page)
         page.get_by_label("Title").fill(MARKUP)
         assert "<title>&lt;img" in saved(page, "worksheet")[1]
 
@@ -161,6 +168,7 @@ def test_games_become_a_page_to_play(browser):
         assert f"{MARKUP} found it" in page.locator("#cards").inner_text()
         assert page.locator("img").count() == 0
         assert "morphy: " in page.locator("#summary").inner_text()
+        open_tools(page)
         assert "b3b8" in saved(page, "play")[1]
         page.select_option("[name=kind]", "missed")
         page.locator("#cards article", has_text="found it").first.wait_for(state="detached")

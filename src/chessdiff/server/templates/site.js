@@ -199,6 +199,8 @@ $("saving").onsubmit = async (event) => {
   Object.assign(button, { disabled: false, textContent: label });
 };
 
+// On a phone the tools start folded, so that the first board is in sight.
+for (const tool of $("tools").children) tool.open = matchMedia("(min-width: 60em)").matches;
 showMode();
 showFormat();
 show();
