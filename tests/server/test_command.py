@@ -52,6 +52,10 @@ def test_a_port_in_use_is_named(started):
     assert str(port) in result.stderr
 
 
+def test_an_allowed_host_is_a_name(started):
+    assert "chess.example.org" in started("--allow-host=https://chess.test/").stderr
+
+
 def test_it_starts_without_stockfish_unless_one_was_named(started, monkeypatch, tmp_path):
     monkeypatch.setenv("CHESSDIFF_STOCKFISH", str(tmp_path / "absent"))
     result = started()

@@ -11,7 +11,9 @@ from tests.server.running import LEGAL, OPERA_GAME, PATIENCE, HeldRater, begun, 
 
 @pytest.fixture(scope="module")
 def small():
-    with running(names=["chess.test"], megabytes=1, puzzles=3, games=2, solved_puzzles=1) as client:
+    with running(
+        names=["chess.test", "localhost"], megabytes=1, puzzles=3, games=2, solved_puzzles=1
+    ) as client:
         yield client
 
 

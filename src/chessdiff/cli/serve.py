@@ -47,9 +47,13 @@ def serve(
     from chessdiff.engines.stockfish import DEFAULT_NODES, find_stockfish
     from chessdiff.rating.rater import Rater
     from chessdiff.server.app import new_app
+    from chessdiff.server.guard import name_in
     from chessdiff.server.listening import address_of, is_public, listen, serve_until_signal
     from chessdiff.server.service import Service
 
+    for name in allow_host or []:
+        if not name_in(name):
+            raise SettingError(f"--allow-host takes a name such as chess.example.org, not {name!r}")
     notes = []
     try:
         program = find_stockfish(stockfish)
@@ -70,7 +74,7 @@ def serve(
         names, public = [host, *(allow_host or [])], is_public(listener)
         if public:
             names += [socket.gethostname(), f"{socket.gethostname()}.local"]
-            notes.append(f"warning: the server has no login: whoever can reach {host} can use it")
+            notes.append("warning: the server has no login, so whoever can reach this machine can use it")
         app = new_app(Service(rater, limits, program, nodes or DEFAULT_NODES), names=names, public=public)
         address = address_of(listener)
         notes.append(f"Serving {rater.name} at {address} (the API is at {address}/docs). Ctrl-C stops it.")

@@ -4,9 +4,7 @@ import asyncio
 from contextlib import aclosing
 from dataclasses import asdict
 from importlib.metadata import version
-from typing import Any
 
-import msgspec
 from fastapi import FastAPI, Request, Response
 from starlette.requests import ClientDisconnect
 
@@ -16,27 +14,18 @@ from chessdiff.compose.kinds import KINDS, is_wanted, parse_kinds
 from chessdiff.compose.player_summary import summarize
 from chessdiff.rating.stream import Result
 from chessdiff.server.messages import answer, decode, read_body
+from chessdiff.server.openapi import Routes
 from chessdiff.server.reading import SOURCE, as_file, at_most, entries_of
 from chessdiff.server.service import Service
-from chessdiff.server.shapes import (
-    EXAMPLES,
-    ExplainRequest,
-    Failure,
-    MineRequest,
-    RateRequest,
-    Results,
-    Tactics,
-)
+from chessdiff.server.shapes import ExplainRequest, MineRequest, RateRequest, Results, Tactics
 
 _SMALL_BODY = 4000  # bytes: reading it takes less than handing it to a thread would
-_COMPONENT = "#/components/schemas/{name}"
 
 
 def add_api(app: FastAPI, service: Service) -> None:
     """Add the routes, and their shapes to the OpenAPI document."""
     limits, release = service.limits, version("chessdiff")
 
-    @app.post("/v1/rate", openapi_extra=_documented(RateRequest, Results))
     async def rate(request: Request) -> Response:
         """Rate puzzles. A bad one has an `error` in its row, and the others are rated all the same."""
         body = await read_body(request, limits)
@@ -53,16 +42,14 @@ def add_api(app: FastAPI, service: Service) -> None:
                     await _check_waiting(request)
         return answer({"results": rows})
 
-    @app.post("/v1/explain", openapi_extra=_documented(ExplainRequest, dict))
     async def explain(request: Request) -> Response:
-        """Say why one puzzle is hard, as `chessdiff explain --format json` does."""
+        """Say why one puzzle is hard. The answer is that of `chessdiff explain --format json`."""
         asked = decode(await read_body(request, limits), ExplainRequest)
         puzzle = {"id": asked.id, "fen": asked.fen, "moves": asked.moves}
         [entry] = await asyncio.to_thread(entries_of, [puzzle], asked.first_move, asked.language, limits)
         result, explanation = await service.explain(entry, asked.player, asked.tried, solve=asked.solve)
         return answer(explanation.to_dict() | {"rating": result.to_dict()})
 
-    @app.post("/v1/mine", openapi_extra=_documented(MineRequest, Tactics))
     async def mine(request: Request) -> Response:
         """Find and rate the tactics in games. A bad game has a row with an `error`. Needs Stockfish."""
         asked = decode(await read_body(request, limits), MineRequest)
@@ -85,8 +72,7 @@ def add_api(app: FastAPI, service: Service) -> None:
             }
         )
 
-    @app.get("/health")
-    async def health() -> Response:
+    async def health(_: Request) -> Response:
         """The model, the limits and the work so far. It answers even when the queues are full."""
         return answer(
             {
@@ -102,34 +88,14 @@ def add_api(app: FastAPI, service: Service) -> None:
             }
         )
 
-    _, schemas = msgspec.json.schema_components(
-        [*EXAMPLES, Results, Tactics, Failure], ref_template=_COMPONENT
-    )
-    app.openapi = lambda: FastAPI.openapi(app) | {"components": {"schemas": schemas}}  # type: ignore[method-assign]
+    routes = Routes(app)
+    routes.add("/v1/rate", rate, RateRequest, Results)
+    routes.add("/v1/explain", explain, ExplainRequest, dict)
+    routes.add("/v1/mine", mine, MineRequest, Tactics)
+    routes.add("/health", health, None, dict)
 
 
 async def _check_waiting(request: Request) -> None:
     """Give up long work whose client has gone."""
     if await request.is_disconnected():
         raise ClientDisconnect
-
-
-def _documented(takes: type, gives: type) -> dict[str, Any]:
-    """A route's part of the OpenAPI document. FastAPI cannot see it, as routes decode their own bodies."""
-
-    def content(shape: type, **more: Any) -> dict[str, Any]:
-        [schema], _ = msgspec.json.schema_components([shape], ref_template=_COMPONENT)
-        return {"content": {"application/json": {"schema": schema, **more}}}
-
-    failures = {
-        "400": "The body is not JSON, or the Host header is not this server's.",
-        "413": "The request is past a limit. /health lists them.",
-        "422": "The request makes no sense.",
-        "429": "The queue is full. Try again after `Retry-After` seconds.",
-        "503": "This needs Stockfish, and the server has none.",
-    }
-    return {
-        "requestBody": {"required": True, **content(takes, example=EXAMPLES[takes])},
-        "responses": {"200": content(gives)}
-        | {status: {"description": cause, **content(Failure)} for status, cause in failures.items()},
-    }

@@ -24,7 +24,7 @@ class Guard:
     def __init__(self, app: ASGIApp, *, names: Iterable[str], public: bool, requests: Quota) -> None:
         """The server answers to localhost, loopback addresses and `names`; if `public`, to any address."""
         self._app, self._public, self._requests = app, public, requests
-        self._names = {name_in(name) for name in names} - {""}
+        self._names = {name for name in map(name_in, names) if name and not _is_ours(name, public)}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":

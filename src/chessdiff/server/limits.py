@@ -23,6 +23,8 @@ class Limits:
     """In all the requests that are being rated."""
     engine_requests: int = 4
     """Requests that mine, solve or refute at once."""
+    explanations: int = 64
+    """Those that wait for Stockfish at once."""
     downloads: int = 4
     """Files that are being written at once."""
     open_requests: int = 256

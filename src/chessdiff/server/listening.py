@@ -3,6 +3,7 @@
 import ipaddress
 import signal
 import socket
+import sys
 from collections.abc import Callable
 
 import uvicorn
@@ -14,10 +15,15 @@ from chessdiff.errors import SettingError
 def listen(host: str, port: int) -> socket.socket:
     """A listening socket; port 0 is any free one. Raises `SettingError`."""
     try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
     except (OSError, TypeError) as error:  # a name that cannot be encoded is a TypeError
         cause = getattr(error, "strerror", None) or error
         raise SettingError(f"cannot listen there, so choose another --host or --port: {cause}") from None
+    # An answer's body must not wait until its head is acknowledged. Connections inherit this.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def is_public(listener: socket.socket) -> bool:
@@ -40,6 +46,8 @@ def new_server(app: ASGIApp) -> uvicorn.Server:
 def serve_until_signal(app: ASGIApp, listener: socket.socket, on_ready: Callable[[], object]) -> None:
     """Serve until SIGTERM or Ctrl-C, and return once the requests in hand have their answers."""
     server = new_server(app)
+    # Rating lets go of the GIL many times a batch. Beside a busy thread, each would cost it 5 ms by default.
+    sys.setswitchinterval(0.0002)
     # uvicorn raises the signal again when it is done. With its own handler in place, that ends nothing.
     for number in signal.SIGTERM, signal.SIGINT:
         signal.signal(number, server.handle_exit)

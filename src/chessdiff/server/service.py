@@ -17,7 +17,7 @@ from chessdiff.rating.rater import Rater
 from chessdiff.rating.stream import Result, rate_records
 from chessdiff.report.formats import Format, write_as
 from chessdiff.server.batching import Batcher
-from chessdiff.server.engine import EngineThread
+from chessdiff.server.engine import EngineThread, Output
 from chessdiff.server.limits import Limits, Quota, too_many
 
 Step = tuple[int, Sequence[Result]]
@@ -41,6 +41,7 @@ class Service:
         )
         self.queued_puzzles = Quota(limits.queued_puzzles, "puzzles at once")
         self.engine_requests = Quota(limits.engine_requests, "requests for Stockfish at once")
+        self._explanations = Quota(limits.explanations, "explanations at once")
         self._downloads, self._writer = Quota(limits.downloads, "downloads at once"), ThreadPoolExecutor(1)
         self._miner, self._explainer = EngineThread(stockfish, nodes), EngineThread(stockfish, nodes)
 
@@ -69,14 +70,14 @@ class Service:
     ) -> tuple[Result, Explanation]:
         """With Stockfish, wrong moves are refuted. Raises `PuzzleError`, `SettingError` or `EngineError`."""
         if solve:
-            result = await self._explainer.run(lambda engine: self._solved(entry, engine))
+            result = await self._in_explainer(lambda engine: self._solved(entry, engine))
         else:
             [result] = await self.batcher([entry])
         if (rating := result.rating) is None:
             raise PuzzleError((result.record.error or "").removeprefix(f"line {entry.line}: "))
         if tried is None and not (self.has_stockfish and any(rating.temptations)):
             return result, rating.explain(player)
-        return result, await self._explainer.run(
+        return result, await self._in_explainer(
             lambda engine: rating.explain(player, engine=engine, tried=tried)
         )
 
@@ -117,6 +118,10 @@ class Service:
             yield 0, []
             while step := await self._miner.run(lambda _: next(steps, None)):
                 yield step
+
+    async def _in_explainer(self, job: Callable[[Stockfish], Output]) -> Output:
+        with self._explanations.taking():
+            return await self._explainer.run(job)
 
     def _solved(self, entry: Entry, engine: Stockfish) -> Result:
         [result] = rate_records(self.rater, [complete(check_entry(entry), engine)])
