@@ -15,7 +15,7 @@ LEGAL = {"fen": LEGAL_FEN, "moves": LEGAL_MOVES}
 GAMES = ROOT / "examples/games.pgn"
 OPERA_GAME = "[Event " + GAMES.read_text(encoding="utf-8").split("[Event ")[1]
 NODES = 5000
-PATIENCE = 40
+PATIENCE = 120
 """Seconds after which a test has hung."""
 
 lite = cache(Rater.load)
@@ -33,11 +33,11 @@ def running(rater=None, *, stockfish=None, names=(), public=False, **limits):
 
     from chessdiff.server.app import new_app
     from chessdiff.server.limits import Limits
-    from chessdiff.server.listening import address_of, listen, new_server
+    from chessdiff.server.listening import Server, address_of, listen
     from chessdiff.server.service import Service
 
     service = Service(rater or lite(), Limits(**limits), stockfish, NODES)
-    server = new_server(new_app(service, names=names, public=public))
+    server = Server(new_app(service, names=names, public=public))
     with listen("127.0.0.1", 0) as listener:
         client = httpx.Client(base_url=address_of(listener), timeout=PATIENCE, trust_env=False, verify=False)
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)

@@ -90,7 +90,8 @@ def test_a_signal_lets_a_request_finish(ending):
             assert process.wait(PATIENCE) == 0
         finally:
             process.kill()
-        assert process.stderr.read() == ""
+        [said] = process.stderr.readlines()
+    assert "requests in hand" in said
     assert len(rows) == 100
     assert all(row["rating"] for row in rows)
 

@@ -1,15 +1,19 @@
 """The server's socket, and its life from there to a signal."""
 
 import ipaddress
+import logging
 import signal
 import socket
 import sys
 from collections.abc import Callable
+from types import FrameType
 
 import uvicorn
 from starlette.types import ASGIApp
 
 from chessdiff.errors import SettingError
+
+log = logging.getLogger(__name__)
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -38,18 +42,27 @@ def address_of(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def new_server(app: ASGIApp) -> uvicorn.Server:
-    """A server that logs only its faults, and believes no forwarding header."""
-    return uvicorn.Server(uvicorn.Config(app, log_level="warning", access_log=False, proxy_headers=False))
+class Server(uvicorn.Server):
+    """Logs only its faults, believes no forwarding header, and takes a signal for its normal end."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        super().__init__(uvicorn.Config(app, log_level="warning", access_log=False, proxy_headers=False))
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        self.should_exit = True
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # a second Ctrl-C ends the process at once
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        if self.server_state.tasks:
+            log.warning("stopping when the requests in hand are done; Ctrl-C gives them up")
+        await super().shutdown(sockets)
 
 
 def serve_until_signal(app: ASGIApp, listener: socket.socket, on_ready: Callable[[], object]) -> None:
     """Serve until SIGTERM or Ctrl-C, and return once the requests in hand have their answers."""
-    server = new_server(app)
+    server = Server(app)
     # Rating lets go of the GIL many times a batch. Beside a busy thread, each would cost it 5 ms by default.
     sys.setswitchinterval(0.0002)
-    # uvicorn raises the signal again when it is done. With its own handler in place, that ends nothing.
-    for number in signal.SIGTERM, signal.SIGINT:
-        signal.signal(number, server.handle_exit)
-    on_ready()
-    server.run([listener])
+    with server.capture_signals():  # already, as a signal may follow `on_ready` at once
+        on_ready()
+        server.run([listener])

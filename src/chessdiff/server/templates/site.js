@@ -114,6 +114,7 @@ input.onsubmit = async (event) => {
   sending = new AbortController();
   sent = new URLSearchParams(query.has("player") ? { player: query.get("player") } : {});
   filters.reset();
+  $("notes").textContent = "";
   $("results").hidden = $("start").hidden = true;
   $("progress").hidden = false;
   $("progress").scrollIntoView({ block: "nearest" });
