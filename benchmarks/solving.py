@@ -10,37 +10,41 @@ import argparse
 import json
 import math
 import statistics
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 import pyarrow.parquet
 
-from chessdiff.compose.solving import GAP, WINNING, NoPuzzleError, solve
-from chessdiff.engines.stockfish import DEFAULT_NODES, Stockfish, winning_chance
+from chessdiff.compose.ranking import Ranking, rank_ideas
+from chessdiff.compose.solving import NoPuzzleError, is_clear, solve_fully
+from chessdiff.engines.stockfish import DEFAULT_NODES, Choice, Stockfish, winning_chance
 from chessdiff.puzzle import Puzzle
 
 LONGER = 20
+SLIP = 0.15
 
 
-def resumed(path: Path, puzzles: dict[str, Puzzle], work: Callable[[Puzzle], object]) -> dict:
-    """`work` of each puzzle by id, computing only what the file lacks."""
+def resumed(path: Path, tasks: dict, work: Callable) -> dict:
+    """`work` of each task by id, computing only what the file lacks."""
+    path.parent.mkdir(parents=True, exist_ok=True)
     lines = path.read_text().splitlines(keepends=True) if path.exists() else []
     lines = [line for line in lines if line.endswith("\n")]
     done = dict(map(json.loads, lines))
     with path.open("a", buffering=1) as file:
         file.truncate(len("".join(lines)))
-        for id_, puzzle in puzzles.items():
+        for id_, task in tasks.items():
             if id_ not in done:
-                done[id_] = work(puzzle)
+                done[id_] = work(task)
                 print(json.dumps([id_, done[id_]]), file=file)
-    return {id_: done[id_] for id_ in puzzles}
+    return {id_: done[id_] for id_ in tasks}
 
 
-def own_line(puzzle: Puzzle, engine: Stockfish) -> str | None:
+def own_line(puzzle: Puzzle, engine: Stockfish) -> dict | None:
     try:
-        return solve(puzzle.fen, engine).uci
+        solution = solve_fully(puzzle.fen, engine)
     except NoPuzzleError:
         return None
+    return {"moves": solution.puzzle.uci, "warnings": solution.warnings}
 
 
 def steps(puzzle: Puzzle) -> list[str]:
@@ -49,17 +53,34 @@ def steps(puzzle: Puzzle) -> list[str]:
     return [*moves[:-1], "#"] if puzzle.san.endswith("#") else moves
 
 
-def holds(puzzle: Puzzle, engine: Stockfish) -> bool:
-    """Whether a longer search still finds each solver's move the best, winning, and clear of the next."""
+def first_fault(puzzle: Puzzle, warnings: Collection[str], engine: Stockfish) -> str | None:
+    """What a longer search has against the solver's moves, if anything.
+
+    The first must be clear of every other move, as `solve` asks, or else be a mate that has a warning and
+    that no other beats. A later one must not trail the best by as much as `SLIP`.
+    """
     board = puzzle.board()
     for ply, step in enumerate(steps(puzzle)):
+        move = puzzle.moves[ply]
         if ply % 2 == 0 and step != "#" and board.legal_moves.count() > 1:
-            best, second = engine.search(board, count=2, effort=LONGER)
-            lead = winning_chance(best.score) - winning_chance(second.score)
-            if best.move.uci() != step or best.score < WINNING or lead < GAP:
-                return False
-        board.push(puzzle.moves[ply])
-    return True
+            ranking = rank_ideas(board, engine, LONGER) if ply == 0 else None
+            best = ranking.best if ranking else engine.search(board, effort=LONGER)[0]
+            own = best if best.move == move else engine.score_move(board, move, effort=LONGER)
+            if winning_chance(best.score) - winning_chance(own.score) >= SLIP:
+                return f"{board.san(best.move)} is better than {board.san(move)}"
+            if ranking and not stands_out(puzzle, own, ranking, warnings):
+                return f"{board.san(move)} is not clearly the best"
+        board.push(move)
+    return None
+
+
+def stands_out(puzzle: Puzzle, own: Choice, ranking: Ranking, warnings: Collection[str]) -> bool:
+    if puzzle.ending == "mate" and own.score.is_mate() and "slower_wins" in warnings:
+        return own.score >= ranking.best.score
+    is_same_idea = ranking.has_twin and ranking.best.move.to_square == own.move.to_square
+    if is_same_idea and "solution_not_unique" not in warnings:
+        return False
+    return (is_same_idea or ranking.best.move == own.move) and is_clear(puzzle.board(), ranking)
 
 
 def report_share(label: str, outcomes: list[bool]) -> None:
@@ -98,16 +119,21 @@ def main() -> None:
     with Stockfish(nodes=args.nodes) as engine:
         print(f"{engine.name}, {engine.nodes:,} nodes")
         folder = args.results / f"{engine.name}-{engine.nodes}".replace(" ", "-")
-        folder.mkdir(parents=True, exist_ok=True)
-        lines = resumed(folder / "lines.jsonl", lichess, lambda puzzle: own_line(puzzle, engine))
-        ours = {id_: Puzzle.parse(lichess[id_].fen, line) for id_, line in lines.items() if line}
+        lines = resumed(folder / "solutions.jsonl", lichess, lambda puzzle: own_line(puzzle, engine))
+        ours = {id_: Puzzle.parse(lichess[id_].fen, line["moves"]) for id_, line in lines.items() if line}
         both = [(steps(ours[id_]) if id_ in ours else [], steps(puzzle)) for id_, puzzle in lichess.items()]
         report_share("a puzzle", [bool(own) for own, _ in both])
         report_share("Lichess's first move", [own[:1] == theirs[:1] for own, theirs in both])
         report_share("Lichess's whole line", [own == theirs for own, theirs in both])
-        if sample := dict(list(ours.items())[: args.recheck]):
-            held = resumed(folder / "rechecks.jsonl", sample, lambda puzzle: holds(puzzle, engine))
-            report_share(f"fail a search {LONGER} times as long", [not ok for ok in held.values()])
+        report_share(
+            "Lichess's whole line, and on", [own[: len(theirs)] == theirs != own for own, theirs in both]
+        )
+        report_share(
+            "the start of Lichess's line", [[] != own == theirs[: len(own)] != theirs for own, theirs in both]
+        )
+        if sample := {id_: (ours[id_], lines[id_]["warnings"]) for id_ in list(ours)[: args.recheck]}:
+            faults = resumed(folder / "faults.jsonl", sample, lambda line: first_fault(*line, engine))
+            report_share(f"fail a search {LONGER} times as long", [bool(fault) for fault in faults.values()])
     if args.model and ours:
         report_distance(args.model, [(puzzle, lichess[id_]) for id_, puzzle in ours.items()])
 

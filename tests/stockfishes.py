@@ -36,6 +36,24 @@ for line in sys.stdin:
         print({answer!r}, flush=True)
 """
 
+_INFLATED = """#!{python} -IS
+import re, subprocess
+
+for line in subprocess.Popen([{path!r}], stdout=subprocess.PIPE, text=True).stdout:
+    line = re.sub("^id name .*", "id name {name}", line)
+    print(re.sub(r" cp (-?\\d+)", lambda cp: " cp %d" % (int(cp[1]) * {factor}), line), end="", flush=True)
+"""
+
+
+def inflated(folder, path, name, factor):
+    """The real engine under another name, with all its scores multiplied."""
+    if os.name != "posix":
+        pytest.skip("the stand-in engine is a script")
+    script = folder / "inflated"
+    script.write_text(_INFLATED.format(python=sys.executable, path=str(path), name=name, factor=factor))
+    script.chmod(0o755)
+    return script
+
 
 def real_stockfish(**options):
     try:

@@ -4,9 +4,10 @@ import pytest
 from chessdiff.cautions import MESSAGES
 from chessdiff.compose.completion import complete
 from chessdiff.engines.stockfish import Stockfish
-from chessdiff.formats.reading import check_entry, entry_of
+from chessdiff.formats.reading import check_entry, entry_of, read_entries
 from chessdiff.formats.records import Entry, Record
 from chessdiff.puzzle import Puzzle
+from tests.compose.test_solving import MORPHY, PERPETUAL, SKEWER
 from tests.stockfishes import StandIn, real_stockfish
 from tests.support import LEGAL_FEN, LEGAL_MOVES
 
@@ -69,7 +70,7 @@ def test_a_long_line_is_cut_and_keeps_its_own_defence(engine):
         (LEGAL_FEN, "Kxd1", "solution_wrong"),
         (FORK, "Nc7+ Kd7 Nb5", "solution_wrong"),
         ("4k3/8/8/8/8/8/8/QQ2K3 w - - 0 1", "Qb7 Kf8 Qh8#", "solution_not_unique"),
-        ("4k3/8/8/8/8/8/8/QQ2K3 w - - 0 1", "Kd2", "solution_not_unique"),
+        ("rnb1kbnr/pppppppp/8/8/8/8/PPPPPPPP/RNBQKBNR w KQkq - 0 1", "e4 e5 Nf3", "solution_not_unique"),
         (chess.STARTING_FEN, "e4 e5 Nf3", "unverified"),
     ],
 )
@@ -78,6 +79,35 @@ def test_a_doubtful_line_is_flagged_and_kept(engine, fen, moves, code):
     record = complete(given, engine)
     assert (record.puzzle, record.warnings) == (given.puzzle, ("several_best_moves", code))
     assert code in MESSAGES
+
+
+def test_a_given_line_keeps_the_capture_that_it_was_played_for(engine):
+    given = record_of(SKEWER, "Bf3+ Kd4 Bxb7")
+    assert complete(given, engine).puzzle == given.puzzle
+    assert complete(record_of(SKEWER, "Bf3+"), engine).puzzle.uci.endswith("f3b7")
+
+
+def test_a_given_save_is_verified(engine):
+    warnings = complete(record_of(PERPETUAL, "Qe8+ Kh7 Qh5+"), engine).warnings
+    assert "save" in warnings
+    assert "unverified" not in warnings
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.pgn", '[Termination "mate in 2"]\n[FEN "{fen}"]\n\n*\n'),
+        ("a.csv", "FEN,Goal\n{fen},mate in 2\n"),
+        ("a.epd", "{epd} dm 2;\n"),
+    ],
+)
+def test_a_stated_goal_is_followed(engine, tmp_path, name, text):
+    warnings = []
+    for fen in MORPHY, FORK:
+        (tmp_path / name).write_text(text.format(fen=fen, epd=chess.Board(fen).epd()))
+        [entry] = read_entries(tmp_path / name)
+        warnings.append(complete(check_entry(entry), engine).warnings)
+    assert warnings == [("solved", "slower_wins"), ("solved", "goal_not_met")]
 
 
 def test_an_engine_that_keeps_crashing_fails_one_record(tmp_path):

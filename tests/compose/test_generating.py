@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 from chessdiff import Rater, read_puzzles
 from chessdiff.cli.main import app
-from chessdiff.compose import generate, solve
+from chessdiff.compose import generate, solve, solve_fully
 from chessdiff.compose.generator import generating
 from chessdiff.compose.generator.sampling import Sampler
 from chessdiff.compose.generator.sifting import is_possible, puzzle_in
@@ -215,3 +215,22 @@ def test_the_shipped_generator_makes_a_puzzle_without_torch(engine, tmp_path):
     subprocess.run([sys.executable, "-m", "chessdiff", *words], cwd=tmp_path, env=environment, check=True)
     [puzzle] = read_puzzles(tmp_path / "out.csv")
     assert solve(puzzle.fen, engine) == puzzle
+
+
+def test_only_puzzles_of_a_theme_are_kept(engine, rater, generator):
+    results = generate(2, engine, themes="mate in 1", generator=generator, rater=rater, variations=0)
+    assert {for_white(result.rating.puzzle) for result in results} == {
+        BACK_RANK.split()[0],
+        SMOTHERED.split()[0],
+    }
+    row = json.loads(run(generator, "--count", 1, "--theme", "smotheredMate", "--format", "jsonl").stdout)
+    assert row["moves"] == "g5f7"
+
+
+def test_a_puzzle_with_a_second_answer_is_not_kept(engine):
+    board = chess.Board("1r4k1/5ppp/8/2r5/8/8/4RPPP/4R1K1 w - -")
+    assert solve(board, engine).ending == "mate"
+    assert puzzle_in(board, engine) is not None
+    skewer = chess.Board("8/3qkb2/8/8/4KB2/5Q2/8/8 b - -")
+    assert "slower_wins" in solve_fully(skewer, engine).warnings
+    assert puzzle_in(skewer, engine) is None

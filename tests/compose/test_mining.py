@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 
 from chessdiff import Rater, read_puzzles
 from chessdiff.cli.mine import mine as mine_command
+from chessdiff.cli.rate import rate as rate_command
 from chessdiff.compose import mine
 from chessdiff.compose.game_files import read_games
 from chessdiff.compose.games import play_through, sides_of, title_of
@@ -33,6 +34,9 @@ def pgn(moves, white="Kermur de Légal", black="Saint Brie", **tags):
 
 FOUND, MISSED, RESIGNED = pgn(f"{TRAP} 6. Bxf7+ Ke7 7. Nd5#"), pgn(f"{TRAP} 6. Kxd1"), pgn(TRAP)
 FOOL = pgn("1. f3 e5 2. g4 Qh4#", "Fool", "Wise")
+HUNG = pgn("1. e4 e5 2. Nf3 Qh4 3. Nxh4")
+RETI = "e4 c6 d4 d5 Nc3 dxe4 Nxe4 Nf6 Qd3 e5 dxe5 Qa5+ Bd2 Qxe5 O-O-O Nxe4 Qd8+ Kxd8 Bg5+"
+BEFORE_THE_SAVE = "q5k1/6p1/8/7Q/8/1r6/6PP/7K b - - 0 1"
 
 
 @pytest.fixture(scope="module")
@@ -72,9 +76,19 @@ def test_a_tactic_is_found_missed_or_never_played(engine, save):
         "last_move": "g4d1",
         "played": "c4f7",
         "found": True,
+        "kind": "found",
+        "point": "mate",
+        "title": "Kermur de Légal - Saint Brie, move 6",
+        "story": "Kermur de Légal found it",
+        "white": "Kermur de Légal",
+        "black": "Saint Brie",
+        "date": None,
+        "move_number": 6,
+        "link": None,
     }
     assert (missed.extra["played"], missed.extra["found"]) == ("e1d1", False)
     assert (resigned.extra["played"], resigned.extra["found"]) == (None, None)
+    assert [result.extra["kind"] for result in (missed, resigned)] == ["missed", "unplayed"]
     assert (found.record.puzzle.fen, found.record.puzzle.uci) == (LEGAL_FEN, "c4f7 e8e7 c3d5")
     assert [result.record.entry.id for result in (found, missed)] == ["week-1-10", "week-2-10"]
     assert found.rating.rating == pytest.approx(Rater.load().rate([found.record.puzzle])[0].rating)
@@ -94,8 +108,73 @@ def test_any_mate_counts_as_found(engine):
         assert tactic.found
 
 
-def test_a_piece_left_hanging_is_no_tactic(engine):
-    assert tactics_in(pgn("1. e4 e5 2. Nf3 Qh4 3. Nxh4"), engine) == []
+def test_a_free_piece_is_a_tactic_but_a_recapture_is_not(engine):
+    [tactic] = tactics_in(HUNG, engine)
+    assert (tactic.puzzle.san, tactic.point, tactic.found) == ("3. Nxh4", "free_piece", True)
+    assert tactics_in(pgn("1. e4 e5 2. d3 d6 3. f4 Nc6 4. fxe5 dxe5 5. d4 Qxd4 6. Qxd4 Nxd4"), engine) == []
+
+
+def test_a_free_piece_counts_in_a_decided_game_and_whichever_piece_takes_it(engine):
+    ahead = pgn("1... Qd4 2. Rxd4", FEN="3q2k1/p4ppp/8/8/8/5N2/PP2QPPP/R2R2K1 b - - 0 1")
+    for game in ahead, ahead.replace("Rxd4", "Nxd4"):
+        [tactic] = tactics_in(game, engine, [chess.WHITE])
+        assert (tactic.puzzle.moves[0].to_square, tactic.found) == (chess.D4, True)
+        assert "solution_not_unique" in tactic.warnings
+
+
+def test_a_piece_that_hangs_for_two_moves_is_one_row(engine):
+    [tactic] = tactics_in(pgn("1. e4 e5 2. Nf3 Qh4 3. d3 d6 4. Nc3"), engine, [chess.WHITE])
+    assert (tactic.ply, tactic.found) == (4, False)
+
+
+@pytest.mark.parametrize("ending", ["Kc7 11. Bd8#", "Ke8 11. Rd8#"])
+def test_one_tactic_is_one_row_whatever_the_defence(engine, ending):
+    tactics = tactics_in(pgn(f"{RETI} {ending}"), engine)
+    assert [tactic.ply for tactic in tactics if tactic.ply >= 16] == [16]
+
+
+def test_a_save_is_a_tactic(engine):
+    [tactic] = tactics_in(pgn("1... Qa2 2. Qe8+ Kh7 3. Qh5+", FEN=BEFORE_THE_SAVE), engine, [chess.WHITE])
+    assert (tactic.point, tactic.found, tactic.warnings) == ("save", True, ("save",))
+
+
+def test_what_a_player_allowed_is_solved_from_the_other_side(engine):
+    [result] = mine(HUNG, engine, player="Brie", kinds="allowed")
+    assert result.record.puzzle.san == "3. Nxh4"
+    assert (result.extra["kind"], result.extra["player"]) == ("allowed", "Saint Brie")
+    assert (result.extra["story"], result.extra["move_number"]) == ("Saint Brie allowed it with Qh4", 2)
+    assert list(mine(HUNG, engine, player="Légal", kinds=["allowed", "missed"])) == []
+    assert [result.extra["kind"] for result in mine(HUNG, engine, kinds="found,allowed")] == ["found"]
+
+
+def test_a_players_summary_counts_every_kind_whichever_are_listed(engine, save):
+    games = save(FOUND, MISSED, pgn("1. e4 e5 2. Nf3 Qh4 3. Nxh4", "Other", "Kermur de Légal"))
+    result = run(games, "--player", "Légal", "--kind", "missed", "--format", "jsonl")
+    assert [json.loads(line)["kind"] for line in result.stdout.splitlines()] == ["missed"]
+    assert "Légal: 1 found, 1 missed, 1 allowed" in result.stderr
+    assert "hangingPiece: 0 found, 0 missed, 1 allowed" in result.stderr.partition("Weakest themes:")[2]
+
+
+@pytest.mark.parametrize(
+    ("word", "errors"), [("Z0", []), ("--", []), ("Ke5", ["line 1: illegal move 'Ke5'"])]
+)
+def test_a_game_is_mined_up_to_a_null_or_illegal_move(engine, word, errors):
+    tactic, *rest = mine(pgn(f"{TRAP} 6. Bxf7+ {word} 7. Nd5#"), engine)
+    assert (tactic.extra["ply"], tactic.warnings) == (10, ("game_cut",))
+    assert [result.record.error.partition(" in ")[0] for result in rest] == errors
+
+
+@pytest.mark.parametrize("extension", ["csv", "jsonl", "pgn"])
+def test_a_puzzle_keeps_its_game_and_kind_when_it_is_rated_again(engine, save, tmp_path, extension):
+    games = save(pgn("1. f3 e5 2. g4 Qh4#", "Fool", "Wise", Date="2024.05.01", Link="https://example.org/7"))
+    run(games, "--player", "Fool", "--kind", "allowed", "-o", tmp_path / f"mined.{extension}")
+    app = typer.Typer()
+    app.command()(rate_command)
+    again = CliRunner().invoke(app, [str(tmp_path / f"mined.{extension}"), "--format", "pgn"]).stdout
+    tags = chess.pgn.read_headers(io.StringIO(again))
+    assert tags["Event"] == "Fool - Wise, 2024.05.01, move 2, https://example.org/7"
+    assert [tags[name] for name in ("White", "Black", "Date")] == ["Fool", "Wise", "2024.05.01"]
+    assert (tags["Site"], tags["ChessdiffKind"]) == ("https://example.org/7", "allowed")
 
 
 def test_evals_in_comments_spare_the_engine(engine, save, monkeypatch):
@@ -135,7 +214,7 @@ def test_a_bad_game_is_one_error_among_the_rest(engine, save):
     bad = (
         pgn("1. e4 e5 2. Ke3"),
         pgn("1. e4", Variant="Atomic"),
-        pgn("1. e4 -- 2. d4"),
+        pgn("1. -- e5"),
         pgn("", FEN="8/8 w - -"),
     )
     *errors, good = mine(save(*bad, FOOL), engine)
@@ -201,6 +280,7 @@ def test_exit_codes(engine, save):
     [
         (["--rating", "1500"], SettingError, "a range such as"),
         (["--rating", "1600-1200"], SettingError, "backwards"),
+        (["--kind", "found,lost"], SettingError, "no kind of tactic 'lost'"),
         (["--player", " "], SettingError, "empty"),
         (["absent.pgn"], FormatError, "no such file"),
         (["--stockfish", "absent"], EngineError, "apt install stockfish"),

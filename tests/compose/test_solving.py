@@ -1,15 +1,21 @@
 import chess
 import pytest
 
-from chessdiff.compose import solve
+from chessdiff.compose import solve, solve_fully
 from chessdiff.compose.judging import judge
 from chessdiff.compose.solving import NoPuzzleError
+from chessdiff.engines.stockfish import Stockfish
 from chessdiff.errors import PuzzleError
+from chessdiff.formats.goals import Goal
 from chessdiff.puzzle import Puzzle
-from tests.stockfishes import real_stockfish
+from tests.stockfishes import StandIn, real_stockfish
 from tests.support import LEGAL_FEN, LEGAL_MOVES
 
 FORK = "q3k3/5ppp/8/3N4/8/8/5PPP/2B3K1 w - - 0 1"
+SKEWER = "8/1q3ppp/8/3k4/8/8/P3BPPP/R5K1 w - - 0 1"
+OPERA = "4kb1r/p2n1ppp/4q3/4p1B1/4P3/1Q6/PPP2PPP/2KR4 w k - 0 16"
+MORPHY = "kbK5/pp6/1P6/8/8/8/8/R7 w - - 0 1"
+PERPETUAL = "6k1/6p1/8/7Q/8/1r6/q5PP/7K w - - 0 1"
 
 
 @pytest.fixture(scope="module")
@@ -36,6 +42,60 @@ def test_any_other_line_ends_when_the_win_is_banked(engine):
     assert solve(FORK, engine).uci.split()[::2] == ["d5c7", "c7a8"]
 
 
+def test_a_skewer_does_not_end_on_its_check(engine):
+    solution = solve_fully(SKEWER, engine)
+    assert (solution.puzzle.uci.split()[::2], solution.point) == (["e2f3", "f3b7"], "win")
+
+
+@pytest.mark.parametrize(("fen", "key"), [(OPERA, "16. Qb8+ Nxb8 17. Rd8#"), (MORPHY, "1. Ra6 ")])
+def test_the_shortest_mate_is_played_though_slower_moves_win(engine, fen, key):
+    solution = solve_fully(fen, engine)
+    assert solution.puzzle.san.startswith(key)
+    assert (len(solution.puzzle.moves), solution.point, solution.warnings) == (3, "mate", ("slower_wins",))
+
+
+def test_a_mate_with_two_keys_says_so(engine):
+    solution = solve_fully("4k3/8/8/8/8/8/8/QQ2K3 w - - 0 1", engine)
+    assert (len(solution.puzzle.moves), solution.warnings) == (3, ("several_mates",))
+
+
+def test_a_mate_in_three_is_found_by_an_engine_that_sees_nothing():
+    fen = "r1b1kb1r/pppp1ppp/5q2/4n3/3KP3/2N3PN/PPP4P/R1BQ1B1R b kq - 0 1"
+    with real_stockfish(nodes=1) as engine:
+        assert not engine.search(chess.Board(fen))[0].score.is_mate()
+        assert solve(fen, engine).san == "1... Bc5+ 2. Kxc5 Qb6+ 3. Kd5 Qd6#"
+
+
+def test_a_longer_mate_is_played_to_the_end(engine):
+    puzzle = solve("2r4k/6pp/8/6N1/8/1Q6/6PP/6K1 w - - 0 1", engine)
+    assert puzzle.san == "1. Nf7+ Kg8 2. Nh6+ Kh8 3. Qg8+ Rxg8 4. Nf7#"
+
+
+def test_a_save_is_a_puzzle_with_a_warning(engine):
+    solution = solve_fully(PERPETUAL, engine)
+    assert (solution.puzzle.uci[:4], solution.point, solution.warnings) == ("h5e8", "save", ("save",))
+
+
+def test_a_goal_sets_the_length_and_admits_one_of_several_wins(engine):
+    assert len(solve(FORK, engine, goal=Goal("win", 3)).moves) == 5
+    queen_up = "rnb1kbnr/pppppppp/8/8/8/8/PPPPPPPP/RNBQKBNR w KQkq - 0 1"
+    assert "slower_wins" in solve_fully(queen_up, engine, goal=Goal("win", 1)).warnings
+
+
+def test_a_goal_that_cannot_be_reached_is_named(engine):
+    goal = Goal("mate", 2, text="mate in 2")
+    assert solve_fully(FORK, engine, goal=goal).warnings == ("goal_not_met",)
+    with pytest.raises(NoPuzzleError, match="no way to the goal 'mate in 2'"):
+        solve(chess.STARTING_FEN, engine, goal=goal)
+
+
+def test_a_message_has_the_engines_own_pawns(tmp_path):
+    infos = ["multipv 1 score cp 300 pv e2e4", "multipv 2 score cp 280 pv d2d4"]
+    with Stockfish(StandIn(tmp_path, name="Stockfish 15.1", infos=infos).path) as engine:
+        with pytest.raises(NoPuzzleError, match=r"e4 \(\+3.0\) is not clearly better than d4 \(\+2.8\)"):
+            solve(chess.STARTING_FEN, engine)
+
+
 def test_any_mate_in_one_counts(engine):
     assert solve("6k1/5ppp/8/8/8/8/8/RR4K1 w - - 0 1", engine).uci in ("a1a8", "b1b8")
 
@@ -44,10 +104,10 @@ def test_any_mate_in_one_counts(engine):
     ("fen", "reason"),
     [
         (chess.STARTING_FEN, "no move clearly wins; the best is"),
-        ("4k3/8/8/8/8/8/8/QQ2K3 w - - 0 1", "is not clearly better than"),
+        ("rnb1kbnr/pppppppp/8/8/8/8/PPPPPPPP/RNBQKBNR w KQkq - 0 1", "is not clearly better than"),
         ("R5k1/5ppp/8/8/8/8/8/6K1 b - - 0 1", r"over \(checkmate\)"),
         ("7k/5Q2/8/8/8/8/8/6K1 b - - 0 1", r"over \(stalemate\)"),
-        ("7k/8/8/RR6/8/8/6qP/7K w - - 0 1", "the only legal move"),
+        ("8/4kppp/8/8/8/8/5PqP/R6K w - - 0 1", "the only legal move"),
     ],
 )
 def test_no_puzzle_comes_with_the_reason(engine, fen, reason):

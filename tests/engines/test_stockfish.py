@@ -10,7 +10,7 @@ from chess.engine import Cp, Mate
 from chessdiff.engines.stockfish import Stockfish, find_stockfish, winning_chance
 from chessdiff.engines.stockfish import process as stockfish
 from chessdiff.errors import EngineError, SettingError
-from tests.stockfishes import StandIn, real_stockfish
+from tests.stockfishes import StandIn, inflated, real_stockfish
 from tests.support import LEGAL_FEN
 
 START = chess.Board()
@@ -66,13 +66,22 @@ def test_nodes_must_be_positive():
         ("14.1", 100),
         ("15", 100),
         ("15.1", 174),
-        ("17.1", 174),
-        ("dev-20250101-1a", 174),
     ],
 )
-def test_scores_are_classic_centipawns_in_any_version(tmp_path, version, centipawns):
+def test_scores_are_classic_centipawns_in_the_old_versions(tmp_path, version, centipawns):
     with Stockfish(StandIn(tmp_path, name=f"Stockfish {version}").path) as engine:
         assert engine.search(START)[0].score == Cp(centipawns)
+
+
+@pytest.mark.parametrize("version", ["19", "dev-20260101-1a"])
+def test_a_later_versions_pawn_is_measured(tmp_path, version):
+    board = chess.Board("rnb1kbnr/pppp1ppp/8/4p3/4P2q/5N2/PPPP1PPP/RNBQKB1R w KQkq - 2 3")
+    with real_stockfish(nodes=2_000) as real:
+        with Stockfish(inflated(tmp_path, real.path, f"Stockfish {version}", 1.4), nodes=2_000) as later:
+            [ours], [theirs] = real.search(board), later.search(board)
+        assert theirs.score.score() == pytest.approx(ours.score.score(), rel=0.03)
+        shown = [float(engine.describe(one.score)) for engine, one in ((real, ours), (later, theirs))]
+    assert shown[1] == pytest.approx(1.4 * shown[0], abs=0.15)
 
 
 def test_winning_chances():

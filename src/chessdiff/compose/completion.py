@@ -9,7 +9,7 @@ from chessdiff.compose.judging import Verdict, verdict_on, weigh
 from chessdiff.compose.lines import Continuation, has_won_material, play_on
 from chessdiff.compose.material import WORTH_WINNING, balance, balances
 from chessdiff.compose.ranking import Ranking
-from chessdiff.compose.solving import moves_asked, point_of, reaches, solve_fully
+from chessdiff.compose.solving import mate_to_play, moves_asked, point_of, reaches, solve_fully
 from chessdiff.engines.stockfish import Stockfish
 from chessdiff.errors import EngineError, PuzzleError
 from chessdiff.formats.goals import Goal, goal_of
@@ -60,7 +60,7 @@ def _review(record: Record, puzzle: Puzzle, engine: Stockfish) -> Record:
     if stands and not is_lone_win:
         line = Continuation(puzzle.moves)
     else:
-        mate = key.mate if is_lone_win else check.last_kept.mate
+        mate = mate_to_play(key, goal) if len(kept) == 1 else check.last_kept.mate
         line = play_on(start, kept, engine, mate=mate, moves=moves_asked(goal))
     if not line.moves:
         return _flagged(record, ["unverified"])

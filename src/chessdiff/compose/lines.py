@@ -10,6 +10,8 @@ from chessdiff.compose.material import WORTH_WINNING, balance, balances
 from chessdiff.compose.mates import PROVABLE, mate_in_one, shortest_mate
 from chessdiff.compose.ranking import (
     DOUBT,
+    GAP,
+    GLANCE,
     HOLDING,
     LONG_LOOKS,
     SECOND_LOOK,
@@ -21,20 +23,15 @@ from chessdiff.compose.ranking import (
 )
 from chessdiff.engines.stockfish import Choice, Stockfish, winning_chance
 
-GAP_TO_GO_ON = 0.6
-"""Once the point is made, how far a move must lead the next best to carry the line on."""
+GAP_TO_GO_ON = 0.7
+"""How far a move must lead the next best to carry a line on by that alone. The second move needs `GAP`."""
 
 MOST_PLIES = 33
 
-_NEAR_BEST = 0.05  # a move whose winning chance is this close to the best is as good
-GAP_OPEN = 0.5
-_PLAUSIBLE = 0.15
-GAP1 = 0.6
-NEAR1 = 0.05
-ENOUGH = 0.7
-MATE_LAST = 1
-_DEFENCES = 3
-_HORIZON = 2  # the solver's moves within which material must fall for the line to wait for it
+_DEFENCES = 3  # that are considered
+_NEAR_BEST = 0.05  # a move whose winning chance is this close to the best is as good,
+_PLAUSIBLE = 0.15  # and one this close will do as a defence while the point is still to be made
+_GAP_AT_A_GLANCE = 0.4
 
 
 @dataclass(frozen=True)
@@ -104,68 +101,87 @@ def _last_choice(board: chess.Board) -> int:
 
 def _next_step(start: chess.Board, board: chess.Board, engine: Stockfish, moves: int) -> _Step | None:
     """A good defence and its answer, unless the puzzle is over. A defence with one answer is preferred."""
-    choices = _defences(board, engine)
-    if not choices:
-        return None
     played = (len(board.move_stack) + 1) // 2
+    if _is_over(board) or (played >= moves and _seems_finished(start, board, engine)):
+        return None
+    choices = _defences(board, engine)
     is_open = not has_won_material(start, _after(board, choices[0].move))
-    if not is_open and moves and played >= moves:
+    if not is_open and played >= moves > 0:
         return None
-    gap, margin = (GAP_OPEN, _PLAUSIBLE) if is_open else (GAP_TO_GO_ON, _NEAR_BEST)
-    if not is_open and played == 1:
-        gap, margin = GAP1, NEAR1
-    tried = []
-    for defence in (choice.move for choice in choices if _is_within(margin, choice, choices[0])):
-        after = _after(board, defence)
-        if _is_over(after):
-            continue
-        if mating := mate_in_one(after):
-            return _Step(defence, Choice(mating, Mate(1)))
-        ranking = rank(after, engine)
-        if abs(ranking.lead - gap) < DOUBT:
-            ranking = rank(after, engine, SECOND_LOOK)
-        tried.append((defence, after, ranking))
-        if ranking.lead >= ENOUGH and ranking.rival and not (MATE_LAST and ranking.mate):
-            break
-    if MATE_LAST:
-        tried = [one for one in tried if not one[2].mate] or tried
-    if not tried:
+    gap = GAP if played == 1 else GAP_TO_GO_ON
+    margin = _PLAUSIBLE if is_open or played == 1 else _NEAR_BEST
+    defences = [choice.move for choice in choices if _is_within(margin, choice, choices[0])]
+    if not (answers := _answers(board, defences, engine, gap)):
         return None
-    defence, _, ranking = max(tried, key=lambda one: min(one[2].lead, ENOUGH))
-    if ranking.lead >= gap:
+    defence = max(answers, key=lambda move: min(answers[move].lead, GAP_TO_GO_ON))
+    if answers[defence].lead >= gap:
+        ranking = answers[defence]
         return _Step(defence, ranking.best, can_end=ranking.rival is not None)
-    defence, after, ranking = tried[0]
-    if is_open and (step := _towards_material(start, defence, after, ranking)):
+    defence, ranking = next(iter(answers.items()))
+    if is_open and (step := _towards_material(start, _after(board, defence), ranking)):
         return step
     return _Step(defence, ranking.best, ranking.warnings) if played < moves else None
 
 
-def _towards_material(
-    start: chess.Board, defence: chess.Move, board: chess.Board, ranking: Ranking
-) -> _Step | None:
-    """Of the good answers, the one that soonest wins material and keeps it."""
+def _seems_finished(start: chess.Board, board: chess.Board, engine: Stockfish) -> bool:
+    """Whether material is won, and a glance finds no defence that wins it back or leaves one answer."""
+    if not has_won_material(start, board):
+        return False
+    choices = _defences(board, engine, GLANCE)
+    return all(
+        has_won_material(start, after)
+        and (_is_over(after) or _rank(after, engine, GLANCE).lead < _GAP_AT_A_GLANCE)
+        for after in (_after(board, one.move) for one in choices if _is_within(_NEAR_BEST, one, choices[0]))
+    )
+
+
+def _answers(
+    board: chess.Board, defences: list[chess.Move], engine: Stockfish, gap: float
+) -> dict[chess.Move, Ranking]:
+    """The answers to each defence, until one has a single answer. One that walks into mate is a last resort."""
+    answers = {}
+    for defence in defences:
+        if _is_over(after := _after(board, defence)):
+            continue
+        ranking = _rank(after, engine)
+        if gap - DOUBT < ranking.lead < gap:
+            ranking = _rank(after, engine, SECOND_LOOK)
+        answers[defence] = ranking
+        if ranking.lead >= GAP_TO_GO_ON and ranking.rival and not ranking.mate:
+            break
+    return {defence: ranking for defence, ranking in answers.items() if not ranking.mate} or answers
+
+
+def _towards_material(start: chess.Board, board: chess.Board, ranking: Ranking) -> _Step | None:
+    """After a defence, the good answer that soonest wins material and keeps it, if that is near."""
     if ranking.mate:
-        return _Step(defence, ranking.best, ranking.warnings)
-    wanted = min(balance(one, start.turn) for one in (start, board)) + WORTH_WINNING
-    delays = {}
+        return _Step(board.peek(), ranking.best, ranking.warnings)
+    at_first, now = balance(start, start.turn), balance(board, start.turn)
+    horizon = 2 if len(board.move_stack) == 2 or now < at_first else 1  # in the solver's moves
+    delays = []
     for choice in ranking.best, ranking.rival:
         if choice and _is_within(_NEAR_BEST, choice, ranking.best) and choice.score >= HOLDING:
-            kept = [one >= wanted for one in balances(board, choice.line[: 2 * _HORIZON + 2])]
-            if turns := [turn for turn in range(len(kept[:_HORIZON])) if all(kept[turn:])]:
-                delays[choice] = turns[0]
+            line = choice.line[: 2 * horizon + 2]
+            won = [one >= min(at_first, now) + WORTH_WINNING for one in balances(board, line)]
+            if turns := [turn for turn in range(len(won[:horizon])) if all(won[turn:])]:
+                delays.append((turns[0], choice))
     if not delays:
         return None
-    answer = min(delays, key=delays.__getitem__)
-    return _Step(defence, answer, ranking.warnings, can_end=delays[answer] == 0)
+    delay, answer = min(delays, key=lambda pair: pair[0])
+    return _Step(board.peek(), answer, ranking.warnings, can_end=delay == 0)
 
 
-def _defences(board: chess.Board, engine: Stockfish) -> list[Choice]:
+def _rank(board: chess.Board, engine: Stockfish, effort: float = 1) -> Ranking:
+    """Any mate in one is an answer, so it has no rival."""
+    mating = mate_in_one(board)
+    return Ranking(Choice(mating, Mate(1)), None) if mating else rank(board, engine, effort)
+
+
+def _defences(board: chess.Board, engine: Stockfish, effort: float = 1) -> list[Choice]:
     """The best few, best first. A forced one is not searched, and so has no true score."""
-    if _is_over(board):
-        return []
     if board.legal_moves.count() == 1:
         return [Choice(next(iter(board.legal_moves)), Cp(0))]
-    return engine.search(board, count=_DEFENCES)
+    return engine.search(board, count=_DEFENCES, effort=effort)
 
 
 def _is_within(margin: float, choice: Choice, best: Choice) -> bool:

@@ -15,6 +15,8 @@ HOLDING = Cp(-100)
 GAP = 0.5
 """How far a move's winning chance must lead the next best. Lichess asks 0.7 of a far longer search."""
 
+GLANCE = 1 / 4
+"""The share of an ordinary search that rules out the hopeless."""
 DOUBT = 0.15
 """A lead this close to the bar gets a second look,"""
 SECOND_LOOK = 4

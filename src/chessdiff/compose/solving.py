@@ -74,14 +74,14 @@ def solve_fully(
 
 
 def solution_from(
-    board: chess.Board, ranking: Ranking, engine: Stockfish, goal: Goal | None = None
+    board: chess.Board, ranking: Ranking, engine: Stockfish, goal: Goal | None = None, *, gap: float = GAP
 ) -> Solution:
     """The puzzle that starts with the ranking's best move. Raises `NoPuzzleError` and `EngineError`."""
     key, asked = ranking.best.move, goal is not None and _serves(ranking, goal)
-    stands_out = asked or is_clear(board, ranking)
+    stands_out = asked or is_clear(board, ranking, gap)
     if not (stands_out or ranking.mate):
         raise NoPuzzleError(f"no puzzle: {_why_not(board, ranking, engine, goal)}")
-    line = play_on(board, [key], engine, mate=ranking.mate, moves=moves_asked(goal))
+    line = play_on(board, [key], engine, mate=mate_to_play(ranking, goal), moves=moves_asked(goal))
     if not line.moves:
         raise NoPuzzleError("no puzzle: the only legal move leads to no choice with one right answer")
     puzzle = Puzzle(board, line.moves)
@@ -89,11 +89,13 @@ def solution_from(
         raise NoPuzzleError(f"no puzzle: {_why_not(board, ranking, engine, goal)}")
     point = point_of(board, ranking, puzzle, goal)
     applies = {
-        "solution_not_unique": not (ranking.mate or is_clear(board, ranking) or ranking.warnings),
+        "solution_not_unique": not (ranking.mate or is_clear(board, ranking, gap) or ranking.warnings),
         "save": point == "save",
         "goal_not_met": goal is not None and not reaches(puzzle, ranking.best, goal),
     }
-    warnings = (*ranking.warnings, *line.warnings, *(code for code, holds in applies.items() if holds))
+    # A lead that is enough for the caller makes the rival no second answer.
+    rivals = () if ranking.lead >= gap and not (ranking.has_twin or ranking.mate) else ranking.warnings
+    warnings = (*rivals, *line.warnings, *(code for code, holds in applies.items() if holds))
     return Solution(puzzle, point, tuple(dict.fromkeys(warnings)))
 
 
@@ -105,6 +107,14 @@ def is_clear(board: chess.Board, ranking: Ranking, gap: float = GAP) -> bool:
     if best is None or rival is None:
         return False
     return best - rival >= _FREE_PIECE_LEAD * gap / GAP and takes_free_piece(board, ranking.best.move)
+
+
+def mate_to_play(ranking: Ranking, goal: Goal | None) -> int | None:
+    """The length of the mate that the best move starts. A stated one may be seen only from closer by."""
+    stated = goal.moves if goal and goal.kind == "mate" and (goal.moves or 0) > PROVABLE else None
+    if stated and ranking.best.score >= WINNING:
+        return min(stated, ranking.mate or stated)
+    return ranking.mate
 
 
 def moves_asked(goal: Goal | None) -> int:
@@ -120,12 +130,14 @@ def reaches(puzzle: Puzzle, key: Choice, goal: Goal) -> bool:
 
 
 def _first_moves(board: chess.Board, engine: Stockfish, goal: Goal | None) -> Ranking:
-    """No position is turned down without a second look, and a stated goal gets two more."""
+    """No position is turned down without a second look. A near miss and a stated goal get more."""
     if mating := mate_in_one(board):
         return Ranking(Choice(mating, Mate(1)), None)
     ranking = rank_ideas(board, engine)
     if ranking.lead < GAP + DOUBT or (ranking.mate or 0) > PROVABLE:
         ranking = rank_ideas(board, engine, SECOND_LOOK)
+    if GAP - DOUBT < ranking.lead < GAP and not ranking.mate:
+        ranking = rank_ideas(board, engine, SECOND_LOOK**2)
     ranking = with_shortest_mate(board, ranking)
     for effort in LONG_LOOKS:
         is_disproved = goal and goal.kind == "mate" and goal.moves and goal.moves <= PROVABLE

@@ -12,6 +12,7 @@ from chessdiff.compose.mates import PROVABLE, gives_mate, mate_in_one
 from chessdiff.compose.ranking import (
     DOUBT,
     GAP,
+    GLANCE,
     SECOND_LOOK,
     WINNING,
     Ranking,
@@ -21,15 +22,17 @@ from chessdiff.compose.ranking import (
     with_shortest_mate,
 )
 from chessdiff.compose.solving import NoPuzzleError, Point, Solution, is_clear, solution_from
-from chessdiff.compose.turns import GLANCE, Turn, one_move_earlier, turns_of
+from chessdiff.compose.turns import Turn, one_move_earlier, turns_of
 from chessdiff.engines.stockfish import Choice, Stockfish, winning_chance
 from chessdiff.puzzle import Puzzle
 
-_SWING = 0.5  # how much winning chance the opponent's move must have given away,
+_SWING = 0.45  # how much winning chance the opponent's move must have given away,
 _PIECE_SWING = 250  # or how many centipawns, if it left a piece to be taken
 _HOPELESS = Cp(-150)
 _GAP_AT_A_GLANCE = 0.2
-_GAP_IN_GAMES = 0.55  # above `GAP`, as the few rows near the bar are those that a longer search overturns
+_GAP_OF_LONE_MOVE = 0.55
+_UNDERRATED = 150  # if a search falls this many centipawns short of the game's own score,
+_BENEFIT_OF_DOUBT = 0.08  # its best move need lead by this much less
 
 
 @dataclass(frozen=True)
@@ -108,25 +111,34 @@ def _solution(turn: Turn, engine: Stockfish) -> Solution | None:
     board = turn.board
     if mating := mate_in_one(board):
         return Solution(Puzzle(board, [mating]), "mate")
-    for effort, gap in (GLANCE, _GAP_AT_A_GLANCE), (1, _GAP_IN_GAMES - DOUBT), (SECOND_LOOK, _GAP_IN_GAMES):
+    for effort, bar in (GLANCE, _GAP_AT_A_GLANCE), (1, GAP - DOUBT), (SECOND_LOOK, GAP):
         ranking = _ranking(turn, engine, effort)
-        is_short_mate = (ranking.mate or PROVABLE + 1) <= PROVABLE
-        sees_less = winning_chance(turn.score) - winning_chance(ranking.best.score) >= _SEES_LESS
-        if not (is_short_mate or is_clear(board, ranking, gap) or (sees_less and effort < SECOND_LOOK)):
-            return None
-        if effort == 1 and (is_short_mate or is_clear(board, ranking, _GAP_IN_GAMES + DOUBT)):
+        # The game's own scores may know more than this search does.
+        sees_less = _centipawns(turn.score) - _centipawns(ranking.best.score) >= _UNDERRATED
+        gap = bar - _BENEFIT_OF_DOUBT * sees_less
+        if 0 < (ranking.mate or 0) <= PROVABLE:
+            if effort >= 1:
+                ranking = with_shortest_mate(board, ranking)
+                break
+        elif not is_clear(board, ranking, gap):
+            is_blind = winning_chance(turn.score) - winning_chance(ranking.best.score) >= GAP
+            if effort == SECOND_LOOK or not is_blind:
+                return None
+        elif effort == 1 and is_clear(board, ranking, GAP + DOUBT):
             break
-    if is_short_mate:
-        ranking = with_shortest_mate(board, ranking)
     if "several_mates" in ranking.warnings:
         return None
     try:
-        return solution_from(board, ranking, engine)
+        solution = solution_from(board, ranking, engine, gap=GAP - _BENEFIT_OF_DOUBT * sees_less)
     except NoPuzzleError:
         return None
-
-
-_SEES_LESS = 0.3
+    if len(solution.puzzle.moves) > 1:
+        return solution
+    # No later move bears a lone move out, so it must stand out more, and to a second look.
+    if effort == 1 and not (solution.point == "free_piece" and is_clear(board, ranking, GAP + 2 * DOUBT)):
+        ranking = _ranking(turn, engine, SECOND_LOOK)
+    holds = ranking.best.move == solution.puzzle.moves[0] and is_clear(board, ranking, _GAP_OF_LONE_MOVE)
+    return solution if holds else None
 
 
 def _ranking(turn: Turn, engine: Stockfish, effort: float) -> Ranking:

@@ -8,10 +8,8 @@ import chess
 import chess.pgn
 from chess.engine import Cp, Mate, Score
 
+from chessdiff.compose.ranking import GLANCE
 from chessdiff.engines.stockfish import CURRENT_SCALE, Choice, Stockfish, classic
-
-GLANCE = 1 / 4
-"""The share of an ordinary search that every position gets, unless it has an `[%eval]`."""
 
 _START = chess.Board()
 

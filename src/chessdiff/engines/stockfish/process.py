@@ -9,17 +9,16 @@ import shutil
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
 import chess
 from chess.engine import Cp, Mate, Score
 
+from chessdiff.engines.stockfish.scale import REFERENCE_NODES, measured_scale
 from chessdiff.engines.stockfish.uci import UciProcess
 from chessdiff.errors import EngineError, SettingError
-
-CURRENT_SCALE = 361 / 208
-"""Up to version 15, +1.00 was 208 internal units. 15.1 made it the lead that wins half the games: 361."""
 
 DEFAULT_NODES = 40_000
 USUAL_FOLDERS = ("/usr/games", "/usr/local/bin", "/opt/homebrew/bin", "/snap/bin", "~/.local/bin")
@@ -54,12 +53,6 @@ def winning_chance(score: Score) -> float:
     if centipawns is None:
         return 1.0 if score > Cp(0) else -1.0
     return math.tanh(0.00368208 * centipawns / 2)
-
-
-def centipawn_scale(name: str) -> float:
-    """What turns the centipawns of the engine with this UCI name into classic ones."""
-    version = re.match(r"Stockfish (\d\d?)(?:\.(\d+))?\b", name)
-    return 1.0 if version and (int(version[1]), int(version[2] or 0)) < (15, 1) else CURRENT_SCALE
 
 
 def classic(score: Score, scale: float) -> Score:
@@ -106,7 +99,16 @@ class Stockfish:
         self.timeout = timeout
         self._process = UciProcess(self.path, hash_megabytes=min(max(nodes // _NODES_PER_MEGABYTE, 1), 256))
         self.name = self._process.start(timeout)
-        self.scale = centipawn_scale(self.name)
+
+    @cached_property
+    def scale(self) -> float:
+        """What turns this engine's centipawns into classic ones. Raises `EngineError`."""
+
+        def centipawns(fen: str) -> int | None:
+            report = self._reports(chess.Board(fen), 1, REFERENCE_NODES, ())[0]
+            return int(report["score"]) if report["unit"] == "cp" else None
+
+        return measured_scale(self.name, centipawns)
 
     def search(
         self, board: chess.Board, *, count: int = 1, effort: float = 1, among: Sequence[chess.Move] = ()
@@ -119,17 +121,7 @@ class Stockfish:
         count = min(count, len(among) or board.legal_moves.count())
         if count == 0:
             return []
-        nodes = max(1, round(self.nodes * effort))
-        commands = (
-            f"position fen {board.root().fen()}{_listed('moves', board.move_stack)}\n"
-            f"go nodes {nodes} depth {_MAX_DEPTH}{_listed('searchmoves', among)}"
-        )
-        with suppress(OSError):
-            return self._choices(self._search(commands, count, nodes))
-        try:
-            return self._choices(self._search(commands, count, nodes))
-        except OSError as error:
-            raise EngineError(f"Stockfish crashed or hung twice in {board.fen()}") from error
+        return self._choices(self._reports(board, count, max(1, round(self.nodes * effort)), among))
 
     def score_move(self, board: chess.Board, move: chess.Move, *, effort: float = 1) -> Choice:
         """One legal move's score for the side that plays it, and its line. Raises `EngineError`."""
@@ -150,6 +142,20 @@ class Stockfish:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _reports(
+        self, board: chess.Board, count: int, nodes: int, among: Sequence[chess.Move]
+    ) -> list[dict[str, str]]:
+        commands = (
+            f"position fen {board.root().fen()}{_listed('moves', board.move_stack)}\n"
+            f"go nodes {nodes} depth {_MAX_DEPTH}{_listed('searchmoves', among)}"
+        )
+        with suppress(OSError):
+            return self._search(commands, count, nodes)
+        try:
+            return self._search(commands, count, nodes)
+        except OSError as error:
+            raise EngineError(f"Stockfish crashed or hung twice in {board.fen()}") from error
 
     def _search(self, commands: str, count: int, nodes: int) -> list[dict[str, str]]:
         with self._process.turn(self.timeout + nodes / _SLOWEST_NODES_PER_SECOND):
