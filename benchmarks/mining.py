@@ -44,7 +44,7 @@ def drop_evals(games: dict[str, chess.pgn.Game]) -> None:
 def finds(game: chess.pgn.Game, known: dict[str, str], engine: Stockfish) -> bool:
     """Whether there is a row with the known puzzle's position and first move.
 
-    Neither the other side's tactics nor any move after the solver's answer bears on that, so they are left out.
+    The other side's tactics, and the moves after the solver's answer, do not bear on that and are left out.
     """
     ply, nodes = int(known["Ply"]), list(game.mainline())
     if ply < len(nodes):

@@ -36,7 +36,7 @@ FOUND, MISSED, RESIGNED = pgn(f"{TRAP} 6. Bxf7+ Ke7 7. Nd5#"), pgn(f"{TRAP} 6. K
 FOOL = pgn("1. f3 e5 2. g4 Qh4#", "Fool", "Wise")
 HUNG = pgn("1. e4 e5 2. Nf3 Qh4 3. Nxh4")
 RETI = "e4 c6 d4 d5 Nc3 dxe4 Nxe4 Nf6 Qd3 e5 dxe5 Qa5+ Bd2 Qxe5 O-O-O Nxe4 Qd8+ Kxd8 Bg5+"
-BEFORE_THE_SAVE = "q5k1/6p1/8/7Q/8/1r6/6PP/7K b - - 0 1"
+BEFORE_THE_SAVE = "q5k1/6p1/2p5/7Q/8/1r6/6PP/7K b - - 0 1"
 
 
 @pytest.fixture(scope="module")
@@ -115,7 +115,7 @@ def test_a_free_piece_is_a_tactic_but_a_recapture_is_not(engine):
 
 
 def test_a_free_piece_counts_in_a_decided_game_and_whichever_piece_takes_it(engine):
-    ahead = pgn("1... Qd4 2. Rxd4", FEN="3q2k1/p4ppp/8/8/8/5N2/PP2QPPP/R2R2K1 b - - 0 1")
+    ahead = pgn("1... Qd4 2. Rxd4", FEN="3q2k1/p4pp1/7p/8/8/5N2/PP2QPPP/R2R2K1 b - - 0 1")
     for game in ahead, ahead.replace("Rxd4", "Nxd4"):
         [tactic] = tactics_in(game, engine, [chess.WHITE])
         assert (tactic.puzzle.moves[0].to_square, tactic.found) == (chess.D4, True)

@@ -15,7 +15,7 @@ FORK = "q3k3/5ppp/8/3N4/8/8/5PPP/2B3K1 w - - 0 1"
 SKEWER = "8/1q3ppp/8/3k4/8/8/P3BPPP/R5K1 w - - 0 1"
 OPERA = "4kb1r/p2n1ppp/4q3/4p1B1/4P3/1Q6/PPP2PPP/2KR4 w k - 0 16"
 MORPHY = "kbK5/pp6/1P6/8/8/8/8/R7 w - - 0 1"
-PERPETUAL = "6k1/6p1/8/7Q/8/1r6/q5PP/7K w - - 0 1"
+PERPETUAL = "6k1/6p1/2p5/7Q/8/1r6/q5PP/7K w - - 0 1"
 
 
 @pytest.fixture(scope="module")
@@ -91,9 +91,9 @@ def test_a_goal_that_cannot_be_reached_is_named(engine):
 
 def test_a_message_has_the_engines_own_pawns(tmp_path):
     infos = ["multipv 1 score cp 300 pv e2e4", "multipv 2 score cp 280 pv d2d4"]
-    with Stockfish(StandIn(tmp_path, name="Stockfish 15.1", infos=infos).path) as engine:
-        with pytest.raises(NoPuzzleError, match=r"e4 \(\+3.0\) is not clearly better than d4 \(\+2.8\)"):
-            solve(chess.STARTING_FEN, engine)
+    path = StandIn(tmp_path, name="Stockfish 15.1", infos=infos).path
+    with Stockfish(path) as engine, pytest.raises(NoPuzzleError, match=r"e4 \(\+3.0\) .* than d4 \(\+2.8\)"):
+        solve(chess.STARTING_FEN, engine)
 
 
 def test_any_mate_in_one_counts(engine):

@@ -138,7 +138,7 @@ def _seems_finished(start: chess.Board, board: chess.Board, engine: Stockfish) -
 def _answers(
     board: chess.Board, defences: list[chess.Move], engine: Stockfish, gap: float
 ) -> dict[chess.Move, Ranking]:
-    """The answers to each defence, until one has a single answer. One that walks into mate is a last resort."""
+    """The answers to each defence, until one has a single answer. Walking into mate is a last resort."""
     answers = {}
     for defence in defences:
         if _is_over(after := _after(board, defence)):
