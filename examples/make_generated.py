@@ -17,7 +17,7 @@ import chess
 
 from chessdiff._runtime.files import atomic_path
 from chessdiff.cautions import cautions_for
-from chessdiff.compose.solving import NoPuzzleError, gives_mate, solve
+from chessdiff.compose.solving import NoPuzzleError, gives_mate, solve_fully
 from chessdiff.engines.stockfish import Stockfish
 from chessdiff.puzzle import Puzzle
 from chessdiff.rating.rater import Rater
@@ -128,9 +128,9 @@ def generate(seed: int) -> Iterator[Puzzle]:
         while True:
             for board in candidates(rng):
                 with suppress(NoPuzzleError):
-                    puzzle = solve(board, engine)
-                    if not cautions_for(puzzle):
-                        yield puzzle
+                    solution = solve_fully(board, engine)
+                    if not (solution.warnings or cautions_for(solution.puzzle)):
+                        yield solution.puzzle
 
 
 def main() -> None:

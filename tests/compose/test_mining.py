@@ -115,7 +115,7 @@ def test_a_free_piece_is_a_tactic_but_a_recapture_is_not(engine):
 
 
 def test_a_free_piece_counts_in_a_decided_game_and_whichever_piece_takes_it(engine):
-    ahead = pgn("1... Qd4 2. Rxd4", FEN="3q2k1/p4pp1/7p/8/8/5N2/PP2QPPP/R2R2K1 b - - 0 1")
+    ahead = pgn("1... Qd4 2. Rxd4", FEN="r5k1/p4pp1/1q5p/8/8/5N2/PP2QPPP/R2R2K1 b - - 0 1")
     for game in ahead, ahead.replace("Rxd4", "Nxd4"):
         [tactic] = tactics_in(game, engine, [chess.WHITE])
         assert (tactic.puzzle.moves[0].to_square, tactic.found) == (chess.D4, True)

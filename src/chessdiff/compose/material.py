@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import chess
 
-VALUES = {chess.PAWN: 1, chess.KNIGHT: 3, chess.BISHOP: 3, chess.ROOK: 5, chess.QUEEN: 9}
+from chessdiff.rating.material import VALUES
 
 WORTH_WINNING = 2
 """The least gain that is the point of a tactic: a rook for a minor piece, or a piece for a pawn."""
@@ -31,7 +31,7 @@ def balances(board: chess.Board, line: Sequence[chess.Move]) -> list[int]:
         board.push(move)
         if ply % 2 == 0 or ply == len(line):
             found.append(balance(board, side))
-    return found
+    return found or [balance(board, side)]
 
 
 def takes_free_piece(board: chess.Board, move: chess.Move) -> bool:

@@ -8,7 +8,7 @@ import chess
 from chess.engine import Mate
 
 from chessdiff.compose.lines import play_on
-from chessdiff.compose.material import takes_free_piece
+from chessdiff.compose.material import balances, takes_free_piece
 from chessdiff.compose.mates import PROVABLE, mate_in_one
 from chessdiff.compose.mates import gives_mate as gives_mate
 from chessdiff.compose.ranking import (
@@ -28,10 +28,13 @@ from chessdiff.errors import PuzzleError
 from chessdiff.formats.goals import Goal
 from chessdiff.notation import check_position, parse_fen
 from chessdiff.puzzle import Puzzle
+from chessdiff.rating.material import VALUES
 
 Point = Literal["mate", "win", "free_piece", "save"]
 
-_FREE_PIECE_LEAD = 500  # centipawns: in a game that is decided anyway, chances no longer tell moves apart
+# In a game that is decided anyway, winning chances no longer tell moves apart, and even centipawns shrink.
+_FREE_PIECE_LEAD = 500
+_MAJOR_PIECE_LEAD = 150
 
 
 class NoPuzzleError(PuzzleError):
@@ -101,12 +104,19 @@ def solution_from(
 
 def is_clear(board: chess.Board, ranking: Ranking, gap: float = GAP) -> bool:
     """Whether the best move leads the next by `gap`, or takes a free piece and is far better for it."""
+    best, rival = ranking.best, ranking.rival
     if ranking.lead >= gap:
         return True
-    best, rival = ranking.best.score.score(), ranking.rival and ranking.rival.score.score()
-    if best is None or rival is None:
+    if (
+        rival is None
+        or best.score.is_mate()
+        or rival.score.is_mate()
+        or not takes_free_piece(board, best.move)
+    ):
         return False
-    return best - rival >= _FREE_PIECE_LEAD * gap / GAP and takes_free_piece(board, ranking.best.move)
+    centipawns = best.score.score(mate_score=0) - rival.score.score(mate_score=0)
+    pawns = min(balances(board, best.line[:4])) - max(balances(board, rival.line[:4]))
+    return centipawns >= (_MAJOR_PIECE_LEAD if pawns >= VALUES[chess.ROOK] else _FREE_PIECE_LEAD) * gap / GAP
 
 
 def mate_to_play(ranking: Ranking, goal: Goal | None) -> int | None:

@@ -27,7 +27,7 @@ from chessdiff.engines.stockfish import Choice, Stockfish, winning_chance
 from chessdiff.puzzle import Puzzle
 
 _SWING = 0.45  # how much winning chance the opponent's move must have given away,
-_PIECE_SWING = 250  # or how many centipawns, if it left a piece to be taken
+_PIECE_SWING = 150  # or how many centipawns, if it left a piece to be taken
 _HOPELESS = Cp(-150)
 _GAP_AT_A_GLANCE = 0.2
 _GAP_OF_LONE_MOVE = 0.55
@@ -107,29 +107,15 @@ def _is_candidate(turn: Turn) -> bool:
 
 
 def _solution(turn: Turn, engine: Stockfish) -> Solution | None:
-    """The position's puzzle, if any. Most hold none, so the search grows only while there is hope."""
+    """The position's puzzle, if it has one with a single key."""
     board = turn.board
     if mating := mate_in_one(board):
         return Solution(Puzzle(board, [mating]), "mate")
-    for effort, bar in (GLANCE, _GAP_AT_A_GLANCE), (1, GAP - DOUBT), (SECOND_LOOK, GAP):
-        ranking = _ranking(turn, engine, effort)
-        # The game's own scores may know more than this search does.
-        sees_less = _centipawns(turn.score) - _centipawns(ranking.best.score) >= _UNDERRATED
-        gap = bar - _BENEFIT_OF_DOUBT * sees_less
-        if 0 < (ranking.mate or 0) <= PROVABLE:
-            if effort >= 1:
-                ranking = with_shortest_mate(board, ranking)
-                break
-        elif not is_clear(board, ranking, gap):
-            is_blind = winning_chance(turn.score) - winning_chance(ranking.best.score) >= GAP
-            if effort == SECOND_LOOK or not is_blind:
-                return None
-        elif effort == 1 and is_clear(board, ranking, GAP + DOUBT):
-            break
-    if "several_mates" in ranking.warnings:
+    ranking, effort = _clear_ranking(turn, engine)
+    if ranking is None or "several_mates" in ranking.warnings:
         return None
     try:
-        solution = solution_from(board, ranking, engine, gap=GAP - _BENEFIT_OF_DOUBT * sees_less)
+        solution = solution_from(board, ranking, engine, gap=GAP - _benefit_of_doubt(turn, ranking))
     except NoPuzzleError:
         return None
     if len(solution.puzzle.moves) > 1:
@@ -139,6 +125,30 @@ def _solution(turn: Turn, engine: Stockfish) -> Solution | None:
         ranking = _ranking(turn, engine, SECOND_LOOK)
     holds = ranking.best.move == solution.puzzle.moves[0] and is_clear(board, ranking, _GAP_OF_LONE_MOVE)
     return solution if holds else None
+
+
+def _clear_ranking(turn: Turn, engine: Stockfish) -> tuple[Ranking | None, float]:
+    """A ranking whose best move stands out or soon mates, if any, and the effort that it took.
+
+    Most positions have none, so the search grows only while there is hope.
+    """
+    for effort, gap in (GLANCE, _GAP_AT_A_GLANCE), (1, GAP - DOUBT), (SECOND_LOOK, GAP):
+        ranking = _ranking(turn, engine, effort)
+        if 0 < (ranking.mate or 0) <= PROVABLE:
+            if effort >= 1:
+                return with_shortest_mate(turn.board, ranking), effort
+        elif not is_clear(turn.board, ranking, gap - _benefit_of_doubt(turn, ranking)):
+            if winning_chance(turn.score) - winning_chance(ranking.best.score) < GAP:
+                break  # the search has seen all that the game's scores promise
+        elif effort == SECOND_LOOK or (effort == 1 and is_clear(turn.board, ranking, GAP + DOUBT)):
+            return ranking, effort
+    return None, effort
+
+
+def _benefit_of_doubt(turn: Turn, ranking: Ranking) -> float:
+    """The game's own scores may know more of the best move than a short search does."""
+    is_underrated = _centipawns(turn.score) - _centipawns(ranking.best.score) >= _UNDERRATED
+    return _BENEFIT_OF_DOUBT if is_underrated else 0.0
 
 
 def _ranking(turn: Turn, engine: Stockfish, effort: float) -> Ranking:
