@@ -21,7 +21,15 @@ from chessdiff.rating.rater import Rater
 from tests.rating.test_serving import assert_serves_across_a_fork
 from tests.stockfishes import real_stockfish
 from tests.support import LEGAL_FEN, LEGAL_MOVES, ROOT, random_puzzles, shared
-from tests.training.runs import SMALL, assert_rates_as_trained, configure, read_rows, run, write_rows
+from tests.training.runs import (
+    SMALL,
+    assert_rates_as_trained,
+    configure,
+    lichess_rows,
+    read_rows,
+    run,
+    write_rows,
+)
 
 QUICK = [
     "experiment=boosting",
@@ -142,7 +150,7 @@ def test_a_stack_corrects_its_base_and_carries_it(tmp_path, files, data, net, ca
     trunk = ["+embedder@model.embedders.trunk=squares", f"model.embedders.trunk.net={net}"]
     base = run(tmp_path / "base", "experiment=small", *SMALL, *data, *trunk, "trainer.max_epochs=1")
     stack = boost(tmp_path / "stack", *data, NO_ENGINE, f"stack={base.folder}")
-    assert "a stack trusts it too much" in caplog.text or "trained on 200 of the 200" in caplog.text
+    assert "trained on 200 of the 200 training puzzles" in caplog.text
     assert len(TrainingPositions.read(stack).sample) == 200
     assert stack.manifest.scores["validation"]["mse"] < base.manifest.scores["validation"]["mse"] / 2
     assert stack.manifest.training["base"]["model"] == base.label
@@ -156,6 +164,31 @@ def test_a_stack_corrects_its_base_and_carries_it(tmp_path, files, data, net, ca
         boost(tmp_path / "other", *data, NO_ENGINE, f"stack={stack.folder}")
     base.folder.rename(tmp_path / "gone")
     assert_rates_as_trained(stack, files[1])
+
+
+def test_a_stack_on_a_released_bundle_goes_by_file_names(tmp_path, files, caplog):
+    fixtures = ROOT / "tests/fixtures"
+    settings = [f"data.train={fixtures}/puzzles.csv", f"data.validation={files[1]}", f"data.nets={fixtures}"]
+    stack = boost(tmp_path, *settings, NO_ENGINE, f"stack={fixtures}/neural/1/bundle")
+    assert "was trained on files named puzzles.csv" in caplog.text
+    assert not TrainingPositions.read(stack).complete
+
+
+@pytest.mark.parametrize("base", ["best", "one that plays key moves on"])
+def test_a_stack_rates_as_it_trained_even_key_moves(tmp_path, data, net, base):
+    nets = shared("nets") if base == "best" else net.parent
+    if base != "best":
+        own = [
+            "+embedder@model.embedders.wrong=branches",
+            f"model.embedders.wrong.net={net}",
+            "data.play_on=true",
+        ]
+        base = run(tmp_path / "base", "experiment=small", *SMALL, *data, *own, "trainer.max_epochs=1").folder
+    rows = lichess_rows(80)
+    rows[::2] = [row | {"Moves": " ".join(row["Moves"].split()[:2])} for row in rows[::2]]
+    train, validation = write_rows(tmp_path / "a.csv", rows[:50]), write_rows(tmp_path / "b.csv", rows[50:])
+    settings = [f"data.train={train}", f"data.validation={validation}", f"data.nets={nets}", f"stack={base}"]
+    assert_rates_as_trained(boost(tmp_path, *settings, NO_ENGINE), validation, nets=nets)
 
 
 def test_the_validation_set_is_weighted_towards_the_target(tmp_path, files, data):

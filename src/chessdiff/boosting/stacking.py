@@ -18,7 +18,10 @@ def open_base(model: str, use_setup_move: bool) -> Bundle:
     bundle = Bundle.open(str(model))
     if bundle.manifest.kind != KIND:
         raise SettingError(f"stack must be a {KIND} bundle, but {model} is {bundle.manifest.kind}")
-    if bundle.model(NeuralManifest).recipe.view.use_setup_move != use_setup_move:
+    recipe = bundle.model(NeuralManifest).recipe
+    if recipe.columns:
+        raise SettingError(f"trees cannot be stacked on {model}, which reads the column {recipe.columns[0]}")
+    if recipe.view.use_setup_move != use_setup_move:
         raise SettingError(f"to stack on {model}, set data.use_setup_move={not use_setup_move}")
     return bundle
 
