@@ -19,11 +19,12 @@ from torch import Tensor, nn
 from chessdiff.features.calibration import make_recipe
 from chessdiff.features.inputs import Featurizer
 from chessdiff.formats.reading import read_records
-from chessdiff.model import Batch, MoveFacts, RatingModel, Recurrent
+from chessdiff.model import Batch, MoveFacts, RatingModel, Recurrent, configurable
 from chessdiff.training.export import export
 from chessdiff.training.predictions import Predictions
 
 
+@configurable  # so that its bundle can be loaded into torch again
 class SmallConvolutions(nn.Module):
     """`inputs`, `width` and `cacheable` are all that `chessdiff.model.Embedder` asks of a module."""
 

@@ -3,12 +3,9 @@
 import csv
 import random
 
-from hydra import compose, initialize_config_dir
-
-from chessdiff._runtime.files import shipped
 from chessdiff.formats.reading import read_records
 from chessdiff.rating.rater import Rater
-from chessdiff.training.run import train
+from chessdiff.training.run import load_config, train
 from tests.support import random_puzzles
 
 SMALL = ["width=16", "model.sequence.hidden=16", "model.head=16", "data.batch_size=32"]
@@ -52,8 +49,7 @@ def configure(output, *overrides):
         "data.workers=1",
         "trainer.enable_progress_bar=false",
     ]
-    with initialize_config_dir(str(shipped("conf")), version_base="1.3"):
-        return compose("train", [*common, *overrides])
+    return load_config(*common, *overrides)
 
 
 def run(output, *overrides):

@@ -43,7 +43,8 @@ def options(group):
         *options("sequence"),
         *options("optimizer"),
         "loss=piecewise",
-        "schedule=inverse_sqrt",
+        "loss=stratified",
+        *options("schedule"),
         "data.max_boards=2",
     ],
 )
@@ -52,7 +53,7 @@ def test_each_variant_rates_as_it_trained(tmp_path, files, data, variant):
 
 
 @pytest.mark.parametrize(
-    "experiment", [one for one in options("experiment") if not re.search("boosting|diffusion", one)]
+    "experiment", [one for one in options("experiment") if not re.search("boosting|diffusion|finetune", one)]
 )
 def test_each_experiment_builds_its_model(tmp_path, experiment):
     nets = shared("nets") if experiment.endswith("paper_full") else None
@@ -211,12 +212,14 @@ def test_a_sweep_with_wandb_offline_and_an_embedder_from_outside(tmp_path, files
     environment = os.environ | {"PYTHONPATH": str(ROOT / "examples")}
     subprocess.run([sys.executable, ROOT / "train.py", *sweep], cwd=tmp_path, env=environment, check=True)
     bundles = [Bundle.open(folder) for folder in tmp_path.glob("multirun/*/*/*/bundle")]
-    assert len({bundle.label for bundle in bundles}) == 2
+    assert len({bundle.label.partition("@")[2] for bundle in bundles}) == 2
+    assert {bundle.name for bundle in bundles} == {"small-0", "small-1"}
     for bundle in bundles:
         assert "planes/1" in bundle.manifest.model["recipe"]["inputs"]
         assert_rates_as_trained(bundle, files[1])
         [log] = bundle.folder.parent.glob("wandb/offline-run-*/*.wandb")
         assert b"validation/mse" in log.read_bytes()
+        assert bundle.name.encode() in log.read_bytes()
 
 
 def test_the_example_trains_in_a_plain_loop(tmp_path, files):

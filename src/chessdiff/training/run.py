@@ -1,16 +1,17 @@
 """One training run, from a config to a bundle."""
 
 import logging
-import math
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from hydra import compose, initialize_config_dir
 from hydra.utils import instantiate
 from omegaconf import DictConfig
 
+from chessdiff._runtime.files import shipped
 from chessdiff._runtime.settings import checked
 from chessdiff.bundle import Bundle
 from chessdiff.data.batches import TARGETS, count_chosen
@@ -33,6 +34,12 @@ from chessdiff.training.teacher import BundleTeacher
 log = logging.getLogger(__name__)
 
 _SAMPLE = 1024  # puzzles that the inputs' scales are fitted on
+
+
+def load_config(*overrides: str) -> DictConfig:
+    """The config that `train.py` would run with these overrides, which must set `output` and `name`."""
+    with initialize_config_dir(str(shipped("conf")), version_base="1.3"):
+        return compose("train", list(overrides))
 
 
 def train(config: DictConfig) -> Bundle | None:
@@ -82,7 +89,7 @@ def train(config: DictConfig) -> Bundle | None:
 
     round_weights(model)
     predictions = Predictions.written(model, data.batches(data.validation), output / VALIDATION)
-    if not math.isfinite(predictions.mse):
+    if not np.isfinite([predictions.ratings, predictions.errors]).all():
         raise SettingError("training diverged: lower optimizer.lr")
     key_moves = None
     if count_chosen(data.validation_key_moves) >= FEWEST:
