@@ -1,5 +1,5 @@
 # @package _global_
-# The project's own trunk and move facts. Maia-1500 is only a teacher: the bundle needs no engine net.
+# The project's own trunk and move facts. Maia-1500 only gives targets: the bundle needs no engine net.
 defaults:
   - /embedder@model.embedders.pieces: pieces
   - /embedder@model.embedders.facts: facts
