@@ -28,6 +28,7 @@ HOW_TO_INSTALL = (
 )
 
 _MAX_DEPTH = 30  # a forced mate costs few nodes a ply, and would otherwise be searched to depth 245
+_LONG_SEARCH = 16  # times the ordinary one: this goes deeper, where a faster mate may yet be found
 _SLOWEST_NODES_PER_SECOND = 10_000
 _NODES_PER_MEGABYTE = 10_000  # the hash is cleared for every search, so it is no larger than it need be
 _REPORT = re.compile(
@@ -146,9 +147,10 @@ class Stockfish:
     def _reports(
         self, board: chess.Board, count: int, nodes: int, among: Sequence[chess.Move]
     ) -> list[dict[str, str]]:
+        depth = f" depth {_MAX_DEPTH}" if nodes < _LONG_SEARCH * self.nodes else ""
         commands = (
             f"position fen {board.root().fen()}{_listed('moves', board.move_stack)}\n"
-            f"go nodes {nodes} depth {_MAX_DEPTH}{_listed('searchmoves', among)}"
+            f"go nodes {nodes}{depth}{_listed('searchmoves', among)}"
         )
         with suppress(OSError):
             return self._search(commands, count, nodes)
