@@ -71,7 +71,7 @@ class HeldRater:
     """`lite`, but its calls from threads of this name wait for `release`. It notes each batch's size."""
 
     def __init__(self, thread="rating"):
-        self.name, self.refusal = lite().name, lite().refusal
+        self.name, self.bundles, self.refusal = lite().name, lite().bundles, lite().refusal
         self.thread, self.sizes = thread, []
         self.entered, self.release = threading.Event(), threading.Event()
 

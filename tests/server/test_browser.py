@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.browser import SIZES, chromium, new_page
-from tests.server.running import LEGAL, OPERA_GAME, PATIENCE, HeldRater, running, stockfish
+from tests.server.running import LEGAL, OPERA_GAME, PATIENCE, HeldRater, running, stockfish, until
 from tests.support import ROOT
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -154,7 +154,7 @@ def test_progress_is_shown_and_the_work_can_be_stopped(browser):
         shown(page, f"many.csv: 0 of {len(GENERATED) - 1} puzzles")
         page.click("#stop")
         page.locator("#start").wait_for()
-        assert client.get("/health").json()["queued_puzzles"] == 0
+        until(lambda: client.get("/health").json()["queued_puzzles"] == 0)
         rater.release.set()
         assert page.locator("#problems").is_hidden()
 

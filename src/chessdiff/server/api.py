@@ -25,6 +25,7 @@ _SMALL_BODY = 4000  # bytes: reading it takes less than handing it to a thread w
 def add_api(app: FastAPI, service: Service) -> None:
     """Add the routes, and their shapes to the OpenAPI document."""
     limits, release = service.limits, version("chessdiff")
+    own_themes = [theme for one in service.rater.bundles for theme in one.manifest.model.get("themes", ())]
 
     async def rate(request: Request) -> Response:
         """Rate puzzles. A bad one has an `error` in its row, and the others are rated all the same."""
@@ -53,7 +54,7 @@ def add_api(app: FastAPI, service: Service) -> None:
     async def mine(request: Request) -> Response:
         """Find and rate the tactics in games. A bad game has a row with an `error`. Needs Stockfish."""
         asked = decode(await read_body(request, limits), MineRequest)
-        wish, kinds = Wish(asked.rating, asked.theme, asked.count), parse_kinds(asked.kind)
+        wish, kinds = Wish(asked.rating, asked.theme, asked.count, own_themes), parse_kinds(asked.kind)
         file = as_file(asked.pgn.encode(errors="replace"), SOURCE)
         unread = read_games(file, encoding="utf-8", language=asked.language)
         games = await asyncio.to_thread(at_most, limits.games, "games", unread, limits)
