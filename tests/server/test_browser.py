@@ -131,6 +131,15 @@ def test_the_example_and_a_theme(browser, client):
         shown(page, "only 2 of 5")
 
 
+def test_an_option_is_sent(browser, client):
+    with visit(browser, client) as page:
+        page.fill("#text", f"{LEGAL['fen']},Bxf7+ Ke7")
+        page.click("#options summary")
+        page.select_option("[name=first_move]", "solver")
+        send(page)
+        shown(page, "White to move")
+
+
 def test_what_cannot_be_sent_says_why(browser, client):
     with visit(browser, client) as page:
         send(page)

@@ -70,6 +70,13 @@ def test_games_sent_as_puzzles_get_advice(client):
     assert "choose Games" in client.post("/page/upload", content=OPERA_GAME).json()["error"]
 
 
+@pytest.mark.parametrize("mode", ["puzzles", "games"])
+@pytest.mark.parametrize("option", ["language", "encoding"])
+def test_an_option_reaches_the_reader(client, mode, option):
+    response = client.post("/page/upload", content=PUZZLES, params={"mode": mode, option: "xx"})
+    assert option in response.json()["error"]
+
+
 def test_the_shelf_forgets_what_was_used_longest_ago():
     with running(kept_megabytes=0.015) as client:
         first, second = (upload(client, json.dumps(LEGAL)) for _ in range(2))

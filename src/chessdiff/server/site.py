@@ -70,12 +70,13 @@ def add_site(app: FastAPI, service: Service) -> None:
         """Rate or mine the file that is the body, and answer with a line of progress at each step."""
         file = as_file(await read_body(request, limits), name)
         if mode == "games":
-            entries = await asyncio.to_thread(at_most, limits.games, "games", read_games(file), limits)
+            unread = read_games(file, language=language, encoding=encoding)
+            entries = await asyncio.to_thread(at_most, limits.games, "games", unread, limits)
             steps = service.mine(entries, player, KINDS)
         else:
             unread = read_entries(file, first_move=first_move, language=language, encoding=encoding)
             entries = await asyncio.to_thread(at_most, limits.puzzles, "puzzles", unread, limits)
-            if all(entry.pgn and entry.moves and not entry.fen for entry in entries):
+            if all(entry.error and entry.pgn and entry.moves and not entry.fen for entry in entries):
                 raise FormatError("these are whole games, not puzzles: choose Games to find their tactics")
             steps = service.rate(entries, solve=solve)
         await anext(steps)  # a refusal comes now, while it can still have its status

@@ -119,7 +119,9 @@ input.onsubmit = async (event) => {
   $("progress").hidden = false;
   $("progress").scrollIntoView({ block: "nearest" });
   for (const file of all) {
-    await send(file, query).catch((error) => {
+    const own = new URLSearchParams(query);
+    if (!files.includes(file)) own.set("encoding", "utf-8");  // the browser has encoded the pasted text
+    await send(file, own).catch((error) => {
       const named = error.message.startsWith(`${file.name}: `);
       if (!sending.signal.aborted) complain(named ? error.message : `${file.name}: ${error.message}`);
     });
