@@ -110,6 +110,13 @@ def test_a_stated_goal_is_followed(engine, tmp_path, name, text):
     assert warnings == [("solved", "slower_wins"), ("solved", "goal_not_met")]
 
 
+@pytest.mark.parametrize("moves", ["", "Nc7+"])
+def test_a_new_line_keeps_the_rows_columns(engine, moves):
+    entry = Entry("book.csv", 7, "p", FORK, moves, {"Chapter": "3"})
+    puzzle = complete(check_entry(entry), engine).puzzle
+    assert (len(puzzle.moves), puzzle.columns) == (3, {"Chapter": "3"})
+
+
 def test_an_engine_that_keeps_crashing_fails_one_record(tmp_path):
     infos = ["multipv 1 score mate 2 pv c4f7", "multipv 2 score cp 0 pv e1d1"]
     given = record_of(LEGAL_FEN, LEGAL_MOVES)

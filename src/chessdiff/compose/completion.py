@@ -6,10 +6,11 @@ import chess
 
 from chessdiff.cautions import cautions_for
 from chessdiff.compose.judging import Verdict, verdict_on, weigh
-from chessdiff.compose.lines import Continuation, has_won_material, play_on
+from chessdiff.compose.lines import has_won_material, play_on
 from chessdiff.compose.material import WORTH_WINNING, balance, balances
 from chessdiff.compose.ranking import Ranking
 from chessdiff.compose.solving import mate_to_play, moves_asked, point_of, reaches, solve_fully
+from chessdiff.compose.steps import Continuation
 from chessdiff.engines.stockfish import Stockfish
 from chessdiff.errors import EngineError, PuzzleError
 from chessdiff.formats.goals import Goal, goal_of
@@ -40,7 +41,8 @@ def complete(record: Record, engine: Stockfish) -> Record:
         if record.position is not None:
             solution = solve_fully(record.position, engine, goal=goal_of(record.entry))
             solved = replace(record, error=None, position=None)
-            return _with_line(solved, solution.puzzle, ["solved", *solution.warnings])
+            puzzle = Puzzle(solution.puzzle.board(), solution.puzzle.moves, columns=record.entry.columns)
+            return _with_line(solved, puzzle, ["solved", *solution.warnings])
     except (PuzzleError, EngineError) as error:
         return replace(record, puzzle=None, error=f"line {record.entry.line}: {error}")
     return record
@@ -110,8 +112,8 @@ def _check(puzzle: Puzzle, key: Ranking, goal: Goal | None, engine: Stockfish) -
 def _relined(puzzle: Puzzle, line: tuple[chess.Move, ...]) -> Puzzle:
     """The puzzle with another line, and without the success probabilities of the old one."""
     if puzzle.setup is None:
-        return Puzzle(puzzle.board(), line)
-    return Puzzle(chess.Board(puzzle.setup.fen), line, setup_move=puzzle.setup.move)
+        return Puzzle(puzzle.board(), line, columns=puzzle.columns)
+    return Puzzle(chess.Board(puzzle.setup.fen), line, setup_move=puzzle.setup.move, columns=puzzle.columns)
 
 
 def _flagged(record: Record, codes: list[str]) -> Record:

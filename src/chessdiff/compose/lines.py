@@ -1,54 +1,40 @@
 """Play a puzzle on from its first moves, against the best defence, until its point is made."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import chess
-from chess.engine import Cp, Mate
+from chess.engine import Mate
 
 from chessdiff.compose.material import WORTH_WINNING, balance, balances
-from chessdiff.compose.mates import PROVABLE, mate_in_one, shortest_mate
+from chessdiff.compose.mates import mate_in_one
+from chessdiff.compose.mating_lines import play_to_mate
 from chessdiff.compose.ranking import (
     DOUBT,
     GAP,
     GLANCE,
     HOLDING,
-    LONG_LOOKS,
     SECOND_LOOK,
     Ranking,
     mate_in,
-    promoted,
     rank,
-    with_shortest_mate,
 )
-from chessdiff.engines.stockfish import Choice, Stockfish, winning_chance
+from chessdiff.compose.steps import (
+    MOST_PLIES,
+    Continuation,
+    Step,
+    best_defences,
+    board_after,
+    is_over,
+    is_within,
+)
+from chessdiff.engines.stockfish import Choice, Stockfish
 
 GAP_TO_GO_ON = 0.7
 """How far a move must lead the next best to carry a line on by that alone. The second move needs `GAP`."""
 
-MOST_PLIES = 33
-
-_DEFENCES = 3  # that are considered
 _NEAR_BEST = 0.05  # a move whose winning chance is this close to the best is as good,
 _PLAUSIBLE = 0.15  # and one this close will do as a defence while the point is still to be made
 _GAP_AT_A_GLANCE = 0.4
-
-
-@dataclass(frozen=True)
-class Continuation:
-    """A line that ends on the solver's move, and the warnings that the moves added to it call for."""
-
-    moves: tuple[chess.Move, ...]
-    warnings: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class _Step:
-    defence: chess.Move
-    answer: Choice
-    warnings: tuple[str, ...] = ()
-    can_end: bool = True
-    """Whether the answer is worth ending on: not the only legal move, nor a mere step to the material."""
 
 
 def play_on(
@@ -68,14 +54,14 @@ def play_on(
     board = start.copy(stack=False)
     for move in line:
         board.push(move)
-    if mate and (mating := _to_mate(board, mate - 1, engine)):
+    if mate and (mating := play_to_mate(board, mate - 1, engine)):
         return mating
     end, warnings, pending = _last_choice(board), list[str](), list[str]()
     while len(board.move_stack) < MOST_PLIES and (step := _next_step(start, board, engine, moves)):
         board.push(step.defence)
         board.push(step.answer.move)
         pending += step.warnings
-        if (left := mate_in(step.answer.score)) and (mating := _to_mate(board, left - 1, engine)):
+        if (left := mate_in(step.answer.score)) and (mating := play_to_mate(board, left - 1, engine)):
             return Continuation(mating.moves, tuple(dict.fromkeys([*warnings, *pending, *mating.warnings])))
         if step.can_end:
             end, warnings, pending = len(board.move_stack), warnings + pending, []
@@ -99,39 +85,41 @@ def _last_choice(board: chess.Board) -> int:
     return 0
 
 
-def _next_step(start: chess.Board, board: chess.Board, engine: Stockfish, moves: int) -> _Step | None:
+def _next_step(start: chess.Board, board: chess.Board, engine: Stockfish, moves: int) -> Step | None:
     """A good defence and its answer, unless the puzzle is over. A defence with one answer is preferred."""
     played = (len(board.move_stack) + 1) // 2
-    if _is_over(board) or (played >= moves and _seems_finished(start, board, engine)):
+    if is_over(board) or (played >= moves and _seems_finished(start, board, engine)):
         return None
-    choices = _defences(board, engine)
-    is_open = not has_won_material(start, _after(board, choices[0].move))
+    choices = best_defences(board, engine)
+    is_open = not has_won_material(start, board_after(board, choices[0].move))
     if not is_open and played >= moves > 0:
         return None
     gap = GAP if played == 1 else GAP_TO_GO_ON
     margin = _PLAUSIBLE if is_open or played == 1 else _NEAR_BEST
-    defences = [choice.move for choice in choices if _is_within(margin, choice, choices[0])]
+    defences = [choice.move for choice in choices if is_within(margin, choice, choices[0])]
     if not (answers := _answers(board, defences, engine, gap)):
         return None
     defence = max(answers, key=lambda move: min(answers[move].lead, GAP_TO_GO_ON))
     if answers[defence].lead >= gap:
         ranking = answers[defence]
-        return _Step(defence, ranking.best, can_end=ranking.rival is not None)
+        return Step(defence, ranking.best, can_end=ranking.rival is not None)
     defence, ranking = next(iter(answers.items()))
-    if is_open and (step := _towards_material(start, _after(board, defence), ranking)):
+    if is_open and (step := _towards_material(start, board_after(board, defence), ranking)):
         return step
-    return _Step(defence, ranking.best, ranking.warnings) if played < moves else None
+    return Step(defence, ranking.best, ranking.warnings) if played < moves else None
 
 
 def _seems_finished(start: chess.Board, board: chess.Board, engine: Stockfish) -> bool:
     """Whether material is won, and a glance finds no defence that wins it back or leaves one answer."""
     if not has_won_material(start, board):
         return False
-    choices = _defences(board, engine, GLANCE)
+    choices = best_defences(board, engine, GLANCE)
     return all(
         has_won_material(start, after)
-        and (_is_over(after) or _rank(after, engine, GLANCE).lead < _GAP_AT_A_GLANCE)
-        for after in (_after(board, one.move) for one in choices if _is_within(_NEAR_BEST, one, choices[0]))
+        and (is_over(after) or _rank(after, engine, GLANCE).lead < _GAP_AT_A_GLANCE)
+        for after in (
+            board_after(board, one.move) for one in choices if is_within(_NEAR_BEST, one, choices[0])
+        )
     )
 
 
@@ -141,7 +129,7 @@ def _answers(
     """The answers to each defence, until one has a single answer. Walking into mate is a last resort."""
     answers = {}
     for defence in defences:
-        if _is_over(after := _after(board, defence)):
+        if is_over(after := board_after(board, defence)):
             continue
         ranking = _rank(after, engine)
         if gap - DOUBT < ranking.lead < gap:
@@ -152,15 +140,15 @@ def _answers(
     return {defence: ranking for defence, ranking in answers.items() if not ranking.mate} or answers
 
 
-def _towards_material(start: chess.Board, board: chess.Board, ranking: Ranking) -> _Step | None:
+def _towards_material(start: chess.Board, board: chess.Board, ranking: Ranking) -> Step | None:
     """After a defence, the good answer that soonest wins material and keeps it, if that is near."""
     if ranking.mate:
-        return _Step(board.peek(), ranking.best, ranking.warnings)
+        return Step(board.peek(), ranking.best, ranking.warnings)
     at_first, now = balance(start, start.turn), balance(board, start.turn)
     horizon = 2 if len(board.move_stack) == 2 or now < at_first else 1  # in the solver's moves
     delays = []
     for choice in ranking.best, ranking.rival:
-        if choice and _is_within(_NEAR_BEST, choice, ranking.best) and choice.score >= HOLDING:
+        if choice and is_within(_NEAR_BEST, choice, ranking.best) and choice.score >= HOLDING:
             line = choice.line[: 2 * horizon + 2]
             won = [one >= min(at_first, now) + WORTH_WINNING for one in balances(board, line)]
             if turns := [turn for turn in range(len(won[:horizon])) if all(won[turn:])]:
@@ -168,92 +156,10 @@ def _towards_material(start: chess.Board, board: chess.Board, ranking: Ranking) 
     if not delays:
         return None
     delay, answer = min(delays, key=lambda pair: pair[0])
-    return _Step(board.peek(), answer, ranking.warnings, can_end=delay == 0)
+    return Step(board.peek(), answer, ranking.warnings, can_end=delay == 0)
 
 
 def _rank(board: chess.Board, engine: Stockfish, effort: float = 1) -> Ranking:
     """Any mate in one is an answer, so it has no rival."""
     mating = mate_in_one(board)
     return Ranking(Choice(mating, Mate(1)), None) if mating else rank(board, engine, effort)
-
-
-def _defences(board: chess.Board, engine: Stockfish, effort: float = 1) -> list[Choice]:
-    """The best few, best first. A forced one is not searched, and so has no true score."""
-    if board.legal_moves.count() == 1:
-        return [Choice(next(iter(board.legal_moves)), Cp(0))]
-    return engine.search(board, count=_DEFENCES, effort=effort)
-
-
-def _is_within(margin: float, choice: Choice, best: Choice) -> bool:
-    """Every mate has the same winning chance, but only one of the same length is as good as another."""
-    if choice.score.is_mate() or best.score.is_mate():
-        return choice.score == best.score
-    return winning_chance(best.score) - winning_chance(choice.score) <= margin
-
-
-def _after(board: chess.Board, move: chess.Move) -> chess.Board:
-    board = board.copy()
-    board.push(move)
-    return board
-
-
-def _to_mate(board: chess.Board, left: int, engine: Stockfish) -> Continuation | None:
-    """Play out a mate that is `left` moves away with the defender to move, unless the engine loses track."""
-    board = board.copy()
-    warnings: list[str] = []
-    while not board.is_checkmate():
-        if len(board.move_stack) >= MOST_PLIES or not (step := _mating_step(board, left, engine)):
-            return None
-        board.push(step.defence)
-        board.push(step.answer.move)
-        warnings += step.warnings
-        left = (mate_in(step.answer.score) or left) - 1
-    return Continuation(tuple(board.move_stack), tuple(dict.fromkeys(warnings)))
-
-
-def _mating_step(board: chess.Board, left: int, engine: Stockfish) -> _Step | None:
-    """The longest defence and the fastest answer. Of two such, one with a single answer is played."""
-    steps = []
-    for defence in _longest_defences(board, left, engine):
-        after = _after(board, defence)
-        if mating := mate_in_one(after):
-            return _Step(defence, Choice(mating, Mate(1)))
-        if after.is_game_over():
-            continue
-        ranking = rank(after, engine)
-        if left <= PROVABLE:
-            ranking = with_shortest_mate(after, ranking, left)
-        for effort in SECOND_LOOK, *LONG_LOOKS:
-            if (ranking.mate or left + 1) > left:
-                ranking = promoted(ranking, engine.search(after, effort=effort)[0])
-        if ranking.mate:
-            steps.append(_Step(defence, ranking.best, ranking.warnings))
-            if not ranking.warnings:
-                return steps[-1]
-    return min(steps, key=lambda step: "several_mates" in step.warnings, default=None)
-
-
-def _longest_defences(board: chess.Board, left: int, engine: Stockfish) -> list[chess.Move]:
-    """The engine's best defences. Where the mate is short enough to prove, none that shortens it."""
-    choices = _defences(board, engine)
-    defences = [choice.move for choice in choices if choice.score == choices[0].score]
-    defences.sort(key=board.is_capture, reverse=True)  # what a person would try
-    if left == 1 or left > PROVABLE:
-        return defences
-    return (
-        list(_lasting(board, defences, left))
-        or list(_lasting(board, list(board.legal_moves), left))[:2]
-        or defences
-    )
-
-
-def _lasting(board: chess.Board, defences: list[chess.Move], moves: int) -> Iterator[chess.Move]:
-    for defence in defences:
-        after = board.copy(stack=False)
-        after.push(defence)
-        if not shortest_mate(after, moves - 1):
-            yield defence
-
-
-def _is_over(board: chess.Board) -> bool:
-    return board.is_game_over() or board.is_repetition(2)
