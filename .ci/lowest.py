@@ -1,4 +1,4 @@
-"""Run every command, and its --help, under the lowest version of each library that pyproject.toml allows.
+"""Run the commands, and every --help, under the lowest version of each library that pyproject.toml allows.
 
 Torch is the exception: its lowest version is a download of gigabytes, so this environment's is lent.
 """
@@ -42,8 +42,8 @@ def check_commands(folder: Path) -> None:
     chessdiff = folder / "env/bin/chessdiff"
     for words in commands(typer.main.get_command(app)):
         assert "Usage" in run(folder, chessdiff, *words, "--help")
-    for name in "rated.csv", "rated.pgn", "rated.html", "rated.txt":
-        run(folder, chessdiff, "rate", PUZZLES, "-o", name)
+    for format in "csv", "pgn", "table", "html", "play", "worksheet":
+        run(folder, chessdiff, "rate", PUZZLES, "--format", format, "-o", f"rated.{format}")
     run(folder, folder / "env/bin/python", "-c", _OTHER_FORMATS)
     rated = run(folder, chessdiff, "rate", "rated.csv", "--format", "ints")
     assert rated.split() == [str(rating) for rating in ratings(folder)]
@@ -106,6 +106,28 @@ def check_training(folder: Path) -> None:
     assert list(folder.rglob("metrics.json"))
 
 
+def check_boosting(folder: Path) -> None:
+    small = ["boosting.groups=[hand_made]", "boosting.rounds=10", "boosting.lightgbm.min_data_in_leaf=5"]
+    data = [f"data.train={LABELLED}", "data.cache=cache", "data.min_plays=null", "data.holdout=0.2"]
+    run(folder, folder / "env/bin/chessdiff-train", "experiment=boosting", *small, *data, "output=trees")
+    assert all(ratings(folder, "--model", "trees/bundle"))
+
+
+def check_cluster(folder: Path) -> None:
+    on_cluster = run(ROOT, folder / "env/bin/python", "-c", _ON_A_CLUSTER, folder, PUZZLES)
+    assert on_cluster.split() == [str(rating) for rating in ratings(folder)]
+
+
+_ON_A_CLUSTER = """
+import subprocess, sys
+from tests.clusters import Dask
+with Dask(sys.argv[1]) as dask:
+    dask.workers(1)
+    options = ["--scheduler", dask.address, "--format", "ints"]
+    subprocess.run([sys.executable, "-m", "chessdiff", "rate", sys.argv[2], *options], check=True)
+"""
+
+
 def main(folder: Path) -> None:
     venv.create(folder / "env", with_pip=True, symlinks=True)
     install = [folder / "env/bin/pip", "--quiet", "install", "--no-compile", "--no-warn-conflicts"]
@@ -115,8 +137,10 @@ def main(folder: Path) -> None:
 
     [packages] = folder.glob("env/lib/*/site-packages")
     (packages / "lent.pth").write_text(sysconfig.get_path("purelib"))
-    run(folder, *install, *lowest("train"))
+    run(folder, *install, *lowest("train", "boosting", "cluster"))
     check_training(folder)
+    check_boosting(folder)
+    check_cluster(folder)
 
 
 if __name__ == "__main__":
