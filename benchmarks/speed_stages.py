@@ -50,7 +50,7 @@ class Clock:
 
 def load(model, clock):
     """A rater whose parts report to the clock."""
-    clock.watch(Featurizer, "__call__", ENCODE)
+    clock.watch(Featurizer, "with_lines", ENCODE)
     if model == BASELINE:
         from speed_baseline import Baseline
 

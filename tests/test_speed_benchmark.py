@@ -32,6 +32,7 @@ def test_throughput_is_set_against_the_baseline_and_shared_among_the_stages():
     ratio = number(lite["Puzzles/s"]) / number(baseline["Puzzles/s"])
     assert number(lite["× baseline"]) == pytest.approx(ratio, rel=0.05)
     assert number(baseline["Nets"]) > number(lite["Nets"]) == 0
+    assert all(number(lite[stage]) > 0 for stage in ("Read and check", "Encode", "Model"))
     assert sum(number(cell) for cell in lite.values() if "%" in cell) == pytest.approx(100, abs=3)
 
 
