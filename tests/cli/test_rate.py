@@ -172,3 +172,10 @@ def test_a_mistake_gets_one_line_and_no_output(arguments, cause):
 
 def test_the_version():
     assert run("--version").stdout == f"chessdiff {version('chessdiff')}\n"
+
+
+def test_a_dash_is_standard_output(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert run("rate", *LEGAL, "-o", "-").stdout == run("rate", *LEGAL).stdout != ""
+    assert "--resume needs" in run("rate", *LEGAL, "-o", "-", "--resume", code=2).stderr
+    assert not list(tmp_path.iterdir())

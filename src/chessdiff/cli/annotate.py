@@ -46,7 +46,6 @@ def annotate(
     from chessdiff.formats.reading import read_entries
     from chessdiff.formats.writing.annotated import write_annotated
 
-    output = None if str(output) == "-" else output
     protect_inputs(filter(None, [file, rapid, blitz]), output)
     if output and output.suffix.lower() not in ("", ".csv", ".txt"):
         raise SettingError(f"annotate writes plain CSV, so {output} should end in .csv")

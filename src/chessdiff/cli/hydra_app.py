@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
+from unittest.mock import patch
 
 from chessdiff._runtime.files import shipped
 from chessdiff.errors import ChessdiffError
@@ -39,10 +40,6 @@ def launch(config_name: str, task: Callable[[DictConfig], object]) -> None:
     short message and exit 2. A task may raise `SystemExit` for another code. A sweep goes on after a failed
     job and exits with the worst.
     """
-    try:
-        import hydra
-    except ModuleNotFoundError as error:
-        raise SystemExit(_report(error)) from None
     codes = [0]
 
     @functools.wraps(task)  # Hydra names the job after the task's module
@@ -54,11 +51,16 @@ def launch(config_name: str, task: Callable[[DictConfig], object]) -> None:
                 raise
             codes.append(stop.code)
         except Exception as error:
-            codes.append(_report(error))
+            if not _told(error):
+                raise
+            codes.append(2)
         return None
 
     try:
-        with _lazy_help_allowed(), _own_reporting():
+        import hydra
+
+        # From Python 3.14, argparse checks each help text as it is added, and one of Hydra's is no string.
+        with patch.object(argparse.ArgumentParser, "_check_help", create=True), _own_reporting():
             hydra.main(str(shipped("conf")), config_name, version_base="1.3")(job)()
     except SystemExit as stop:
         if stop.code != 1:
@@ -67,21 +69,18 @@ def launch(config_name: str, task: Callable[[DictConfig], object]) -> None:
     except KeyboardInterrupt:
         codes.append(130)
     except Exception as error:  # a bug, or Hydra's own failure, as when it cannot make its folder
-        if message := _message(error):
-            print(f"error: {message}", file=sys.stderr)
-        else:
+        if not _told(error):
             traceback.print_exc()
         codes.append(2)
     if max(codes):
         raise SystemExit(max(codes))
 
 
-def _report(error: Exception) -> int:
-    """Print an error that the user can mend and return the exit code; raise any other."""
-    if not (message := _message(error)):
-        raise error
-    print(f"error: {message}", file=sys.stderr)
-    return 2
+def _told(error: Exception) -> bool:
+    """Print the error if the user can mend it, and say whether it was printed."""
+    if message := _message(error):
+        print(f"error: {message}", file=sys.stderr)
+    return bool(message)
 
 
 def _message(error: BaseException) -> str | None:
@@ -117,17 +116,3 @@ def _own_reporting() -> Iterator[None]:
             del os.environ["HYDRA_FULL_ERROR"]
         else:
             os.environ["HYDRA_FULL_ERROR"] = asked
-
-
-@contextmanager
-def _lazy_help_allowed() -> Iterator[None]:
-    """From Python 3.14, argparse checks each help text as it is added, and one of Hydra's is no string."""
-    check = getattr(argparse.ArgumentParser, "_check_help", None)
-    if check is None:
-        yield
-        return
-    setattr(argparse.ArgumentParser, "_check_help", lambda parser, action: None)  # noqa: B010
-    try:
-        yield
-    finally:
-        setattr(argparse.ArgumentParser, "_check_help", check)  # noqa: B010

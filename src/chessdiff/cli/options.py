@@ -1,11 +1,11 @@
 """The options that several commands share, as annotations (``workers: Workers = None``) and what they do."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
@@ -17,12 +17,19 @@ from chessdiff.report.formats import Format as Format
 if TYPE_CHECKING:
     from chessdiff.compose.choosing import Wish
 
+T = TypeVar("T")
+
 
 class Processor(StrEnum):
     """What runs the nets."""
 
     CPU = "cpu"
     CUDA = "cuda"
+
+
+def unless_dash(output: Path | None) -> Path | None:
+    """Where an output goes, with `None` for standard output."""
+    return None if str(output) == "-" else output
 
 
 Fen = Annotated[str | None, typer.Option("--fen", metavar="FEN", help="One puzzle's position.")]
@@ -88,7 +95,10 @@ OutputFormat = Annotated[
     ),
 ]
 Output = Annotated[
-    Path | None, typer.Option("-o", "--output", metavar="FILE", help="Write here, not to standard output.")
+    Path | None,
+    typer.Option(
+        "-o", "--output", metavar="FILE", callback=unless_dash, help="Write here, not to standard output."
+    ),
 ]
 Sort = Annotated[bool, typer.Option("--sort", help="Put the easiest first.")]
 KeepColumns = Annotated[
@@ -139,6 +149,19 @@ def check_files(files: list[str]) -> None:
     for name in files:
         if name != "-" and not Path(name).exists():
             raise FormatError(f"{name}: there is no such file")
+
+
+def read_each(
+    files: list[str], read: Callable[[str], Iterator[T]], bad: Callable[[str, str], T]
+) -> Iterator[T]:
+    """Each file's records. Among several, one that cannot be read gives ``bad(name, cause)``."""
+    for name in files:
+        try:
+            yield from read(name)
+        except FormatError as error:
+            if len(files) == 1:
+                raise
+            yield bad(name, str(error).removeprefix(f"{name}: "))
 
 
 def given_entry(

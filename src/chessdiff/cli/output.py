@@ -53,7 +53,6 @@ def write_results(
     result, it raises `SettingError` if the options do not suit the format or the output is one of `inputs`
     (where ``-`` is standard input), `FormatError` if the output cannot be written, and `EngineError`.
     """
-    output = None if str(output) == "-" else output
     format = choose_format(format, output, keep_columns)
     if (title is not None or refute) and not format.is_page:
         raise SettingError(
@@ -81,7 +80,7 @@ def write_results(
 def choose_format(format: Format | str | None, output: Path | None, keep_columns: bool) -> Format:
     """The format asked for, or else the one that the output's name implies. Raises `SettingError`."""
     unnamed = Format.CSV if keep_columns else Format.TABLE
-    format = format or (_EXTENSIONS.get(output.suffix.lower()) if output and str(output) != "-" else unnamed)
+    format = format or (_EXTENSIONS.get(output.suffix.lower()) if output else unnamed)
     if format is None:
         raise SettingError(f"{output} ends in none of {', '.join(_EXTENSIONS)}: give --format")
     if keep_columns and format not in (Format.CSV, Format.JSONL):
@@ -91,7 +90,7 @@ def choose_format(format: Format | str | None, output: Path | None, keep_columns
 
 def file_to_replace(output: Path | None) -> Path | None:
     """The file that `output` names, behind any link; `None` for standard output, a pipe or a device."""
-    if output is None or str(output) == "-" or (output.exists() and not output.is_file()):
+    if output is None or (output.exists() and not output.is_file()):
         return None
     return output.resolve()
 

@@ -18,7 +18,7 @@ _PLAIN_TEXT = {".csv", ".tsv", ".txt", ".pgn", ".epd", ".fns", ".jsonl", ".ndjso
 
 def has_room_for_bar(output: Path | None, format: Format) -> bool:
     """Whether standard error is a terminal, on which no rows will be printed while the work goes on."""
-    printing = (output is None or str(output) == "-") and sys.stdout.isatty() and format is not Format.TABLE
+    printing = output is None and sys.stdout.isatty() and format is not Format.TABLE
     return sys.stderr.isatty() and not printing
 
 

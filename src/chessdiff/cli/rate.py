@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
@@ -15,9 +15,8 @@ from chessdiff.cli import options
 from chessdiff.cli.output import choose_format, write_results
 from chessdiff.cli.progress import has_room_for_bar, with_progress
 from chessdiff.cli.resuming import journal_for
-from chessdiff.errors import FormatError, SettingError
+from chessdiff.errors import SettingError
 from chessdiff.formats.records import Entry
-from chessdiff.puzzle import FirstMove
 from chessdiff.rating.stream import CHUNK, load_exactly, rate_stream
 
 if TYPE_CHECKING:
@@ -63,6 +62,7 @@ def rate(
     Exits with 0 if every record was rated, 1 if some failed, and 2 if nothing could be done.
     """
     from chessdiff.bundle import Bundle
+    from chessdiff.formats.reading import read_entries
     from chessdiff.rating.rater import Rater, name_of
     from chessdiff.rating.rescaler import Rescaler
 
@@ -71,7 +71,8 @@ def rate(
         if fen is not None or moves is not None:
             raise SettingError("give either files or --fen and --moves, not both")
         options.check_files(files)
-        entries = _read_files(files, first_move, encoding, language)
+        read = partial(read_entries, first_move=first_move, encoding=encoding, language=language)
+        entries = options.read_each(files, read, lambda name, error: Entry(name, 1, name, error=error))
     elif fen is None and moves is None:
         raise SettingError("nothing to rate: give a file, - for standard input, or --fen and --moves")
     else:
@@ -133,18 +134,3 @@ def _on_a_cluster(load: Callable[[list[str]], Rater], models: list[str]) -> Call
 
     places = [model if model in shipped_names() else str(Path(model).absolute()) for model in models]
     return partial(load_exactly, name_of(map(Bundle.open, models)), partial(load, places))
-
-
-def _read_files(
-    files: list[str], first_move: FirstMove | None, encoding: str | None, language: str | None
-) -> Iterator[Entry]:
-    """Each file's entries. Among several files, one that cannot be read is a bad record."""
-    from chessdiff.formats.reading import read_entries
-
-    for name in files:
-        try:
-            yield from read_entries(name, first_move=first_move, encoding=encoding, language=language)
-        except FormatError as error:
-            if len(files) == 1:
-                raise
-            yield Entry(name, 1, name, error=str(error).removeprefix(f"{name}: "))

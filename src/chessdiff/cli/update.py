@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -17,7 +17,6 @@ from chessdiff.cli.summary import tell
 from chessdiff.errors import FormatError, SettingError
 
 if TYPE_CHECKING:
-    from chessdiff.attempts.log import LogRow
     from chessdiff.attempts.updating import Update
     from chessdiff.rating.stream import Result
 
@@ -77,6 +76,7 @@ def update(
 
     Exits with 0 if every row could be used, 1 if some could not, and 2 if nothing could be done.
     """
+    from chessdiff.attempts.log import LogRow, read_log
     from chessdiff.attempts.players import write_players
     from chessdiff.attempts.rated import read_rated
     from chessdiff.attempts.updating import Update
@@ -88,7 +88,9 @@ def update(
     format = choose_format(format, output, keep_columns=False)
     _check_outputs(inputs, output, players)
 
-    learnt = Update(read_rated(rated, encoding=encoding), _read_logs(logs, encoding), restart=restart)
+    read = partial(read_log, encoding=encoding)
+    rows = options.read_each(logs, read, lambda name, error: LogRow(name, 1, None, error))
+    learnt = Update(read_rated(rated, encoding=encoding), rows, restart=restart)
     tell(*(f"error: {line}" for line in learnt.errors.lines()))
     if learnt.errors.counts and not learnt.good_rows:
         raise FormatError("no row of the logs could be counted, so nothing was written")
@@ -100,7 +102,7 @@ def update(
         results, told = _next_puzzles(learnt, results, next_for, wanted, count or _COUNT, theme or [])
         notes += told
     with ExitStack() as stack:
-        file = players and stack.enter_context(open_output(_place(players), Format.CSV))
+        file = players and stack.enter_context(open_output(options.unless_dash(players), Format.CSV))
         code = write_results(
             results, format, output, inputs, sort=sort, title=title, refute=refute, stockfish=stockfish
         )
@@ -110,36 +112,17 @@ def update(
     raise typer.Exit(max(code, 1 if learnt.errors.counts else 0))
 
 
-def _place(output: Path | None) -> Path | None:
-    """Where an output goes, with `None` for standard output."""
-    return None if output is None or str(output) == "-" else output
-
-
 def _check_outputs(inputs: list[str], output: Path | None, players: Path | None) -> None:
-    protect_inputs(inputs, _place(output))
+    protect_inputs(inputs, output)
     if players is None:
         return
-    protect_inputs(inputs, _place(players))
-    places = [place and place.resolve() for place in (_place(output), _place(players))]
-    if places[0] == places[1]:
+    protect_inputs(inputs, place := options.unless_dash(players))
+    if (output and output.resolve()) == (place and place.resolve()):
         raise SettingError(
             "the puzzles and the players would go to one place: give -o and --players their own"
         )
     if players.suffix.lower() not in ("", ".csv", ".txt", ".jsonl", ".ndjson"):
         raise SettingError(f"--players writes CSV or JSON Lines, so {players} should end in .csv or .jsonl")
-
-
-def _read_logs(logs: list[str], encoding: str | None) -> Iterator[LogRow]:
-    """Each log's rows. Among several logs, one that cannot be read is a bad row."""
-    from chessdiff.attempts.log import LogRow, read_log
-
-    for name in logs:
-        try:
-            yield from read_log(name, encoding=encoding)
-        except FormatError as error:
-            if len(logs) == 1:
-                raise
-            yield LogRow(name, 1, None, str(error).removeprefix(f"{name}: "))
 
 
 def _totals(learnt: Update) -> str:
