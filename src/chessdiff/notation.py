@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Literal
@@ -156,6 +157,19 @@ def fen_of(board: chess.Board) -> str:
     return (
         f"{placement} {'bw'[board.turn]} {castling} {passant} {board.halfmove_clock} {board.fullmove_number}"
     )
+
+
+def board_after(board: chess.Board, *moves: chess.Move) -> chess.Board:
+    """A copy of the board with legal moves added to its stack."""
+    board = board.copy()
+    for move in moves:
+        board.push(move)
+    return board
+
+
+def numbered(board: chess.Board, moves: Sequence[chess.Move]) -> str:
+    """Legal moves in numbered SAN, as in ``6... Ke7 7. Nd5#``."""
+    return re.sub(r"\.\.\. ?", "... ", board.variation_san(moves))  # python-chess 1 has no space there
 
 
 def check_position(board: chess.Board) -> None:

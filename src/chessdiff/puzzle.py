@@ -10,7 +10,17 @@ from typing import Literal
 import chess
 
 from chessdiff.errors import PuzzleError, SettingError
-from chessdiff.notation import Ending, Line, check_position, fen_of, parse_fen, parse_line, quoted
+from chessdiff.notation import (
+    Ending,
+    Line,
+    board_after,
+    check_position,
+    fen_of,
+    numbered,
+    parse_fen,
+    parse_line,
+    quoted,
+)
 
 FirstMove = Literal["solver", "opponent"]
 
@@ -136,10 +146,7 @@ class Puzzle:
     @cached_property
     def ending(self) -> Ending:
         """Whether the solution ends in mate, in a draw or in an open position."""
-        board = self.board()
-        for move in self.moves:
-            board.push(move)
-        return Line(board).ending
+        return Line(board_after(self.board(), *self.moves)).ending
 
     @property
     def uci(self) -> str:
@@ -149,8 +156,7 @@ class Puzzle:
     @property
     def san(self) -> str:
         """The solution in numbered SAN, as in ``6. Bxf7+ Ke7 7. Nd5#``."""
-        text = self.board().variation_san(self.moves)
-        return text.replace("... ", "...").replace("...", "... ")  # python-chess 1 has no space there
+        return numbered(self.board(), self.moves)
 
 
 def check_first_move(first_move: object) -> None:

@@ -4,11 +4,11 @@ import chess
 import pytest
 
 from chessdiff.errors import PuzzleError
-from chessdiff.notation import parse_moves
+from chessdiff.notation import numbered, parse_moves
 from chessdiff.puzzle import Puzzle
 from chessdiff.rating.material import settle, throws_away
 from chessdiff.rating.refuting import refute
-from chessdiff.rating.turns import find_tried, numbered, turns_of
+from chessdiff.rating.turns import find_tried, turns_of
 from tests.results import LEGAL, TEMPTATIONS, rating_of
 from tests.stockfishes import real_stockfish
 from tests.support import colour_mirror

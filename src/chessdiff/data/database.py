@@ -6,11 +6,9 @@ from pathlib import Path
 from chessdiff._runtime.download import fetch
 from chessdiff._runtime.files import user_cache
 from chessdiff.errors import FormatError
-from chessdiff.formats.streams import open_bytes
+from chessdiff.formats.streams import ZSTD, open_bytes
 
 PUZZLE_DATABASE_URL = "https://database.lichess.org/lichess_db_puzzle.csv.zst"
-_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
-_SKIPPABLE_MAGIC = b"\x2a\x4d\x18"  # bytes 1 to 3 of the frame with which parallel zstd starts a file
 
 
 def fetch_puzzle_database(url: str = PUZZLE_DATABASE_URL) -> Path:
@@ -31,9 +29,8 @@ def fetch_puzzle_database(url: str = PUZZLE_DATABASE_URL) -> Path:
 
 def _check_zstd(path: Path) -> None:
     with path.open("rb") as file:
-        start = file.read(4)
-    if start != _ZSTD_MAGIC and start[1:] != _SKIPPABLE_MAGIC:
-        raise FormatError("what arrived is not a zstd file")
+        if not ZSTD.match(file.read(4)):
+            raise FormatError("what arrived is not a zstd file")
     with open_bytes(path) as data:  # a server that states no length can break off unnoticed
         deque(data, maxlen=0)
     if data.damage:

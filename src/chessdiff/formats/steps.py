@@ -4,7 +4,7 @@ import chess
 
 from chessdiff.errors import PuzzleError
 from chessdiff.formats.records import Entry
-from chessdiff.notation import parse_fen, parse_line
+from chessdiff.notation import board_after, parse_fen, parse_line
 
 
 def join_steps(steps: list[Entry]) -> tuple[str, bool] | None:
@@ -34,9 +34,7 @@ def join_steps(steps: list[Entry]) -> tuple[str, bool] | None:
 
 def _reply(before: chess.Board, after: chess.Board) -> chess.Move:
     for move in before.legal_moves:
-        board = before.copy(stack=False)
-        board.push(move)
-        if _is_same(board, after):
+        if _is_same(board_after(before, move), after):
             return move
     raise PuzzleError("the position does not follow from the step before")
 

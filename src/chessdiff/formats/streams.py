@@ -26,7 +26,7 @@ Source = str | Path | IO[bytes]
 _CHUNK = 1 << 16
 _LONGEST_LINE = 64 * MOST_CHARACTERS
 _LARGEST_COPY = 4 << 30
-_ZSTD = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")  # a frame, or parallel zstd's skippable one
+ZSTD = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")  # a frame, or parallel zstd's skippable one
 _USUAL_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1251", "cp1252"]
 
 
@@ -109,7 +109,7 @@ def open_bytes(source: Source) -> Iterator[Bytes]:
             data = Bytes(import_module("gzip").open(data), data)
         elif re.match(rb"BZh[1-9]", data.head):
             data = Bytes(import_module("bz2").open(data), data)
-        elif _ZSTD.match(data.head):
+        elif ZSTD.match(data.head):
             zstd = import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
             long_window = {zstd.DecompressionParameter.window_log_max: 31}
             data = Bytes(zstd.open(data, options=long_window), data, zstd.ZstdError)

@@ -13,31 +13,15 @@ import chess
 
 from chessdiff.cautions import MESSAGES
 from chessdiff.errors import SettingError
+from chessdiff.notation import numbered
 from chessdiff.rating.prediction import Prediction
 from chessdiff.rating.refutation import Refutation
-from chessdiff.rating.turns import Turn, find_tried, numbered, turns_of
-from chessdiff.rating.wording import (
-    CHANCE_HEADING,
-    chance_note,
-    percent,
-    scale_note,
-    theme_name,
-    themes_in_words,
-)
+from chessdiff.rating.turns import Turn, find_tried, turns_of
+from chessdiff.rating.wording import CHANCE_HEADING, chance_note, percent, scale_note, themes_in_words
+from chessdiff.rating.wording import theme_name as theme_name
 
 if TYPE_CHECKING:
     from chessdiff.engines.stockfish import Stockfish
-
-__all__ = [
-    "Explanation",
-    "Step",
-    "chance_note",
-    "explain",
-    "percent",
-    "scale_note",
-    "solve_chance",
-    "theme_name",
-]
 
 _NORMAL = NormalDist()
 _QUANTILES = [_NORMAL.inv_cdf((index + 0.5) / 400) for index in range(400)]

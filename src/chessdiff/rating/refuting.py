@@ -7,9 +7,10 @@ import chess
 from chess.engine import Cp, Mate, Score
 
 from chessdiff.engines.stockfish import Choice, Stockfish
+from chessdiff.notation import numbered
 from chessdiff.rating.material import Trade, is_recapture, settle, throws_away
 from chessdiff.rating.refutation import Refutation, Verdict
-from chessdiff.rating.turns import Turn, numbered
+from chessdiff.rating.turns import Turn
 
 # In classic centipawns, of which Stockfish 15.1 shows 174 as +1.00.
 _WINNING = 350

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import chess
 
 from chessdiff.errors import PuzzleError
-from chessdiff.notation import parse_moves, plain, quoted
+from chessdiff.notation import board_after, numbered, parse_moves, plain, quoted
 from chessdiff.puzzle import Puzzle
 
 _NUMBER = re.compile(r"\s*(\d{1,4}) ?\.")
@@ -23,10 +23,7 @@ class Turn:
 
     def after(self, *moves: chess.Move) -> chess.Board:
         """A new board with `moves` played."""
-        board = self.board.copy()
-        for move in moves:
-            board.push(move)
-        return board
+        return board_after(self.board, *moves)
 
     def accepts(self, move: chess.Move) -> bool:
         """Whether a legal move is right: the solution's, or any mate."""
@@ -39,11 +36,6 @@ def turns_of(puzzle: Puzzle) -> list[Turn]:
     while len((turn := turns[-1]).rest) > 1:
         turns.append(Turn(turn.after(*turn.rest[:2]), turn.rest[2:]))
     return turns
-
-
-def numbered(board: chess.Board, moves: Sequence[chess.Move]) -> str:
-    """Legal moves in numbered SAN, as in ``6... Ke7 7. Nd5#``."""
-    return re.sub(r"\.\.\. ?", "... ", board.variation_san(moves))  # python-chess 1 has no space there
 
 
 def find_tried(turns: Sequence[Turn], tried: str | chess.Move) -> tuple[Turn, chess.Move]:

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 import chess
 
 from chessdiff.cautions import MESSAGES
+from chessdiff.notation import numbered
 from chessdiff.puzzle import Puzzle
 from chessdiff.rating.explanation import Explanation
 from chessdiff.rating.stream import Result
-from chessdiff.rating.turns import numbered
 
 if TYPE_CHECKING:
     from chessdiff.engines.stockfish import Stockfish

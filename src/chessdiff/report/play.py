@@ -1,29 +1,26 @@
 """Results as one file in which a pupil plays the puzzles. The rules of chess stay here, out of its script."""
 
-from __future__ import annotations
-
 import json
 from base64 import b64encode
 from collections.abc import Iterable, Sequence
 from hashlib import sha256
 from importlib.resources import files
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import Any, TextIO
 
 import chess
 
+from chessdiff.engines.stockfish import Stockfish
 from chessdiff.formats.writing.rows import one_line
 from chessdiff.formats.writing.tables import csv_cell
+from chessdiff.notation import board_after, numbered
 from chessdiff.rating.refutation import Refutation
 from chessdiff.rating.refuting import refute
 from chessdiff.rating.result import Rating
 from chessdiff.rating.stream import Result, easiest_first
-from chessdiff.rating.turns import Turn, numbered, turns_of
+from chessdiff.rating.turns import Turn, turns_of
 from chessdiff.rating.wording import themes_in_words
 from chessdiff.report.cards import name_of, story_of
 from chessdiff.report.rendering import default_title, environment
-
-if TYPE_CHECKING:
-    from chessdiff.engines.stockfish import Stockfish
 
 _SCRIPTS = ("board.js", "typing.js", "progress.js", "play.js")
 _MOST_THEMES = 3
@@ -116,8 +113,7 @@ def _answer(turn: Turn, move: chess.Move, refutation: Refutation | None) -> Json
 
 def _move(board: chess.Board, move: chess.Move) -> Json:
     """A move with the squares that it `changes`, so that castling and en passant are nothing special."""
-    after = board.copy(stack=False)
-    after.push(move)
+    after = board_after(board, move)
     touched = chess.SquareSet(board.occupied ^ after.occupied) | chess.BB_SQUARES[move.to_square]
     described: Json = {
         "uci": move.uci(),

@@ -12,8 +12,8 @@ from pydantic import BaseModel
 from chessdiff.compose.choosing import Wish
 from chessdiff.compose.kinds import is_wanted, parse_kinds
 from chessdiff.compose.player_summary import summarize
-from chessdiff.rating.explanation import chance_note, scale_note, theme_name
 from chessdiff.rating.stream import Result, easiest_first
+from chessdiff.rating.wording import chance_note, scale_note, theme_name
 from chessdiff.report.cards import cards_of
 from chessdiff.report.formats import Format
 from chessdiff.report.page import histogram
