@@ -129,3 +129,20 @@ def test_a_mined_puzzle_keeps_its_game_and_kind_when_rated_again(tmp_path, write
     [chapter] = games_of(written(write_pgn, again))
     assert (chapter.headers["White"], chapter.headers["ChessdiffKind"]) == ("Légal", "missed")
     assert chapter.headers["ChapterName"] == "Légal - Brie, move 6 (rated 3)"
+
+
+@pytest.mark.parametrize(
+    ("title", "name"),
+    [
+        (f"{'a' * 55}, move 16", f"{'a' * 55}, move 16"),
+        (f"{'a' * 56}, move 16", f"{'a' * 56}..."),
+        (f"{'a' * 52}, move 16, a link", f"{'a' * 52}, move..."),
+        (f"{'a' * 51}, move 16, a link", f"{'a' * 51}, move 16..."),
+        ("a" * 70, f"{'a' * 61}..."),
+    ],
+)
+def test_a_long_chapter_name_ends_after_a_whole_word(tmp_path, title, name):
+    text = written(write_pgn, rated("g-31", 1200, extra={"title": title}))
+    assert games_of(text)[0].headers["ChapterName"] == f"{name} (rated 1200)"
+    [again] = rate_records(Counter(), read_back(tmp_path, text))
+    assert games_of(written(write_pgn, again))[0].headers["ChapterName"] == f"{name} (rated 3)"

@@ -92,8 +92,17 @@ def _named(tags: dict[str, str], row: Row) -> dict[str, str]:
         name = _OUR_SUFFIX.sub(
             "", tags.get("ChapterName") or str(row.extra.get("title") or row.record.entry.id)
         )
-        tags["ChapterName"] = name[:_LONGEST_NAME] + ("" if row.rating is None else f" (rated {row.rating})")
+        tags["ChapterName"] = _shortened(name) + ("" if row.rating is None else f" (rated {row.rating})")
     return tags
+
+
+def _shortened(name: str) -> str:
+    """A name that is too long ends after a whole word, if it has one: move 16 must not become move 1."""
+    if len(name) <= _LONGEST_NAME:
+        return name
+    room = _LONGEST_NAME - len("...")
+    words = name[: room + 1].rpartition(" ")[0].rstrip(" ,-")
+    return f"{words or name[:room]}..."
 
 
 def _tag_name(name: str) -> str:
