@@ -220,4 +220,4 @@ def test_the_openapi_document_is_whole_and_its_examples_work(miner):
         given = miner.post(path, json=example).json()
         row = given["results"][0] if "results" in given else given["rating"]
         assert row["rating"]
-    assert row.keys() == schemas["Row"]["properties"].keys()
+    assert row.keys() == schemas["ResultRow"]["properties"].keys()

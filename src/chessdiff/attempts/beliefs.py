@@ -79,9 +79,9 @@ class Beliefs:
     def nudge(self, attempt: Attempt) -> None:
         """Take in one more attempt in constant time, by moving only its player and its puzzle."""
         player, puzzle = self.player(attempt.player, attempt.player_rating), self.puzzle(attempt.puzzle)
-        surprise = attempt.solved - float(solve_chances(player, puzzle.rating, puzzle.deviation))
-        self.players[attempt.player] = _nudged(player, puzzle, surprise, attempt.solved)
-        self.puzzles[attempt.puzzle] = _nudged(puzzle, player, -surprise, attempt.solved)
+        residual = attempt.solved - float(solve_chances(player, puzzle.rating, puzzle.deviation))
+        self.players[attempt.player] = _nudged(player, puzzle, residual, attempt.solved)
+        self.puzzles[attempt.puzzle] = _nudged(puzzle, player, -residual, attempt.solved)
         if attempt.player_rating is not None:
             self._stated[attempt.player] = attempt.player_rating
 
@@ -92,11 +92,11 @@ def solve_chances(player: Belief, ratings: Floats | float, deviations: Floats | 
     return win_chance(flattening(doubt) * (player.rating - ratings))
 
 
-def _nudged(own: Belief, other: Belief, surprise: float, solved: bool) -> Belief:
-    """A step as in Glicko, on the doubt that is `own`'s alone. `surprise` is its score less the expected."""
+def _nudged(own: Belief, other: Belief, residual: float, solved: bool) -> Belief:
+    """A step as in Glicko, on the doubt that is `own`'s alone. `residual` is its score less the expected."""
     slope = float(flattening((other.deviation / SCALE) ** 2))
-    variance = 1 / (own.own_deviation**-2 + (slope / SCALE) ** 2 * abs(surprise) * (1 - abs(surprise)))
-    rating = own.rating + variance * slope * surprise / SCALE
+    variance = 1 / (own.own_deviation**-2 + (slope / SCALE) ** 2 * abs(residual) * (1 - abs(residual)))
+    rating = own.rating + variance * slope * residual / SCALE
     deviation = math.sqrt(own.deviation**2 - own.own_deviation**2 + variance)
     return Belief(rating, deviation, math.sqrt(variance), own.attempts + 1, own.solved + solved)
 

@@ -14,7 +14,7 @@ from urllib.parse import quote, unquote
 
 from chessdiff.attempts.beliefs import Attempt
 from chessdiff.attempts.estimate import Estimate, deviation_of, glicko_start
-from chessdiff.attempts.rated import number_in
+from chessdiff.attempts.rated import number_field
 from chessdiff.errors import ChessdiffError, FormatError
 from chessdiff.formats.records import MOST_CHARACTERS
 from chessdiff.formats.writing.rows import Scalar
@@ -43,7 +43,7 @@ def past_of(result: Result, puzzle: str, *, restart: bool = False) -> Past:
     rating, extra = result.rating, result.extra
     own = Estimate(rating.rating, rating.low, rating.high)
     try:
-        count = number_in(extra, "attempts") if extra.get("attempts") not in (None, "") else None
+        count = number_field(extra, "attempts") if extra.get("attempts") not in (None, "") else None
         if count == 0 or not any(extra.get(name) for name in ("attempts", "history", *_PREDICTED)):
             return Past(own, [])
         version, _, rest = str(extra.get("history") or VERSION).partition(" ")
@@ -54,7 +54,7 @@ def past_of(result: Result, puzzle: str, *, restart: bool = False) -> Past:
             )
         # A row that was rated anew, with its columns kept, starts from the new model's prediction.
         renewed = version == VERSION and model not in ("", _encoded(rating.model))
-        first, low, high = (number_in(extra, name) for name in _PREDICTED)
+        first, low, high = (number_field(extra, name) for name in _PREDICTED)
         prediction = own if renewed else Estimate(first, low, high)
         deviation_of(prediction)
         attempts = [] if restart else [_attempt(word, puzzle) for word in words]

@@ -39,7 +39,7 @@ def read_rated(source: str | Path, *, encoding: str | None = None) -> list[Resul
     return [replace(result, extra={**names, **result.extra}) for result in results]
 
 
-def number_in(fields: Mapping[str, Any], name: str) -> float:
+def number_field(fields: Mapping[str, Any], name: str) -> float:
     """A field as a finite number. Raises `FormatError`."""
     text = _text(fields.get(name))
     with suppress(ValueError):
@@ -83,9 +83,9 @@ def _rating(entry: Entry, fields: Mapping[str, Any], warnings: tuple[str, ...]) 
     if {len(chances), len(temptations)} - {0, (len(puzzle.moves) + 1) // 2}:
         raise FormatError("its chances or temptations do not fit its moves: rate it again")
     rating = Rating(
-        number_in(fields, "rating"),
-        number_in(fields, "low"),
-        number_in(fields, "high"),
+        number_field(fields, "rating"),
+        number_field(fields, "low"),
+        number_field(fields, "high"),
         puzzle,
         _text(fields.get("model")),
         themes=tuple(_words(fields.get("themes"))),

@@ -14,9 +14,9 @@ import chess
 from chessdiff.cautions import MESSAGES
 from chessdiff.errors import SettingError
 from chessdiff.notation import numbered
-from chessdiff.rating.prediction import Prediction
+from chessdiff.rating.figures import RatingFigures
 from chessdiff.rating.refutation import Refutation
-from chessdiff.rating.turns import Turn, find_tried, turns_of
+from chessdiff.rating.turns import SolutionTurn, find_tried, turns_of
 from chessdiff.rating.wording import CHANCE_HEADING, chance_note, percent, scale_note, themes_in_words
 from chessdiff.rating.wording import theme_name as theme_name
 
@@ -46,7 +46,7 @@ class Step:
 class Explanation:
     """A rating, taken apart. It prints as text, and draws its board in a notebook."""
 
-    rating: Prediction
+    rating: RatingFigures
     steps: tuple[Step, ...]
     player: float | None = None
     solve_chance: float | None = None
@@ -160,7 +160,7 @@ class Explanation:
 
 
 def explain(
-    rating: Prediction,
+    rating: RatingFigures,
     player: float | None = None,
     *,
     engine: Stockfish | None = None,
@@ -187,7 +187,7 @@ def explain(
     return Explanation(rating, tuple(steps), player, chance, own)
 
 
-def _step(rating: Prediction, index: int, turn: Turn) -> Step:
+def _step(rating: RatingFigures, index: int, turn: SolutionTurn) -> Step:
     move, *rest = turn.rest
     wrong = rating.temptations[index] if rating.temptations else None
     return Step(
@@ -199,7 +199,7 @@ def _step(rating: Prediction, index: int, turn: Turn) -> Step:
     )
 
 
-def solve_chance(rating: Prediction, player: float) -> float:
+def solve_chance(rating: RatingFigures, player: float) -> float:
     """Elo's expected score for `player`, averaged over a normal whose 80% range is the rating's."""
     if not math.isfinite(player):
         raise SettingError(f"a player's rating is a number such as 1400, not {player}")

@@ -10,7 +10,7 @@ from chessdiff.engines.stockfish import Choice, Stockfish
 from chessdiff.notation import numbered
 from chessdiff.rating.material import Trade, is_recapture, settle, throws_away
 from chessdiff.rating.refutation import Refutation, Verdict
-from chessdiff.rating.turns import Turn
+from chessdiff.rating.turns import SolutionTurn
 
 # In classic centipawns, of which Stockfish 15.1 shows 174 as +1.00.
 _WINNING = 350
@@ -35,7 +35,9 @@ class _Solution:
     trade: Trade
 
 
-def refute(turn: Turn, moves: Sequence[chess.Move], engine: Stockfish) -> dict[chess.Move, Refutation]:
+def refute(
+    turn: SolutionTurn, moves: Sequence[chess.Move], engine: Stockfish
+) -> dict[chess.Move, Refutation]:
     """What comes of each of these legal moves, compared with the solution. Raises `EngineError`."""
     found = {}
     for move in filter(turn.accepts, moves):
@@ -49,7 +51,7 @@ def refute(turn: Turn, moves: Sequence[chess.Move], engine: Stockfish) -> dict[c
     return found
 
 
-def _solution(turn: Turn, engine: Stockfish) -> _Solution:
+def _solution(turn: SolutionTurn, engine: Stockfish) -> _Solution:
     """A line that mates is taken at its word, since a short search may miss a deep sacrifice."""
     if turn.after(*turn.rest).is_checkmate():
         return _Solution(Mate((len(turn.rest) + 1) // 2), True, Trade())
@@ -57,7 +59,7 @@ def _solution(turn: Turn, engine: Stockfish) -> _Solution:
     return _Solution(score, False, _played_on(turn, turn.rest, engine)[1])
 
 
-def _judge(turn: Turn, choice: Choice, solution: _Solution, engine: Stockfish) -> Refutation:
+def _judge(turn: SolutionTurn, choice: Choice, solution: _Solution, engine: Stockfish) -> Refutation:
     line, score, mate = choice.line, choice.score, choice.score.mate() or 0
     short_mate = 0 < abs(mate) <= _LONGEST_MATE
     plies = 2 * abs(mate) if short_mate else _PLIES_SHOWN
@@ -80,7 +82,7 @@ def _judge(turn: Turn, choice: Choice, solution: _Solution, engine: Stockfish) -
 
 
 def _failure(
-    turn: Turn, line: Sequence[chess.Move], trade: Trade, score: Score, solution: _Solution
+    turn: SolutionTurn, line: Sequence[chess.Move], trade: Trade, score: Score, solution: _Solution
 ) -> Refutation:
     """A move that neither wins nor is mated: the chief thing that it costs, and who stands better then."""
     if score == Cp(0) and (plies := _perpetual_check(turn, line)):
@@ -109,7 +111,7 @@ def _failure(
     return _refutation(turn, line, plies, verdict, f"{outcome}, and {_standing(score, turn.board.turn)}")
 
 
-def _is_as_good(turn: Turn, choice: Choice, solution: _Solution, engine: Stockfish) -> bool:
+def _is_as_good(turn: SolutionTurn, choice: Choice, solution: _Solution, engine: Stockfish) -> bool:
     own, best = choice.score.score(), solution.score.score()
     if own is None or best is None:
         return choice.score >= solution.score
@@ -129,7 +131,9 @@ def _standing(score: Score, solver: chess.Color) -> str:
     return f"{chess.COLOR_NAMES[not solver].title()} is {'winning' if -lead >= _WINNING else 'better'}"
 
 
-def _played_on(turn: Turn, line: Sequence[chess.Move], engine: Stockfish) -> tuple[list[chess.Move], Trade]:
+def _played_on(
+    turn: SolutionTurn, line: Sequence[chess.Move], engine: Stockfish
+) -> tuple[list[chess.Move], Trade]:
     """The line, taken on if it stops in the middle of an exchange, and its trade if it comes to one."""
     moves = list(line[:_PLIES_FOLLOWED])
     while (trade := settle(turn.board, moves)) is None and len(moves) < _PLIES_FOLLOWED:
@@ -138,7 +142,7 @@ def _played_on(turn: Turn, line: Sequence[chess.Move], engine: Stockfish) -> tup
     return moves, trade or Trade()
 
 
-def _king_flees(turn: Turn, line: Sequence[chess.Move]) -> bool:
+def _king_flees(turn: SolutionTurn, line: Sequence[chess.Move]) -> bool:
     king = turn.board.king(not turn.board.turn)
     return any(
         line[ply].from_square == king and not turn.after(*line[:ply]).is_capture(line[ply])
@@ -146,7 +150,7 @@ def _king_flees(turn: Turn, line: Sequence[chess.Move]) -> bool:
     )
 
 
-def _perpetual_check(turn: Turn, line: Sequence[chess.Move]) -> int:
+def _perpetual_check(turn: SolutionTurn, line: Sequence[chess.Move]) -> int:
     """The plies until a position comes again, if every move of the opponent's checks till then; or else 0."""
     for plies in range(2, len(line) + 1):
         board = turn.after(*line[:plies])
@@ -158,7 +162,7 @@ def _perpetual_check(turn: Turn, line: Sequence[chess.Move]) -> int:
 
 
 def _refutation(
-    turn: Turn, line: Sequence[chess.Move], plies: int, verdict: Verdict, outcome: str
+    turn: SolutionTurn, line: Sequence[chess.Move], plies: int, verdict: Verdict, outcome: str
 ) -> Refutation:
     """Show so many plies of the line, and then any recaptures."""
     while is_recapture(line, plies):

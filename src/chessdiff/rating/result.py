@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import chess
 
 from chessdiff.rating.explanation import Explanation, explain
-from chessdiff.rating.prediction import Prediction, Temptation
+from chessdiff.rating.figures import RatingFigures, Temptation
 
 if TYPE_CHECKING:
     from chessdiff.engines.stockfish import Stockfish
@@ -17,7 +17,7 @@ __all__ = ["Rating", "Temptation"]
 
 
 @dataclass(frozen=True)
-class Rating(Prediction):
+class Rating(RatingFigures):
     """A puzzle's predicted rating on Lichess's puzzle scale, with its 80% range from `low` to `high`."""
 
     def explain(

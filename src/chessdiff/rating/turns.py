@@ -14,7 +14,7 @@ _NUMBER = re.compile(r"\s*(\d{1,4}) ?\.")
 
 
 @dataclass(frozen=True)
-class Turn:
+class SolutionTurn:
     """A board with the solver to move, and the solution from there on."""
 
     board: chess.Board
@@ -30,15 +30,15 @@ class Turn:
         return move == self.rest[0] or self.after(move).is_checkmate()
 
 
-def turns_of(puzzle: Puzzle) -> list[Turn]:
+def turns_of(puzzle: Puzzle) -> list[SolutionTurn]:
     """One turn for each of the solver's moves."""
-    turns = [Turn(puzzle.board(), puzzle.moves)]
+    turns = [SolutionTurn(puzzle.board(), puzzle.moves)]
     while len((turn := turns[-1]).rest) > 1:
-        turns.append(Turn(turn.after(*turn.rest[:2]), turn.rest[2:]))
+        turns.append(SolutionTurn(turn.after(*turn.rest[:2]), turn.rest[2:]))
     return turns
 
 
-def find_tried(turns: Sequence[Turn], tried: str | chess.Move) -> tuple[Turn, chess.Move]:
+def find_tried(turns: Sequence[SolutionTurn], tried: str | chess.Move) -> tuple[SolutionTurn, chess.Move]:
     """The turn and the move at which a pupil left the solution, or their last move if they did not.
 
     `tried` is a move or a line. It starts at the turn that its move number names, or else at the first
@@ -58,7 +58,9 @@ def find_tried(turns: Sequence[Turn], tried: str | chess.Move) -> tuple[Turn, ch
     raise PuzzleError(f"the move tried cannot be played: {faults[0]}")
 
 
-def _departure(turns: Sequence[Turn], moves: Sequence[chess.Move], text: str) -> tuple[Turn, chess.Move]:
+def _departure(
+    turns: Sequence[SolutionTurn], moves: Sequence[chess.Move], text: str
+) -> tuple[SolutionTurn, chess.Move]:
     if not moves:
         raise PuzzleError(f"the move tried is missing: {quoted(text)} holds no move")
     solution = turns[0].rest

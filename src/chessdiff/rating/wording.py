@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from chessdiff.rating.prediction import Prediction
+from chessdiff.rating.figures import RatingFigures
 
 CHANCE_HEADING = "Maia plays"
 """What heads a column of `Step.chance`, which is no solving rate."""
@@ -29,7 +29,7 @@ def themes_in_words(themes: Sequence[str], most: int | None = None) -> str:
     return ", ".join([theme_name(theme) for theme in themes if not (counted and theme == "mate")][:most])
 
 
-def chance_note(rating: Prediction) -> str:
+def chance_note(rating: RatingFigures) -> str:
     """Where a rating's move chances come from; empty if it has none."""
     if not rating.chances:
         return ""
@@ -40,7 +40,7 @@ def chance_note(rating: Prediction) -> str:
     )
 
 
-def scale_note(rating: Prediction) -> str:
+def scale_note(rating: RatingFigures) -> str:
     """Which scale a rating is on."""
     if rating.rescaled:
         return "Ratings are rescaled, and so are not on Lichess's puzzle scale."

@@ -14,13 +14,13 @@ from chessdiff.report.rendering import default_title, environment
 if TYPE_CHECKING:
     from chessdiff.engines.stockfish import Stockfish
 
-__all__ = ["Bar", "Card", "Diagram", "histogram", "write_page"]
+__all__ = ["Bin", "Card", "Diagram", "histogram", "write_page"]
 
 _MOST_BARS = 12
 
 
 @dataclass(frozen=True)
-class Bar:
+class Bin:
     """How many ratings lie from `start` up to, but not at, `end`."""
 
     start: int
@@ -48,7 +48,7 @@ def write_page(
     )
 
 
-def histogram(ratings: Sequence[int]) -> list[Bar]:
+def histogram(ratings: Sequence[int]) -> list[Bin]:
     """At most a dozen adjoining bars of a round width, which hold every rating."""
     if not ratings:
         return []
@@ -56,4 +56,4 @@ def histogram(ratings: Sequence[int]) -> list[Bar]:
     while high // width - low // width >= _MOST_BARS:
         width *= 2
     counts = Counter(rating // width for rating in ratings)
-    return [Bar(n * width, (n + 1) * width, counts[n]) for n in range(low // width, high // width + 1)]
+    return [Bin(n * width, (n + 1) * width, counts[n]) for n in range(low // width, high // width + 1)]

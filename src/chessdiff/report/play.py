@@ -17,7 +17,7 @@ from chessdiff.rating.refutation import Refutation
 from chessdiff.rating.refuting import refute
 from chessdiff.rating.result import Rating
 from chessdiff.rating.stream import Result, easiest_first
-from chessdiff.rating.turns import Turn, turns_of
+from chessdiff.rating.turns import SolutionTurn, turns_of
 from chessdiff.rating.wording import themes_in_words
 from chessdiff.report.cards import name_of, story_of
 from chessdiff.report.rendering import default_title, environment
@@ -84,7 +84,7 @@ def _double_step(board: chess.Board) -> Json | None:
     return {"uci": origin + target, "san": f"{origin}-{target}"}
 
 
-def _turn(turn: Turn, engine: Stockfish | None) -> Json:
+def _turn(turn: SolutionTurn, engine: Stockfish | None) -> Json:
     """Every legal move, and the reply to the solution's."""
     legal = list(turn.board.legal_moves)
     refutations = refute(turn, legal, engine) if engine else {}
@@ -96,7 +96,7 @@ def _turn(turn: Turn, engine: Stockfish | None) -> Json:
     }
 
 
-def _answer(turn: Turn, move: chess.Move, refutation: Refutation | None) -> Json:
+def _answer(turn: SolutionTurn, move: chess.Move, refutation: Refutation | None) -> Json:
     """How the page takes a move: as `right`, as `spared` from counting, or with `why` it is wrong."""
     if turn.accepts(move):
         return {"right": True}

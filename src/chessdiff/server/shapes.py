@@ -64,7 +64,7 @@ class MineRequest(Struct, forbid_unknown_fields=True):
     language: Language = None
 
 
-class Row(Struct):
+class ResultRow(Struct):
     """A row of `--format jsonl`. A mined one has more fields, on its game."""
 
     id: str
@@ -92,7 +92,7 @@ class Row(Struct):
 class Results(Struct):
     """A row for each puzzle, in the request's order."""
 
-    results: list[Row]
+    results: list[ResultRow]
 
 
 class Tactics(Results):

@@ -24,7 +24,7 @@ from chessdiff.server.messages import answer, read_body
 from chessdiff.server.reading import as_file, at_most
 from chessdiff.server.service import Service, Steps
 from chessdiff.server.shelf import Shelf
-from chessdiff.server.views import Choice, Views, file_name
+from chessdiff.server.views import Filters, Views, file_name
 
 _POLICY = (
     "default-src 'none'; script-src 'self'; connect-src 'self'; style-src 'unsafe-inline'; img-src data:; "
@@ -32,11 +32,11 @@ _POLICY = (
 )
 
 
-class _View(Choice):
+class _View(Filters):
     start: int = 0
 
 
-class _Download(Choice):
+class _Download(Filters):
     format: Format = Format.CSV
     title: str | None = None
     refute: bool = False

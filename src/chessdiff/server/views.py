@@ -35,7 +35,7 @@ _FORMATS = {
 }
 
 
-class Choice(BaseModel):
+class Filters(BaseModel):
     """The page's filters."""
 
     upload: list[str]
@@ -91,10 +91,10 @@ class Views:
         """The page, before anything has been sent."""
         return self._render("site", model=model, limits=limits, has_stockfish=has_stockfish, formats=_FORMATS)
 
-    def view(self, results: Sequence[Result], choice: Choice, start: int) -> dict[str, Any]:
+    def view(self, results: Sequence[Result], filters: Filters, start: int) -> dict[str, Any]:
         """The summary, the themes on offer and the cards from `start` on. Raises `SettingError`."""
         rated = [result.rating for result in results if result.rating]
-        chosen = choice.of(results)
+        chosen = filters.of(results)
         ratings = [round(result.rating.rating) for result in chosen if result.rating]
         themes = Counter(theme for rating in rated for theme in rating.themes)
         cards = cards_of(chosen[start : start + _CARDS], first=start + 1)
@@ -102,7 +102,7 @@ class Views:
             "rated": len(rated),
             "mined": any("kind" in result.extra for result in results),
             "chosen": len(chosen),
-            "notice": choice.wish.shortfall(len(chosen)) if rated else None,
+            "notice": filters.wish.shortfall(len(chosen)) if rated else None,
             "themes": [
                 (theme, f"{theme_name(theme)} ({count:,})") for theme, count in sorted(themes.items())
             ],
@@ -110,7 +110,7 @@ class Views:
                 "site-summary",
                 total=len(rated),
                 ratings=ratings,
-                player=choice.player,
+                player=filters.player,
                 tactics=summarize(results),
                 bars=histogram(ratings),
                 scale=scale_note(rated[0]) if rated else "",

@@ -20,7 +20,7 @@ class Temptation:
 
 
 @dataclass(frozen=True)
-class Prediction:
+class RatingFigures:
     """A puzzle's predicted rating on Lichess's puzzle scale, with its 80% range from `low` to `high`."""
 
     rating: float
