@@ -1,6 +1,7 @@
 """The named mating patterns that `motifs` lacks, under Lichess's names."""
 
 from collections.abc import Iterator
+from typing import cast
 
 import chess
 import numpy as np
@@ -9,9 +10,6 @@ from chessdiff.encoding import bitboards as bb
 from chessdiff.encoding.bitboards import Bits, Ints, Mask
 from chessdiff.encoding.boards import OURS, THEIRS, Boards
 
-_CORNERS = np.uint64(chess.BB_CORNERS)
-_SIDES = np.uint64(chess.BB_FILE_A | chess.BB_FILE_H)
-_EDGES = _SIDES | np.uint64(chess.BB_BACKRANKS)
 _LEFT_OF = np.array([sum(chess.BB_FILES[: square & 7]) for square in chess.SQUARES], np.uint64)
 
 
@@ -21,7 +19,7 @@ def named_mates(mates: Boards) -> Iterator[tuple[str, Mask]]:
     pawns, knights, bishops, rooks, queens = mates.bits[chess.PAWN : chess.KING] & mates.row(OURS)
     checkers = mates.attackers(king) & mates.row(OURS)
     checker, around = bb.square_of(bb.lowest(checkers)) % 64, bb.KING_ATTACKS[king]
-    in_corner, at_the_side = bb.holds(_CORNERS, king), bb.holds(_SIDES, king)
+    at_the_side, at_the_end = (king & 7) % 7 == 0, (king >> 3) % 7 == 0
     files, ranks = np.abs((checker & 7) - (king & 7)), np.abs((checker >> 3) - (king >> 3))
 
     inward = np.where(king & 7, -1, 1)
@@ -31,7 +29,8 @@ def named_mates(mates: Boards) -> Iterator[tuple[str, Mask]]:
 
     close_rook = bb.holds(rooks & around, checker)
     guards = bb.KNIGHT_ATTACKS[checker] & knights
-    yield "arabianMate", close_rook & in_corner & (guards & bb.bishop_attacks(king, bb.NOTHING) != 0)
+    diagonal = bb.bishop_attacks(king, np.zeros_like(around))
+    yield "arabianMate", close_rook & at_the_side & at_the_end & (guards & diagonal != 0)
     yield "hookMate", close_rook & (guards & around & _pawn_attacks(pawns) != 0)
 
     # Our pieces that bear on the king or on a square beside it.
@@ -46,7 +45,7 @@ def named_mates(mates: Boards) -> Iterator[tuple[str, Mask]]:
     close_queen = bb.holds(queens & around, checker) & (files == ranks)
     helped = np.bincount(board, (square != checker[board]) & (bearers & ~checkers[board] != 0), len(mates))
     tail = around & mates.row(THEIRS) == around & bb.KNIGHT_ATTACKS[checker]
-    yield "dovetailMate", close_queen & tail & ~bb.holds(_EDGES, king) & (helped == 0)
+    yield "dovetailMate", close_queen & tail & ~at_the_side & ~at_the_end & (helped == 0)
 
 
 def walled_in(mates: Boards) -> Mask:
@@ -58,7 +57,7 @@ def walled_in(mates: Boards) -> Mask:
 
 def _pawn_attacks(pawns: Bits) -> Bits:
     left, right = pawns & ~np.uint64(chess.BB_FILE_A), pawns & ~np.uint64(chess.BB_FILE_H)
-    return left << np.uint64(7) | right << np.uint64(9)
+    return cast(Bits, left << np.uint64(7) | right << np.uint64(9))
 
 
 def _union(words: Bits, board: Ints, boards: int) -> Bits:
