@@ -18,6 +18,8 @@ threads: null  # torch's; null for all cores
 checkpoint_minutes: 3
 init: null  # lite, best or a bundle's folder: go on from that model, in place of `model`
 refit_scale: true  # with `init`, first fit a straight line from its ratings to yours
+grow: false  # with `init`, train `model` after all, and start each layer that the bundle has from the bundle's
+average: null  # validate and keep a moving average of the weights, over about so many steps
 stages: null  # a list of overrides: train with each in turn, from the weights that the one before left
 last_stage: null  # stop after this one
 members: null  # runs' output folders, bundles or shipped models: train nothing, and merge them into one

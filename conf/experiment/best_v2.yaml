@@ -1,29 +1,31 @@
 # @package _global_
-# Two frozen Maias, the boards after the tempting wrong moves, the project's own trunk, and move facts.
+# The shipped `best`: `branches` at twice the width, in stages over the sixteen parts of the train split.
 defaults:
-  - /embedder@model.embedders.maia1100: squares
-  - /embedder@model.embedders.maia1500: squares
-  - /embedder@model.embedders.branches: branches
-  - /embedder@model.embedders.pieces: pieces
-  - /embedder@model.embedders.facts: facts
-  - override /model: tactics
+  - branches
+  - override /schedule: ramp
 
 name: best
+width: 384
 data:
-  validation_min_plays: 500
-  full_weight_plays: 500
-  play_on: true
-  copies: {key_moves: 0.15, thinned: 0.08, bare: 0.05}
-  live: [pieces/1, relations/1]
-  also_store: [top_moves/1:maia-1500]  # for a student to learn from
+  batch_size: 1024
 model:
   embedders:
-    maia1100: {net: maia-1100, dropout: 0.1}
-    maia1500: {net: maia-1500, dropout: 0.1}
-    branches: {net: maia-1500}
-    pieces: {heads: 4}
-    facts: {columns: [key_move/1]}
-  success: [maia-1100, maia-1500]
-  mixer: 256
-objective:
-  themes: 0.3
+    branches: {hidden: 192}
+  mixer: 768
+  sequence: {hidden: 384}
+  head: 384
+  dropout: 0.05
+optimizer:
+  lr: 1.5e-3
+schedule:
+  end: 1.0
+trainer:
+  max_epochs: 2
+stages:
+  # The cheap embedders alone, on the settled puzzles.
+  - data: {parts: [0, 14], min_plays: 500, play_on: false, copies: {key_moves: 0, thinned: 0, bare: 0}}
+    model: {embedders: {facts: {columns: []}, branches: null, pieces: null}}
+    optimizer: {lr: 2.5e-3}
+    schedule: {warmup: 0.03, end: 0.0}
+    trainer: {max_epochs: 3}
+  - {grow: true, data: {parts: [0, 2]}, average: 150}

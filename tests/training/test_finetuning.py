@@ -125,3 +125,24 @@ def test_stages_go_on_from_the_last_bundle_alone(tmp_path, data, monkeypatch):
     )
     assert run(tmp_path / "moved", *QUICK, *data, stages).label == unbroken.label
     assert len(steps) == 21
+
+
+def test_a_model_grows_from_a_smaller_one(tmp_path, data):
+    small = run(tmp_path / "small", *QUICK, *data, "model.mixer=32")
+    larger = ["model.mixer=48", "+embedder@model.embedders.more=facts", "optimizer.lr=1e-9"]
+    grown = run(tmp_path / "grown", *QUICK, *data, *larger, f"init={small.folder}", "grow=true", "seed=1")
+    before, after = (RatingModel.from_bundle(bundle.folder) for bundle in (small, grown))
+    assert len(after.embedders) == len(before.embedders) + 1
+    assert after.mixer[1].weight.shape[0] == 48
+    torch.testing.assert_close(after.mixer[1].weight[:32], before.mixer[1].weight)
+    torch.testing.assert_close(after.sequence.state_dict(), before.sequence.state_dict())
+    assert grown.manifest.training["init"]["label"] == small.label
+
+
+def test_the_bundle_holds_the_averaged_weights(tmp_path, data):
+    bundle = run(tmp_path, *QUICK, *data, "trainer.max_epochs=1", "data.batch_size=16", "average=4")
+    saved = torch.load(tmp_path / "last.ckpt", weights_only=True)
+    kept = RatingModel.from_bundle(bundle.folder).output.weight
+    averaged, last = (saved[key]["model.output.weight"] for key in ("state_dict", "current_model_state"))
+    assert torch.equal(kept, averaged.half().float())
+    assert not torch.equal(kept, last.half().float())

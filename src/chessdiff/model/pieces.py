@@ -1,5 +1,7 @@
 """The project's own trunk: a mixer that all boards share, then one body or four routed experts."""
 
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 
@@ -15,6 +17,7 @@ from chessdiff.model.embedders import Batch, Reading
 from chessdiff.model.layers import Standardise
 
 _PIECES, _RELATIONS, _FACTS, _ROUTES = "pieces/1", "relations/1", "move_facts/1", "routes/1"
+_FEW = 256
 
 
 @configurable
@@ -86,8 +89,7 @@ class PieceTrunk(nn.Module):
             tokens = tokens + self.global_features(batch[_FACTS])[:, None]
         given = tokens, batch[_PIECES], batch[_RELATIONS]
         if not self.routed:
-            reading: tuple[Tensor, Tensor] = self.bodies[0](*given)
-            return reading
+            return _read_all(self.bodies[0], given)
 
         shares = self._shares(batch[_ROUTES])
         rows = [share.nonzero()[:, 0] for share in shares]
@@ -107,6 +109,15 @@ class PieceTrunk(nn.Module):
         scores = routes.float() + 1e-6 * torch.arange(1, len(EXPERTS) + 1, device=routes.device)  # no ties
         best, chosen = scores.topk(int(self.routed), dim=1)
         return torch.zeros_like(scores).scatter(1, chosen, best / best.sum(1, keepdim=True)).unbind(1)
+
+
+def _read_all(body: nn.Module, given: tuple[Tensor, ...]) -> tuple[Tensor, Tensor]:
+    """A processor trains much faster on a few boards at a time, whose tokens stay in its cache."""
+    if not (body.training and given[0].is_cpu):
+        return cast(tuple[Tensor, Tensor], body(*given))
+    readings = [body(*few) for few in zip(*(tensor.split(_FEW) for tensor in given), strict=True)]
+    vectors, tokens = (torch.cat(parts) for parts in zip(*readings, strict=True))
+    return vectors, tokens
 
 
 def _read_rows(body: nn.Module, given: tuple[Tensor, ...], rows: Tensor) -> tuple[Tensor, Tensor]:

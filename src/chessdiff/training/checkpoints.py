@@ -78,12 +78,17 @@ class Checkpoints(pl.callbacks.Checkpoint):
         if trainer.strategy.broadcast(due and not trainer.is_last_batch):
             self._save(trainer)
 
+    def on_validation_batch_start(
+        self, trainer: pl.Trainer, module: pl.LightningModule, batch: Any, index: int, *_: Any
+    ) -> None:
+        if index == 0:  # averaged weights are in the module only while it is validated
+            self._validated = {name: tensor.cpu().clone() for name, tensor in module.state_dict().items()}
+
     def on_validation_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
         self.validated_at = trainer.global_step
         score = float(trainer.callback_metrics[self.monitor])
         if score < self.best_score and not trainer.sanity_checking:
-            self.best_score = score
-            self.best_weights = {name: tensor.cpu().clone() for name, tensor in module.state_dict().items()}
+            self.best_score, self.best_weights = score, self._validated
 
     def on_train_epoch_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
         if self.stepped:

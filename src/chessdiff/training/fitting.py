@@ -115,7 +115,8 @@ def fit(
     `also`. With several devices, Lightning here starts the whole command again for each, so the cache is
     already built. Raises `SystemExit` with 143 on SIGTERM, and `KeyboardInterrupt` on Ctrl-C.
     """
-    identity = _identity(config, data, ["seed", *decisive, "optimizer", "schedule"]) | dict(also or {})
+    identity = _identity(config, data, ["seed", *decisive, "optimizer", "schedule", "average"])
+    identity |= also or {}
     settings = {key: value for key, value in plain(config.trainer).items() if key not in _DISPLAY_ONLY}
     path = Path(config.output) / "last.ckpt"
     checkpoints = Checkpoints(path, identity, config.checkpoint_minutes, module.monitor, settings)
@@ -126,7 +127,10 @@ def fit(
     if resumed and "trainer" not in checkpoints.earlier:  # the first release had one rate for all layers
         pretrained.scale = 1
     module.uses_every_weight &= not pretrained
-    trainer = _trainer(config, [checkpoints, *[pretrained] * bool(pretrained)], module)
+    callbacks: list[pl.Callback] = [checkpoints, *[pretrained] * bool(pretrained)]
+    if config.average:
+        callbacks.append(pl.callbacks.EMAWeightAveraging(use_buffers=False, decay=1 - 1 / config.average))
+    trainer = _trainer(config, callbacks, module)
     share = trainer.global_rank, trainer.world_size
     batches = data.batches(
         data.train + data.copies, seed=config.seed, step=lambda: trainer.global_step, share=share

@@ -29,6 +29,7 @@ from chessdiff.training.fitting import fit, plain, start
 from chessdiff.training.module import RatingModule
 from chessdiff.training.predictions import KEY_MOVES, TRAIN, VALIDATION, Predictions
 from chessdiff.training.stages import train_stages
+from chessdiff.training.starts import adapt, inherit
 from chessdiff.training.teacher import BundleTeacher
 
 log = logging.getLogger(__name__)
@@ -55,9 +56,10 @@ def train(config: DictConfig) -> Bundle | None:
         return train_stages(config, train)
     start(config)
     bases = [] if config.init is None else [Bundle.open(str(config.init))]
+    continues = bases and not config.grow
     model: RatingModel = (
         RatingModel.from_bundle(bases[0].folder, metadata=list(config.model.metadata)).train()
-        if bases
+        if continues
         else instantiate(config.model, _convert_="all")
     )
     teacher = BundleTeacher(config.data.teacher, config.data.device) if config.data.teacher else None
@@ -70,20 +72,23 @@ def train(config: DictConfig) -> Bundle | None:
         )
 
     sample = next(iter(data.batches(data.train + data.copies, _SAMPLE, seed=config.seed)))
-    if bases:
-        _adapt(model, sample, config.refit_scale)
-    else:
-        ratings = data.batches(data.train).ratings
+    if continues:
+        adapt(model, sample, config.refit_scale)
+    else:  # a teacher's puzzles may be unrated
         model.prepare(
-            sample, sample[TARGETS] if teacher else torch.from_numpy(ratings)
-        )  # some may be unrated
+            sample, sample[TARGETS] if teacher else torch.from_numpy(data.batches(data.train).ratings)
+        )
+        for base in bases:
+            inherit(model, RatingModel.from_bundle(base.folder).members[0])
     labelled = _labelled_heads(config, model, data)
     retained = model.trained_heads - labelled if config.objective.retain else frozenset()
     heads = sorted(labelled | retained)
     checked_graph(model, heads, sample)  # a model that cannot be exported is not worth training
     module = _module(config, model, sample, retained)
     start_from = {"init": bases[0].label if bases else None}
-    trainer = fit(config, module, data, ["model", "objective", "curriculum", "pretrained"], start_from)
+    trainer = fit(
+        config, module, data, ["model", "objective", "curriculum", "pretrained", "grow"], start_from
+    )
     if not trainer.is_global_zero:
         return None
 
@@ -114,17 +119,6 @@ def train(config: DictConfig) -> Bundle | None:
         with trainer.precision_plugin.forward_context():
             Predictions.written(model, data.batches(data.train), output / TRAIN)
     return bundle
-
-
-@torch.no_grad()
-def _adapt(model: RatingModel, sample: Batch, refit_scale: bool) -> None:
-    """Size any new layers, and start from the best straight line through the old ratings to the new."""
-    predicted, targets = model.eval()(sample).rating, sample[TARGETS]
-    model.train()
-    if refit_scale:
-        slope, intercept = np.polyfit(predicted.numpy(), targets.numpy(), 1)
-        model.mean.fill_(float(intercept))
-        model.spread.fill_(max(float(slope), 0.25 * float(targets.std()), 1e-3))
 
 
 def _labelled_heads(config: DictConfig, model: RatingModel, data: Data) -> frozenset[str]:
