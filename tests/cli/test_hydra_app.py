@@ -74,9 +74,10 @@ def test_a_sweep_outlives_a_failed_job(launch):
     assert (code, sizes) == (2, [1, 3])
 
 
-def test_without_hydra_it_names_the_extra(launch, monkeypatch, capsys):
-    monkeypatch.setitem(sys.modules, "hydra", None)
-    assert launch(refuse) == 2
+@pytest.mark.parametrize("module", ["hydra", "safetensors"])
+def test_without_a_library_it_names_the_extra(launch, monkeypatch, capsys, module):
+    monkeypatch.setitem(sys.modules, module, None)
+    assert launch(lambda config: __import__(module)) == 2
     assert "chessdiff[train]" in capsys.readouterr().err
 
 

@@ -26,6 +26,7 @@ _TRAIN_EXTRA = {
     "matplotlib",
     "omegaconf",
     "pytorch_lightning",
+    "safetensors",
     "scipy",
     "torch",
     "wandb",
