@@ -9,7 +9,7 @@ from chess.engine import Cp, Mate
 
 from chessdiff.compose.game_files import read_games
 from chessdiff.compose.games import link_of, play_through
-from chessdiff.errors import FormatError
+from chessdiff.errors import FormatError, SettingError
 
 MOVES = "f3 e5 g4 Qh4#"
 PGN = '[White "Zoë"]\n[Black "Wise"]\n\n1. f3 e5 2. g4 Qh4# 0-1\n\n'
@@ -107,3 +107,8 @@ def test_files_of_one_name_have_distinct_ids(tmp_path):
     for path, text in zip(paths, (PGN, lines(LICHESS)), strict=True):
         path.write_text(text, encoding="utf-8")
     assert [entry.id for entry in read_games(paths)] == ["week-1", "week-2"]
+
+
+def test_an_unknown_encoding_is_named():
+    with pytest.raises(SettingError, match="unknown text encoding 'klingon'"):
+        list(read_games(io.BytesIO(PGN.encode()), encoding="klingon"))

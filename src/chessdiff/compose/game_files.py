@@ -18,7 +18,7 @@ from chessdiff.formats.json_values import is_json
 from chessdiff.formats.letters import with_language
 from chessdiff.formats.pgn import read_pgn
 from chessdiff.formats.records import Entry
-from chessdiff.formats.streams import Bytes, Source, Text, open_bytes, open_zip
+from chessdiff.formats.streams import Bytes, Source, Text, check_encoding, open_bytes, open_zip
 
 Games = str | os.PathLike[str] | IO[str] | IO[bytes] | chess.pgn.Game
 """A path, ``-`` for standard input, a file's text, an open file, or one game."""
@@ -36,6 +36,7 @@ def read_games(
     Raises `FormatError` if a lone source has no game to read. Among several, that is an entry with an
     error, and so is damage further on in a file. Sources of one name are numbered through.
     """
+    check_encoding(encoding)
     is_lone = isinstance(games, str | os.PathLike | chess.pgn.Game) or hasattr(games, "read")
     sources = cast(Iterable[Games], [games] if is_lone else games)
     is_lone = is_lone or (isinstance(sources, list | tuple) and len(sources) == 1)

@@ -16,7 +16,6 @@ from chessdiff.compose.game_files import read_games
 from chessdiff.compose.kinds import KINDS
 from chessdiff.errors import ChessdiffError, FormatError
 from chessdiff.formats.reading import read_entries
-from chessdiff.formats.streams import check_encoding
 from chessdiff.puzzle import FirstMove
 from chessdiff.report.formats import Format
 from chessdiff.server.limits import Refusal
@@ -71,7 +70,6 @@ def add_site(app: FastAPI, service: Service) -> None:
         """Rate or mine the file that is the body, and answer with a line of progress at each step."""
         file = as_file(await read_body(request, limits), name)
         if mode == "games":
-            check_encoding(encoding)
             unread = read_games(file, language=language, encoding=encoding)
             entries = await asyncio.to_thread(at_most, limits.games, "games", unread, limits)
             steps = service.mine(entries, player, KINDS)
