@@ -8,9 +8,8 @@ import logging
 import os
 import sys
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import BrokenExecutor
-from contextlib import contextmanager
 from typing import TYPE_CHECKING
 from unittest.mock import patch
 
@@ -60,8 +59,12 @@ def launch(config_name: str, task: Callable[[DictConfig], object]) -> None:
     try:
         import hydra
 
-        # From Python 3.14, argparse checks each help text as it is added, and one of Hydra's is no string.
-        with patch.object(argparse.ArgumentParser, "_check_help", create=True), _own_reporting():
+        with (
+            patch.dict(os.environ, HYDRA_FULL_ERROR="1"),  # Hydra raises its errors, for us to report
+            patch.object(logging, "raiseExceptions", False),  # a line that cannot be logged is dropped
+            # From Python 3.14, argparse checks each help text as it is added, and one of Hydra's is no string
+            patch.object(argparse.ArgumentParser, "_check_help", create=True),
+        ):
             hydra.main(str(shipped("conf")), config_name, version_base="1.3")(job)()
     except SystemExit as stop:
         if stop.code != 1:
@@ -102,18 +105,3 @@ def _message(error: BaseException) -> str | None:
     if "CompactHydraException" in kinds:
         return f"{error}\n{cause}" if type(cause).__module__ == "omegaconf.errors" else str(error)
     return _message(cause) if isinstance(cause, OSError) else None  # as when a log cannot be opened
-
-
-@contextmanager
-def _own_reporting() -> Iterator[None]:
-    """Have Hydra raise its errors, and logging drop a line that it cannot write, with no traceback."""
-    asked, raising = os.environ.get("HYDRA_FULL_ERROR"), logging.raiseExceptions
-    os.environ["HYDRA_FULL_ERROR"], logging.raiseExceptions = "1", False
-    try:
-        yield
-    finally:
-        logging.raiseExceptions = raising
-        if asked is None:
-            del os.environ["HYDRA_FULL_ERROR"]
-        else:
-            os.environ["HYDRA_FULL_ERROR"] = asked
