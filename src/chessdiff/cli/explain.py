@@ -3,21 +3,13 @@
 import json
 import sys
 from contextlib import ExitStack
-from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from chessdiff.cli import options
 from chessdiff.cli.summary import tell
 from chessdiff.errors import EngineError, PuzzleError
-
-
-class Shape(StrEnum):
-    """What an explanation can be written as."""
-
-    TEXT = "text"
-    JSON = "json"
 
 
 def explain(
@@ -33,12 +25,14 @@ def explain(
     stockfish: options.StockfishPath = None,
     nets: options.Nets = None,
     no_download: options.NoDownload = False,
-    device: options.Device = options.Processor.CPU,
+    device: options.Device = "cpu",
     tried: Annotated[
         str | None,
         typer.Option(metavar="MOVE", help="A pupil's own move, or line: what comes of it. Needs Stockfish."),
     ] = None,
-    format: Annotated[Shape, typer.Option(case_sensitive=False, help="json is for programs.")] = Shape.TEXT,
+    format: Annotated[
+        Literal["text", "json"], typer.Option(case_sensitive=False, help="json is for programs.")
+    ] = "text",
     language: options.Language = None,
 ) -> None:
     """Show why a puzzle is hard: its hardest move, what tempts people instead, and why that fails."""
@@ -72,7 +66,7 @@ def explain(
             except EngineError as error:
                 tell(f"note: the tempting moves are not refuted: {error}")
         explanation = rating.explain(player, engine=engine, tried=tried)
-    if format is Shape.JSON:
+    if format == "json":
         print(json.dumps(explanation.to_dict() | {"rating": result.to_dict()}, indent=2))
     else:
         write_explanation(explanation, sys.stdout)

@@ -69,7 +69,7 @@ def mine(
     kinds, wish = parse_kinds(kind or DEFAULT_KINDS), options.wish_of(rating, theme, count, model)
     options.check_files(files)
     inputs = [*files, str(rescale)] if rescale else files
-    format = choose_format(format, None if str(output) == "-" else output, keep_columns=False)
+    format = choose_format(format, output, keep_columns=False)
     visible = has_room_for_bar(output, format)
     starts, total = line_offsets(files) if visible else ({}, None)
     counts: Counter[str] = Counter()

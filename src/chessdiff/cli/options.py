@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from enum import StrEnum
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 
 import typer
 
@@ -18,13 +17,6 @@ if TYPE_CHECKING:
     from chessdiff.compose.choosing import Wish
 
 T = TypeVar("T")
-
-
-class Processor(StrEnum):
-    """What runs the nets."""
-
-    CPU = "cpu"
-    CUDA = "cuda"
 
 
 def unless_dash(output: Path | None) -> Path | None:
@@ -82,7 +74,8 @@ Scheduler = Annotated[
     typer.Option("--scheduler", metavar="ADDRESS", help="Work on this Dask cluster, as in tcp://HOST:8786."),
 ]
 Device = Annotated[
-    Processor, typer.Option("--device", case_sensitive=False, help="cuda runs the nets on an NVIDIA GPU.")
+    Literal["cpu", "cuda"],
+    typer.Option("--device", case_sensitive=False, help="cuda runs the nets on an NVIDIA GPU."),
 ]
 
 OutputFormat = Annotated[

@@ -54,7 +54,7 @@ def rate(
     workers: options.Workers = None,
     nets: options.Nets = None,
     no_download: options.NoDownload = False,
-    device: options.Device = options.Processor.CPU,
+    device: options.Device = "cpu",
     scheduler: options.Scheduler = None,
 ) -> None:
     """Rate files of puzzles, or one puzzle given by --fen and --moves.
@@ -87,7 +87,7 @@ def rate(
         nets=nets and nets.expanduser().absolute(),
         download=not no_download,
         rescale=Rescaler.load(rescale) if rescale else None,
-        device=device.value,
+        device=device,
         stockfish=stockfish,
     )
     inputs = [*files, str(rescale)] if rescale else files

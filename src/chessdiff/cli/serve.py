@@ -34,7 +34,7 @@ def serve(
     nodes: options.Nodes = None,
     nets: options.Nets = None,
     no_download: options.NoDownload = False,
-    device: options.Device = options.Processor.CPU,
+    device: options.Device = "cpu",
 ) -> None:
     """Rate, explain and mine in a browser or over HTTP.
 
