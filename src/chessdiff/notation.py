@@ -54,7 +54,7 @@ _CAPITAL_UCI = re.compile(r"[A-H][1-8]-?[A-H][1-8][QRBN]?")
 _MISTAKE = re.compile(r"[^!?]*\?\??[^!?]*|\$[24]")
 _LIST = re.compile(r"""\[+([^\[\]]*)\]+|\[(.*)\]|\(([^()]*)\)|\{([a-h][1-8][^\s{}]*)\}""", re.DOTALL)
 """Moves as a program prints them: a list, a tuple, or an SQL array."""
-_NULL_MOVES = {"--", "Z0", "0000", "@@@@"}
+NULL_MOVES = {"--", "Z0", "0000", "@@@@"}
 _RESULTS = {"1-0": "1-0", "1:0": "1-0", "0-1": "0-1", "0:1": "0-1", "*": "*"} | dict.fromkeys(
     ["1/2-1/2", "1/2:1/2", "1/2", "0.5-0.5"], "1/2-1/2"
 )
@@ -188,7 +188,7 @@ def parse_result(text: str) -> str | None:
 
 def is_move(word: str) -> bool:
     """Whether `word` is spelled like a move, legal or not, in English piece letters or others."""
-    if _MOVE.fullmatch(word) or _CAPITAL_UCI.fullmatch(word) or word in _NULL_MOVES:
+    if _MOVE.fullmatch(word) or _CAPITAL_UCI.fullmatch(word) or word in NULL_MOVES:
         return True
     return _MOVE.fullmatch(_OTHER_LETTER.sub("N", word).translate(_LATIN)) is not None
 
@@ -288,7 +288,7 @@ def _variations_hold(start: chess.Board, tree: list[str]) -> bool:
             elif token == ")":
                 boards.pop()
             else:
-                boards[-1].push(chess.Move.null() if token in _NULL_MOVES else _parse_move(boards[-1], token))
+                boards[-1].push(chess.Move.null() if token in NULL_MOVES else _parse_move(boards[-1], token))
     except (PuzzleError, IndexError):
         return False
     return True
@@ -307,7 +307,7 @@ def _parse_uci(board: chess.Board, word: str) -> chess.Move:
 
 
 def _parse_move(board: chess.Board, word: str) -> chess.Move:
-    if word in _NULL_MOVES:
+    if word in NULL_MOVES:
         raise PuzzleError(f"null move {word!r} in {board.fen()}")
     match = _MOVE.fullmatch(word.lower() if _CAPITAL_UCI.fullmatch(word) else word)
     if not match:

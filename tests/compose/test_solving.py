@@ -2,7 +2,7 @@ import chess
 import pytest
 
 from chessdiff.compose import solve, solve_fully
-from chessdiff.compose.judging import judge
+from chessdiff.compose.judging import verdict_on, weigh
 from chessdiff.compose.solving import NoPuzzleError
 from chessdiff.engines.stockfish import Stockfish
 from chessdiff.errors import PuzzleError
@@ -131,4 +131,4 @@ def test_an_impossible_position_never_reaches_the_engine():
 )
 def test_verdicts(engine, fen, san, verdict):
     board = chess.Board(fen)
-    assert judge(board, board.parse_san(san), engine) == verdict
+    assert verdict_on(weigh(board, board.parse_san(san), engine)) == verdict

@@ -11,9 +11,7 @@ import chess.pgn
 
 from chessdiff.errors import PuzzleError
 from chessdiff.formats.records import Entry
-from chessdiff.notation import check_position, main_line, parse_fen, parse_moves
-
-_NULL_MOVES = {"--", "Z0", "0000", "@@@@"}
+from chessdiff.notation import NULL_MOVES, check_position, main_line, parse_fen, parse_moves
 
 
 @dataclass(frozen=True)
@@ -39,7 +37,7 @@ def play_through(entry: Entry) -> PlayedGame:
         except PuzzleError as error:
             if not board.move_stack:
                 raise
-            return PlayedGame(_with_comments(board, entry), str(error), word in _NULL_MOVES)
+            return PlayedGame(_with_comments(board, entry), str(error), word in NULL_MOVES)
         board.push(move)
     return PlayedGame(_with_comments(board, entry))
 

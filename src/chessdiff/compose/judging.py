@@ -13,14 +13,6 @@ from chessdiff.formats.goals import Goal
 Verdict = Literal["sound", "wrong", "not_unique", "unclear"]
 
 
-def judge(board: chess.Board, move: chess.Move, engine: Stockfish) -> Verdict:
-    """Whether a legal move alone wins or holds, is clearly worse than another, or is one of several wins.
-
-    It is "unclear" if it is none of these, as in a level position. Raises `EngineError`.
-    """
-    return verdict_on(weigh(board, move, engine))
-
-
 def weigh(board: chess.Board, move: chess.Move, engine: Stockfish, goal: Goal | None = None) -> Ranking:
     """A legal move as `best`, whether or not it is, against the best of the others. Raises `EngineError`."""
     mate = forced_mate_length(board, move, PROVABLE)
@@ -38,7 +30,10 @@ def weigh(board: chess.Board, move: chess.Move, engine: Stockfish, goal: Goal | 
 
 
 def verdict_on(weighed: Ranking) -> Verdict:
-    """What `judge` says of the move that `weigh` put first."""
+    """Whether the move weighed alone wins or holds, is clearly worse than another, or is one of several wins.
+
+    It is "unclear" if it is none of these, as in a level position.
+    """
     if weighed.rival is None or weighed.lead >= GAP:
         return "sound"
     if weighed.best.score >= WINNING:

@@ -18,16 +18,9 @@ from chessdiff.compose.ranking import (
     mate_in,
     rank,
 )
-from chessdiff.compose.steps import (
-    MOST_PLIES,
-    Continuation,
-    Step,
-    best_defences,
-    board_after,
-    is_over,
-    is_within,
-)
+from chessdiff.compose.steps import MOST_PLIES, Continuation, Step, best_defences, is_over, is_within
 from chessdiff.engines.stockfish import Choice, Stockfish
+from chessdiff.notation import board_after
 
 GAP_TO_GO_ON = 0.7
 """How far a move must lead the next best to carry a line on by that alone. The second move needs `GAP`."""
@@ -51,9 +44,7 @@ def play_on(
     and on for as long as the solver has only one good move; or, if the puzzle asks for a number of `moves`,
     for that many. It is empty if the solver never has a choice and does not mate.
     """
-    board = start.copy(stack=False)
-    for move in line:
-        board.push(move)
+    board = board_after(start.copy(stack=False), *line)
     if mate and (mating := play_to_mate(board, mate - 1, engine)):
         return mating
     end, warnings, pending = _last_choice(board), list[str](), list[str]()

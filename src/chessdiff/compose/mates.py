@@ -24,9 +24,13 @@ def mate_in_one(board: chess.Board) -> chess.Move | None:
 def shortest_mate(board: chess.Board, within: int = PROVABLE) -> tuple[chess.Move, int] | None:
     """A move that forces the fastest mate, and that mate's length, if there is one `within` so many moves."""
     board = board.copy(stack=False)
-    for moves in range(1, within + 1):
-        if key := next(_mating_keys(board, moves), None):
-            return key, moves
+    if within >= 1 and (key := mate_in_one(board)):
+        return key, 1
+    for moves in range(2, within + 1):
+        refutations: dict[int, chess.Move] = {}
+        for key in list(board.legal_moves):
+            if _forces_mate(board, key, moves, refutations):
+                return key, moves
     return None
 
 
@@ -35,14 +39,6 @@ def forced_mate_length(board: chess.Board, move: chess.Move, within: int) -> int
     if gives_mate(board, move):
         return 1
     return next((moves for moves in range(2, within + 1) if _forces_mate(board, move, moves, {})), None)
-
-
-def _mating_keys(board: chess.Board, within: int) -> Iterator[chess.Move]:
-    """The moves that force mate `within` so many moves, counting themselves."""
-    if within == 1:
-        return (move for move in _likely_checks(board) if gives_mate(board, move))
-    refutations: dict[int, chess.Move] = {}
-    return (move for move in list(board.legal_moves) if _forces_mate(board, move, within, refutations))
 
 
 def _forces_mate(

@@ -1,7 +1,5 @@
 """Play a forced mate out: the longest defence, and the fastest answer."""
 
-from collections.abc import Iterator
-
 import chess
 from chess.engine import Mate
 
@@ -14,8 +12,9 @@ from chessdiff.compose.ranking import (
     rank,
     with_shortest_mate,
 )
-from chessdiff.compose.steps import MOST_PLIES, Continuation, Step, best_defences, board_after
+from chessdiff.compose.steps import MOST_PLIES, Continuation, Step, best_defences
 from chessdiff.engines.stockfish import Choice, Stockfish
+from chessdiff.notation import board_after
 
 
 def play_to_mate(board: chess.Board, left: int, engine: Stockfish) -> Continuation | None:
@@ -61,14 +60,8 @@ def _longest_defences(board: chess.Board, left: int, engine: Stockfish) -> list[
     defences.sort(key=board.is_capture, reverse=True)  # what a person would try
     if left == 1 or left > PROVABLE:
         return defences
-    return (
-        list(_lasting(board, defences, left))
-        or list(_lasting(board, list(board.legal_moves), left))[:2]
-        or defences
-    )
 
+    def lasts(defence: chess.Move) -> bool:
+        return not shortest_mate(board_after(board, defence), left - 1)
 
-def _lasting(board: chess.Board, defences: list[chess.Move], moves: int) -> Iterator[chess.Move]:
-    for defence in defences:
-        if not shortest_mate(board_after(board, defence), moves - 1):
-            yield defence
+    return list(filter(lasts, defences)) or list(filter(lasts, board.legal_moves))[:2] or defences

@@ -45,13 +45,6 @@ def is_within(margin: float, choice: Choice, best: Choice) -> bool:
     return winning_chance(best.score) - winning_chance(choice.score) <= margin
 
 
-def board_after(board: chess.Board, move: chess.Move) -> chess.Board:
-    """A copy of the board with one more move."""
-    board = board.copy()
-    board.push(move)
-    return board
-
-
 def is_over(board: chess.Board) -> bool:
     """Whether the game has ended, or the line has come back to an earlier position."""
     return board.is_game_over() or board.is_repetition(2)
