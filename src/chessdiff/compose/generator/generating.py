@@ -7,8 +7,8 @@ import sys
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, nullcontext
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -28,7 +28,6 @@ from chessdiff.puzzle import Puzzle
 from chessdiff.rating.stream import Result
 
 if TYPE_CHECKING:
-    from chessdiff.compose.generator.sampling import Sampler
     from chessdiff.rating.rater import Rater
 
 WITHIN = 150
@@ -77,19 +76,20 @@ def generate(
     _check(count, within, seed, minutes, samples, variations)
     themes = Wish(themes=themes, own_themes=own_themes).themes
     deadline = time.monotonic() + 60 * minutes
-    label = Sampler(generator).label
+    sampler, placements = Sampler(generator), set[str]()
     low, high = (-math.inf, math.inf) if rating is None else (rating - within, rating + within)
     with nullcontext(engine) if engine else Stockfish() as engine:
         target = Target(rater or Rater.load(), low, high, themes)
-        kept = _Collection(target)
-        job = _Job(generator, seed, rating if conditioned else None, engine, target, variations, deadline)
+        steering = Steering(target, sampler, engine, rating if conditioned else None, variations)
+        job = partial(_solved_batch, steering, seed, deadline)
         with closing(ordered_map(job, _batches(samples, deadline), workers)) as batches:
-            for sample in map(kept.offer, _without_gaps(chain.from_iterable(batches))):
+            for solved in _without_gaps(chain.from_iterable(batches)):
+                sample = _offered(solved, target, placements)
                 if on_sample:
                     on_sample(sample)
                 if sample.reached is Step.KEPT:
-                    yield _result(sample, label, seed)
-                    if len(kept.placements) == count:
+                    yield _result(sample, sampler.label, seed)
+                    if len(placements) == count:
                         return
 
 
@@ -120,71 +120,51 @@ def _without_gaps(samples: Iterator[Sample]) -> Iterator[Sample]:
         yield sample
 
 
-@dataclass
-class _Job:
-    """Samples and solves a batch, or as much of it as there is time for."""
+def _solved_batch(steering: Steering, seed: int, deadline: float, numbers: range) -> list[Sample]:
+    """Sample and solve a batch, or as much of it as there is time for."""
 
-    generator: str | Path
-    seed: int
-    rating: float | None
-    engine: Stockfish
-    target: Target
-    variations: int
-    deadline: float
+    def has_time() -> bool:
+        return time.monotonic() < deadline
 
-    @cached_property
-    def sampler(self) -> Sampler:
-        from chessdiff.compose.generator.sampling import Sampler
+    if not has_time():
+        return []
+    codes = steering.sampler.sample(len(numbers), seed=seed, rating=steering.rating, start=numbers.start)
+    boards = zip(numbers, map(board_in, codes), strict=True)
+    samples = (_solved(steering, seed, number, board, has_time) for number, board in boards if has_time())
+    return [sample for sample in samples if sample]
 
-        return Sampler(self.generator)
 
-    def __call__(self, numbers: range) -> list[Sample]:
-        if not self._has_time():
-            return []
-        codes = self.sampler.sample(len(numbers), seed=self.seed, rating=self.rating, start=numbers.start)
-        boards = zip(numbers, map(board_in, codes), strict=True)
-        samples = (self._solved(number, board) for number, board in boards if self._has_time())
-        return [sample for sample in samples if sample]
+def _solved(
+    steering: Steering, seed: int, number: int, board: chess.Board | None, has_time: Callable[[], bool]
+) -> Sample | None:
+    """What became of a sample, or `None` if time ran out on it."""
+    if board is None:
+        return Sample(number, Step.SAMPLED)
+    try:
+        puzzle = puzzle_in(board, steering.engine)
+        if puzzle is None:
+            return Sample(number, Step.VALID)
+        sample = Sample(number, Step.PUZZLE, puzzle)
+        for tries, nearest in enumerate(steering(puzzle, (seed, number)), 1):
+            if not has_time():
+                return None
+            sample = replace(sample, puzzle=nearest, variations=tries)
+    except EngineError as error:
+        return Sample(number, Step.VALID, error=str(error))
+    return sample
 
-    def _has_time(self) -> bool:
-        return time.monotonic() < self.deadline
 
-    def _solved(self, number: int, board: chess.Board | None) -> Sample | None:
-        """What became of a sample, or `None` if time ran out on it."""
-        if board is None:
-            return Sample(number, Step.SAMPLED)
-        try:
-            puzzle = puzzle_in(board, self.engine)
-            if puzzle is None:
-                return Sample(number, Step.VALID)
-            sample = Sample(number, Step.PUZZLE, puzzle)
-            steering = Steering(self.target, self.sampler, self.engine, self.rating, self.variations)
-            for tries, nearest in enumerate(steering(puzzle, (self.seed, number)), 1):
-                if not self._has_time():
-                    return None
-                sample = replace(sample, puzzle=nearest, variations=tries)
-        except EngineError as error:
-            return Sample(number, Step.VALID, error=str(error))
+def _offered(sample: Sample, target: Target, placements: set[str]) -> Sample:
+    """Rate its puzzle, and keep it if it is in range and its pieces stand as in none of the `placements`."""
+    if (puzzle := sample.puzzle) is None:
         return sample
-
-
-class _Collection:
-    """Rates each puzzle, and keeps it if it is in range and its pieces stand as in no other."""
-
-    def __init__(self, target: Target) -> None:
-        self._target = target
-        self.placements: set[str] = set()
-
-    def offer(self, sample: Sample) -> Sample:
-        if (puzzle := sample.puzzle) is None:
-            return sample
-        rating = self._target.rate(_for_black(puzzle) if len(self.placements) % 2 else puzzle)
-        if self._target.miss(rating):
-            return replace(sample, rating=rating)
-        placement = puzzle.fen.split()[0]
-        reached = Step.IN_RANGE if placement in self.placements else Step.KEPT
-        self.placements.add(placement)
-        return replace(sample, reached=reached, rating=rating)
+    rating = target.rate(_for_black(puzzle) if len(placements) % 2 else puzzle)
+    if target.miss(rating):
+        return replace(sample, rating=rating)
+    placement = puzzle.fen.split()[0]
+    reached = Step.IN_RANGE if placement in placements else Step.KEPT
+    placements.add(placement)
+    return replace(sample, reached=reached, rating=rating)
 
 
 def _for_black(puzzle: Puzzle) -> Puzzle:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -46,6 +47,11 @@ class Sampler:
         self.steps, self.rated = settings.steps, settings.rated
         self._undo = self._unmask if settings.transition == "absorbing" else self._denoise
         self._session = Session(bundle.read(GRAPH), threads, device)
+        self._load = partial(Sampler, model, threads=threads, device=device)
+
+    def __reduce__(self) -> tuple[Callable[[], Sampler], tuple[()]]:
+        """A pickled copy loads the same bundle afresh."""
+        return self._load, ()
 
     def sample(self, count: int, *, seed: int = 0, rating: float | None = None, start: int = 0) -> Codes:
         """[count, 72] The seed's samples from number `start` on, which `decode_position` turns into boards.

@@ -1,15 +1,10 @@
 """What becomes of a generator's samples on their way to being puzzles."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import TYPE_CHECKING
 
 from chessdiff.puzzle import Puzzle
-
-if TYPE_CHECKING:
-    from chessdiff.rating.result import Rating
+from chessdiff.rating.result import Rating
 
 
 class Step(IntEnum):

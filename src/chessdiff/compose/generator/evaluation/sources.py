@@ -3,8 +3,7 @@
 import logging
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass
-from functools import cached_property
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -93,13 +92,13 @@ def sampled_codes(
     generator: str | Path, count: int, folder: Path, *, seed: int = 0, workers: int = 1
 ) -> Codes:
     """A seed's first `count` raw samples, for no rating. They are kept in `folder`, to go on from."""
-    digest = Sampler(generator).label.rpartition("@")[2]
-    path = folder / f"samples-{digest}-{seed}.bin"
+    sampler = Sampler(generator)
+    path = folder / f"samples-{sampler.label.rpartition('@')[2]}-{seed}.bin"
     with path.open("ab") as file:
         done = file.tell() // (LENGTH * _BATCH) * _BATCH
         file.truncate(done * LENGTH)
-        starts = range(done, count, _BATCH)
-        with closing(ordered_map(_Job(generator, seed), starts, min(workers, len(starts)))) as batches:
+        job, starts = partial(_batch, sampler, seed), range(done, count, _BATCH)
+        with closing(ordered_map(job, starts, min(workers, len(starts)))) as batches:
             for start, batch in zip(starts, batches, strict=True):
                 file.write(batch.tobytes())
                 file.flush()
@@ -108,14 +107,5 @@ def sampled_codes(
     return np.fromfile(path, np.uint8, count * LENGTH).reshape(count, LENGTH)
 
 
-@dataclass
-class _Job:
-    generator: str | Path
-    seed: int
-
-    @cached_property
-    def sampler(self) -> Sampler:
-        return Sampler(self.generator)
-
-    def __call__(self, start: int) -> Codes:
-        return self.sampler.sample(_BATCH, seed=self.seed, start=start).astype(np.uint8)
+def _batch(sampler: Sampler, seed: int, start: int) -> Codes:
+    return sampler.sample(_BATCH, seed=seed, start=start).astype(np.uint8)
