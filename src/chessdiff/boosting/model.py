@@ -12,19 +12,8 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from chessdiff.boosting.tabular import (
-    ENGINE,
-    HAND_MADE,
-    LAYOUT,
-    NET,
-    THEMES,
-    Columns,
-    Group,
-    engine_columns,
-    group_inputs,
-    hand_made_columns,
-    matrix,
-)
+from chessdiff.boosting import tabular
+from chessdiff.boosting.tabular import LAYOUT, NET, THEMES, Columns, Group
 from chessdiff.bundle import Bundle
 from chessdiff.cautions import cautions_for
 from chessdiff.encoding.packed import starts_of
@@ -71,7 +60,7 @@ class _Manifest(Struct):
     calibration: Calibration
 
     def __post_init__(self) -> None:
-        needed = {name for group in self.groups for name in group_inputs(group, self.nets)}
+        needed = {name for group in self.groups for name in tabular.group_inputs(group, self.nets)}
         if not needed <= set(self.recipe.inputs) or (NET in self.groups and not self.folds):
             raise ValueError("its groups need inputs or folds that it lacks")
 
@@ -100,7 +89,7 @@ class Trees:
     _owner: int = field(default_factory=os.getpid)
 
     def __call__(self, columns: Columns) -> NDArray[np.float64]:
-        table = matrix(columns, self.booster.feature_name())
+        table = tabular.matrix(columns, self.booster.feature_name())
         threads = self.threads if os.getpid() == self._owner else 1  # OpenMP's threads hang after a fork
         return np.asarray(self.booster.predict(table, num_threads=threads), float)
 
@@ -170,10 +159,8 @@ class BoostingModel:
 
     def _columns(self, inputs: Inputs, *base_inputs: Inputs) -> Columns:
         view, columns = self.recipes[0].view, self._base.columns(*base_inputs) if self._base else {}
-        if ENGINE in self._model.groups:
-            columns |= engine_columns(inputs, view, self._model.nets)
-        if HAND_MADE in self._model.groups:
-            columns |= hand_made_columns(inputs, view)
+        for group in self._model.groups:
+            columns |= tabular.group_columns(group, inputs, view, self._model.nets)
         if NET in self._model.groups:
-            columns[NET_RATING] = fold_ratings(self._folds, inputs[LAYOUT])
+            columns[NET_RATING] = fold_ratings(self._folds, columns.pop(LAYOUT))
         return columns

@@ -1,7 +1,7 @@
 """One run of the boosting system, from a config to a bundle, or to one for each row of the ablation."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from lightgbm import Booster
 from numpy.typing import NDArray
 from omegaconf import DictConfig
 
@@ -28,16 +27,7 @@ from chessdiff.boosting.model import (
 from chessdiff.boosting.settings import BoostingSettings
 from chessdiff.boosting.stacking import open_base, warn_if_seen
 from chessdiff.boosting.stored import read_columns
-from chessdiff.boosting.tabular import (
-    ENGINE,
-    HAND_MADE,
-    LAYOUT,
-    NET,
-    Columns,
-    engine_columns,
-    group_inputs,
-    hand_made_columns,
-)
+from chessdiff.boosting.tabular import ENGINE, LAYOUT, NET, Columns, group_columns, group_inputs
 from chessdiff.boosting.trees import Table, fit_trees
 from chessdiff.boosting.weighting import validation_weights
 from chessdiff.bundle import Bundle
@@ -46,7 +36,6 @@ from chessdiff.data.dataset import Data, DataSettings, StoredInputs
 from chessdiff.data.labels import expand
 from chessdiff.data.leakage import TrainingPositions
 from chessdiff.evaluation.weighting import trait_inputs
-from chessdiff.features.inputs import Inputs
 from chessdiff.features.manifest import GRAPH, NeuralManifest
 from chessdiff.features.recipe import MAIA2
 from chessdiff.rating.graph import Graph
@@ -106,14 +95,8 @@ class _Run:
         self.validation = Table({}, ratings, weights)
         self.columns: dict[str, tuple[Columns, Columns]] = {}
         self.folds: list[bytes] = []
-        if ENGINE in settings.groups:
-            self.columns[ENGINE] = self._read(
-                ENGINE, partial(engine_columns, view=data.recipe.view, nets=settings.nets)
-            )
-        if HAND_MADE in settings.groups:
-            self.columns[HAND_MADE] = self._read(HAND_MADE, partial(hand_made_columns, view=data.recipe.view))
-        if NET in settings.groups:
-            self.columns[NET] = self._net_columns()
+        for group in settings.choices()[0]:
+            self.columns[group] = self._net_columns() if group == NET else self._read(group)
         if self.base:
             self.columns[_BASE] = self._base_columns(self.base)
 
@@ -134,12 +117,8 @@ class _Run:
         log.info("%s: %d trees. Validation MSE %d%s", " + ".join(groups), trees, scores["mse"], weighted)
 
         folds = {f"fold-{n + 1}.onnx": graph for n, graph in enumerate(self.folds) if NET in groups}
-        files = {
-            RATING_TREES: _text(fit.rating),
-            ERROR_TREES: _text(fit.error),
-            **folds,
-            **self.positions.file(),
-        }
+        texts = {RATING_TREES: fit.rating.model_to_string(), ERROR_TREES: fit.error.model_to_string()}
+        files = {file: text.encode() for file, text in texts.items()} | folds | self.positions.file()
         training: dict[str, Any] = self.data.summary() | {"trees": trees, "seed": self.seed}
         if base := self.base:
             files[BASE_GRAPH] = base.read(GRAPH)
@@ -168,12 +147,13 @@ class _Run:
     def _inputs(self, groups: Sequence[str]) -> list[str]:
         return [name for group in groups for name in group_inputs(group, self.settings.nets)]
 
-    def _read(self, group: str, make: Callable[[Inputs], Columns]) -> tuple[Columns, Columns]:
+    def _read(self, group: str) -> tuple[Columns, Columns]:
         recipe = self.data.recipe.with_inputs(self._inputs([group]))
+        make = partial(group_columns, group, view=recipe.view, nets=self.settings.nets)
         return read_columns(self.data.train, recipe, make), read_columns(self.data.validation, recipe, make)
 
     def _net_columns(self) -> tuple[Columns, Columns]:
-        train, validation = self._read(NET, lambda inputs: {LAYOUT: inputs[LAYOUT]})
+        train, validation = self._read(NET)
         watched = validation[LAYOUT], self.validation.ratings
         folds = fit_folds(train[LAYOUT], self.train.ratings, self.settings.net, self.seed, self.bf16, watched)
         self.folds = folds.graphs
@@ -198,7 +178,3 @@ class _Run:
 def _joined(parts: Sequence[LabelledShard], label: str) -> NDArray[Any]:
     """One label of all chosen puzzles."""
     return np.concatenate([getattr(part, label)[part.chosen] for part in parts])
-
-
-def _text(trees: Booster) -> bytes:
-    return trees.model_to_string().encode()

@@ -36,6 +36,13 @@ def group_inputs(group: str, nets: Sequence[str]) -> list[str]:
     return {ENGINE: engine, HAND_MADE: [LAYOUT, THEMES, FACTS], NET: [LAYOUT]}[group]
 
 
+def group_columns(group: str, inputs: Inputs, view: View, nets: Sequence[str]) -> Columns:
+    """The columns of one of the `GROUPS`. The net's is the layout, which the fold nets have yet to rate."""
+    if group == ENGINE:
+        return engine_columns(inputs, view, nets)
+    return hand_made_columns(inputs, view) if group == HAND_MADE else {LAYOUT: inputs[LAYOUT]}
+
+
 def is_categorical(column: str) -> bool:
     """Whether a column's numbers name kinds, and so have no order."""
     return column.startswith(_CATEGORIES)
