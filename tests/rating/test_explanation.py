@@ -10,8 +10,8 @@ import pytest
 
 from chessdiff.errors import SettingError
 from chessdiff.formats.writing.tables import write_jsonl
-from chessdiff.rating.explanation import Step, percent, theme_name
-from chessdiff.rating.wording import themes_in_words
+from chessdiff.rating.explanation import Step
+from chessdiff.rating.wording import percent, theme_name, themes_in_words
 from tests.results import BLACK_TO_MOVE, TEMPTATIONS, rated, rating_of
 
 

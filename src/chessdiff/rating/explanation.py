@@ -1,13 +1,10 @@
 """Why a puzzle is hard: its moves one by one, and a given player's chance."""
 
-from __future__ import annotations
-
 import math
-from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from html import escape
 from statistics import NormalDist, fmean
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import chess
 
@@ -16,12 +13,8 @@ from chessdiff.errors import SettingError
 from chessdiff.notation import numbered
 from chessdiff.rating.figures import RatingFigures
 from chessdiff.rating.refutation import Refutation
-from chessdiff.rating.turns import SolutionTurn, find_tried, turns_of
+from chessdiff.rating.turns import SolutionTurn
 from chessdiff.rating.wording import CHANCE_HEADING, chance_note, percent, scale_note, themes_in_words
-from chessdiff.rating.wording import theme_name as theme_name
-
-if TYPE_CHECKING:
-    from chessdiff.engines.stockfish import Stockfish
 
 _NORMAL = NormalDist()
 _QUANTILES = [_NORMAL.inv_cdf((index + 0.5) / 400) for index in range(400)]
@@ -159,35 +152,8 @@ class Explanation:
         )
 
 
-def explain(
-    rating: RatingFigures,
-    player: float | None = None,
-    *,
-    engine: Stockfish | None = None,
-    tried: str | chess.Move | None = None,
-) -> Explanation:
-    """Take a rating apart. See `Rating.explain`."""
-    turns = turns_of(rating.puzzle)
-    chance = None if player is None else solve_chance(rating, player)
-    steps = [_step(rating, index, turn) for index, turn in enumerate(turns)]
-    if engine is None and tried is None:
-        return Explanation(rating, tuple(steps), player, chance)
-
-    # Only now, as the engine's library is slow to import.
-    from chessdiff.engines.stockfish import Stockfish
-    from chessdiff.rating.refuting import refute
-
-    attempt = None if tried is None else find_tried(turns, tried)
-    with nullcontext(engine) if engine else Stockfish() as engine:
-        for index, wrong in enumerate(rating.temptations):
-            if wrong:
-                [refutation] = refute(turns[index], [wrong.move], engine).values()
-                steps[index] = replace(steps[index], refutation=refutation)
-        [own] = refute(attempt[0], [attempt[1]], engine).values() if attempt else [None]
-    return Explanation(rating, tuple(steps), player, chance, own)
-
-
-def _step(rating: RatingFigures, index: int, turn: SolutionTurn) -> Step:
+def step_of(rating: RatingFigures, index: int, turn: SolutionTurn) -> Step:
+    """The solver's move number `index`, from 0, with no refutation yet."""
     move, *rest = turn.rest
     wrong = rating.temptations[index] if rating.temptations else None
     return Step(
