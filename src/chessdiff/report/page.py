@@ -8,13 +8,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, TextIO
 
 from chessdiff.rating.stream import Result, easiest_first
-from chessdiff.report.cards import Card, Diagram, cards_of
-from chessdiff.report.rendering import default_title, environment
+from chessdiff.report.cards import cards_of
+from chessdiff.report.rendering import default_title, template
 
 if TYPE_CHECKING:
     from chessdiff.engines.stockfish import Stockfish
-
-__all__ = ["Bin", "Card", "Diagram", "histogram", "write_page"]
 
 _MOST_BARS = 12
 
@@ -37,15 +35,10 @@ def write_page(
     """
     results = easiest_first(results)
     cards = cards_of(results, engine)
-    page = environment().get_template("page.html")
-    file.writelines(
-        page.generate(
-            title=title or default_title(results),
-            cards=cards,
-            failures=[result.record for result in results if result.rating is None],
-            bars=histogram([round(card.explanation.rating.rating) for card in cards]),
-        )
-    )
+    failures = [result.record for result in results if result.rating is None]
+    bars = histogram([round(card.explanation.rating.rating) for card in cards])
+    title = title or default_title(results)
+    file.writelines(template("page.html").generate(title=title, cards=cards, failures=failures, bars=bars))
 
 
 def histogram(ratings: Sequence[int]) -> list[Bin]:

@@ -20,7 +20,7 @@ from chessdiff.rating.stream import Result, easiest_first
 from chessdiff.rating.turns import SolutionTurn, turns_of
 from chessdiff.rating.wording import themes_in_words
 from chessdiff.report.cards import name_of, story_of
-from chessdiff.report.rendering import default_title, environment
+from chessdiff.report.rendering import default_title, template
 
 _SCRIPTS = ("board.js", "typing.js", "progress.js", "play.js")
 _MOST_THEMES = 3
@@ -40,16 +40,10 @@ def write_play(
     puzzles = [_puzzle(result, result.rating, engine) for result in results if result.rating]
     folder = files("chessdiff.report") / "templates"
     script = "\n".join((folder / name).read_text(encoding="utf-8") for name in _SCRIPTS)
-    page = environment()
-    page.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    file.writelines(
-        page.get_template("play.html").generate(
-            title=title,
-            homework={"key": _storage_key(title, results), "puzzles": puzzles},
-            script=script,
-            script_hash=b64encode(sha256(script.encode()).digest()).decode(),
-        )
-    )
+    digest = b64encode(sha256(script.encode()).digest()).decode()
+    homework = {"key": _storage_key(title, results), "puzzles": puzzles}
+    page = template("play.html")
+    file.writelines(page.generate(title=title, homework=homework, script=script, script_hash=digest))
 
 
 def _storage_key(title: str, results: Sequence[Result]) -> str:

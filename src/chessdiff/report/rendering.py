@@ -1,6 +1,7 @@
 """What the pages' templates share: their Jinja environment, and how a page gets its title."""
 
 from collections.abc import Iterable
+from functools import cache
 from pathlib import PurePath
 
 import chess.svg
@@ -11,23 +12,25 @@ from chessdiff.rating.stream import Result
 from chessdiff.rating.wording import CHANCE_HEADING, percent, themes_in_words
 
 
-def environment() -> jinja2.Environment:
-    """A new environment for `report/templates`, which escapes whatever it is given."""
-    made = jinja2.Environment(
-        loader=jinja2.PackageLoader("chessdiff.report"),
+@cache
+def template(name: str, package: str = "chessdiff.report") -> jinja2.Template:
+    """A template of `package`, which may use those of `report`. It escapes whatever it is given."""
+    environment = jinja2.Environment(
+        loader=jinja2.ChoiceLoader([jinja2.PackageLoader(package), jinja2.PackageLoader("chessdiff.report")]),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    made.filters.update(
+    environment.filters.update(
         percent=percent,
         one_line=one_line,
         in_words=themes_in_words,
         file_name=lambda path: PurePath(path).name,
     )
-    made.globals.update(piece_drawings=chess.svg.PIECES, chance_heading=CHANCE_HEADING)
-    return made
+    environment.globals.update(piece_drawings=chess.svg.PIECES, chance_heading=CHANCE_HEADING)
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    return environment.get_template(name)
 
 
 def default_title(results: Iterable[Result]) -> str:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TextIO
 
 from chessdiff.rating.stream import Result, easiest_first
 from chessdiff.report.cards import cards_of
-from chessdiff.report.rendering import default_title, environment
+from chessdiff.report.rendering import default_title, template
 
 if TYPE_CHECKING:
     from chessdiff.engines.stockfish import Stockfish
@@ -21,5 +21,5 @@ def write_worksheet(
     With `engine`, the key says why each tempting move fails. Raises `EngineError`.
     """
     results = easiest_first(results)
-    page = environment().get_template("worksheet.html")
+    page = template("worksheet.html")
     file.writelines(page.generate(title=title or default_title(results), cards=cards_of(results, engine)))

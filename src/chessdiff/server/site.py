@@ -23,7 +23,7 @@ from chessdiff.server.messages import answer, read_body
 from chessdiff.server.reading import as_file, at_most
 from chessdiff.server.service import Service, Steps
 from chessdiff.server.shelf import Shelf
-from chessdiff.server.views import Filters, Views, file_name
+from chessdiff.server.views import Filters, file_name, home_page, view_of
 
 _POLICY = (
     "default-src 'none'; script-src 'self'; connect-src 'self'; style-src 'unsafe-inline'; img-src data:; "
@@ -44,8 +44,8 @@ class _Download(Filters):
 def add_site(app: FastAPI, service: Service) -> None:
     """Add the page and its routes, which the OpenAPI document leaves out."""
     limits, router = service.limits, APIRouter(include_in_schema=False)
-    shelf, views = Shelf(limits.kept_megabytes), Views()
-    page = views.page(service.rater.name, limits, service.has_stockfish)
+    shelf = Shelf(limits.kept_megabytes)
+    page = home_page(service.rater.name, limits, service.has_stockfish)
     script = (files("chessdiff.server") / "templates/site.js").read_bytes()
 
     @router.get("/")
@@ -87,7 +87,7 @@ def add_site(app: FastAPI, service: Service) -> None:
 
     @router.get("/page/view")
     async def view(asked: Annotated[_View, Query()]) -> Response:
-        return answer(await asyncio.to_thread(views.view, shelf.results(asked.upload), asked, asked.start))
+        return answer(await asyncio.to_thread(view_of, shelf.results(asked.upload), asked, asked.start))
 
     @router.get("/page/download")
     async def download(asked: Annotated[_Download, Query()]) -> Response:

@@ -1,4 +1,4 @@
-"""What the page shows of an upload's results, and which of them it hands out."""
+"""What the page shows of an upload's results, and which it hands out. It shares `report`'s templates."""
 
 import math
 import re
@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
-import jinja2
 from pydantic import BaseModel
 
 from chessdiff.compose.choosing import Wish
@@ -17,7 +16,7 @@ from chessdiff.rating.wording import chance_note, scale_note, theme_name
 from chessdiff.report.cards import cards_of
 from chessdiff.report.formats import Format
 from chessdiff.report.page import histogram
-from chessdiff.report.rendering import default_title, environment
+from chessdiff.report.rendering import default_title, template
 from chessdiff.server.limits import Limits
 
 _CARDS = 24
@@ -78,50 +77,41 @@ class Filters(BaseModel):
         return self.of(results) + [result for result in results if not (result.rating or self.count)]
 
 
-class Views:
-    """Renders the page and its parts, from the same templates as `--format html`."""
+def home_page(model: str, limits: Limits, has_stockfish: bool) -> str:
+    """The page, before anything has been sent."""
+    return _render("site", model=model, limits=limits, has_stockfish=has_stockfish, formats=_FORMATS)
 
-    def __init__(self) -> None:
-        self._templates = environment()
-        assert self._templates.loader
-        loaders = [jinja2.PackageLoader("chessdiff.server"), self._templates.loader]
-        self._templates.loader = jinja2.ChoiceLoader(loaders)
 
-    def page(self, model: str, limits: Limits, has_stockfish: bool) -> str:
-        """The page, before anything has been sent."""
-        return self._render("site", model=model, limits=limits, has_stockfish=has_stockfish, formats=_FORMATS)
+def view_of(results: Sequence[Result], filters: Filters, start: int) -> dict[str, Any]:
+    """The summary, the themes on offer and the cards from `start` on. Raises `SettingError`."""
+    rated = [result.rating for result in results if result.rating]
+    chosen = filters.of(results)
+    ratings = [round(result.rating.rating) for result in chosen if result.rating]
+    themes = Counter(theme for rating in rated for theme in rating.themes)
+    cards = cards_of(chosen[start : start + _CARDS], first=start + 1)
+    return {
+        "rated": len(rated),
+        "mined": any("kind" in result.extra for result in results),
+        "chosen": len(chosen),
+        "notice": filters.wish.shortfall(len(chosen)) if rated else None,
+        "themes": [(theme, f"{theme_name(theme)} ({count:,})") for theme, count in sorted(themes.items())],
+        "summary": _render(
+            "site-summary",
+            total=len(rated),
+            ratings=ratings,
+            player=filters.player,
+            tactics=summarize(results),
+            bars=histogram(ratings),
+            scale=scale_note(rated[0]) if rated else "",
+            failures=[result.record for result in results if not result.rating],
+        ),
+        "notes": chance_note(rated[0]) if rated else "",
+        "cards": _render("site-cards", cards=cards),
+    }
 
-    def view(self, results: Sequence[Result], filters: Filters, start: int) -> dict[str, Any]:
-        """The summary, the themes on offer and the cards from `start` on. Raises `SettingError`."""
-        rated = [result.rating for result in results if result.rating]
-        chosen = filters.of(results)
-        ratings = [round(result.rating.rating) for result in chosen if result.rating]
-        themes = Counter(theme for rating in rated for theme in rating.themes)
-        cards = cards_of(chosen[start : start + _CARDS], first=start + 1)
-        return {
-            "rated": len(rated),
-            "mined": any("kind" in result.extra for result in results),
-            "chosen": len(chosen),
-            "notice": filters.wish.shortfall(len(chosen)) if rated else None,
-            "themes": [
-                (theme, f"{theme_name(theme)} ({count:,})") for theme, count in sorted(themes.items())
-            ],
-            "summary": self._render(
-                "site-summary",
-                total=len(rated),
-                ratings=ratings,
-                player=filters.player,
-                tactics=summarize(results),
-                bars=histogram(ratings),
-                scale=scale_note(rated[0]) if rated else "",
-                failures=[result.record for result in results if not result.rating],
-            ),
-            "notes": chance_note(rated[0]) if rated else "",
-            "cards": self._render("site-cards", cards=cards),
-        }
 
-    def _render(self, name: str, **values: Any) -> str:
-        return self._templates.get_template(f"{name}.html").render(values)
+def _render(name: str, **values: Any) -> str:
+    return template(f"{name}.html", "chessdiff.server").render(values)
 
 
 def file_name(results: Sequence[Result], format: Format, title: str | None) -> str:
