@@ -289,9 +289,10 @@ def test_any_table_of_ids_and_ratings_is_scored(evaluate, header, row, encoding)
         ("id,rating\np0,900\n\np1,hard\n", "line 4: rating: Expected `float`"),
         ("id,rating\np0,nan\n", "line 2: rating: Expected `float`"),
         ("id,rating\np0,1,500\n", "line 2: it has more cells than the header"),
+        ('id,rating\np0,"1,500"\n', "line 2: rating: Expected `float`"),
         ("id,rating\np0,900\np0,901\n", "line 3: the id 'p0' has two different ratings"),
         ("id,rating\np0,\n", "has no ratings"),
-        ('{"id": "p0", "rating": 900}\n[1]\n', "line 2: Expected `object`"),
+        ('{"id": "p0", "rating": 900}\n[1]\n', "line 2: not a JSON object"),
     ],
 )
 def test_a_bad_table_of_ratings_is_named_with_its_line(evaluate, text, message):

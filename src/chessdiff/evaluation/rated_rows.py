@@ -1,21 +1,21 @@
 """Read a file of predicted ratings: the output of `chessdiff rate`, or any table of `id` and `rating`."""
 
-import csv
-import json
 import math
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import msgspec
 
-from chessdiff._runtime.settings import fault_in
-from chessdiff.errors import FormatError
-from chessdiff.formats.streams import Text, open_bytes
+from chessdiff._runtime.settings import checked
+from chessdiff.errors import FormatError, SettingError
+from chessdiff.formats.named_rows import NamedRow, read_named_rows
 
 _Points = Annotated[float, msgspec.Meta(gt=-1e9, lt=1e9)]
 _NUMBERS = ("rating", "low", "high")
 _ALIASES = {"puzzleid": "id", "puzzle_id": "id"}
+_DECIMAL_COMMA = re.compile(r"(?<!^\d),|,(?!\d{3}$)")  # that of 1,500 may part the thousands
 
 
 class RatedRow(msgspec.Struct):
@@ -44,44 +44,22 @@ class RatedRow(msgspec.Struct):
 
 
 def read_rated_rows(path: Path) -> Iterator[tuple[int, RatedRow]]:
-    """The rows of CSV or JSON Lines that have a rating, with their lines. Raises `FormatError`."""
-    line = 1
-
-    def lines(text: Text) -> Iterator[str]:
-        nonlocal line
-        for line, content in enumerate(text.lines(), 1):  # noqa: B007
-            if content.strip():
-                yield content
-
-    try:
-        with open_bytes(path) as data:
-            text = Text(data)
-            header = text.head.lstrip().partition("\n")[0]
-            separator = "," if header.startswith("{") else max(",;\t", key=header.count)
-            table = csv.DictReader(lines(text), delimiter=separator, skipinitialspace=True)
-            for cells in map(_object, lines(text)) if header.startswith("{") else table:
-                if row := _row(cells, decimal_mark="." if separator == "," else ","):
-                    yield line, row
-    except OSError as error:
-        raise FormatError(f"cannot read {path}: {error.strerror}") from None
-    except (json.JSONDecodeError, csv.Error, msgspec.ValidationError, FormatError) as error:
-        cause = fault_in(error, "") if isinstance(error, msgspec.ValidationError) else error
-        raise FormatError(f"{path}: line {line}: {cause}") from None
-    if data.damage:
-        raise FormatError(f"{path}: {data.damage}")
+    """The rows of a table that have a rating, with their lines. Raises `FormatError`."""
+    for row in read_named_rows(path, ["id", *_ALIASES, *_NUMBERS]):
+        try:
+            if rated := _rated(row):
+                yield row.line, rated
+        except (FormatError, SettingError) as error:
+            raise FormatError(f"{path}: line {row.line}: {error}") from None
 
 
-def _object(line: str) -> dict[str, Any]:
-    return msgspec.convert(json.loads(line), dict[str, Any])
-
-
-def _row(cells: Mapping[str, Any], decimal_mark: str) -> RatedRow | None:
-    if any(cells.get(None, ())):  # type: ignore[call-overload]
-        raise FormatError("it has more cells than the header")
-    named = {name.strip().lower(): value for name, value in cells.items() if name}
-    named = {_ALIASES.get(name, name): value for name, value in named.items()} | named
+def _rated(row: NamedRow) -> RatedRow | None:
+    if row.error or row.overflows:
+        raise FormatError(row.error or "it has more cells than the header")
+    named = {name.strip().lower(): cell.strip() for name, cell in row.cells.items()}
+    named = {_ALIASES.get(name, name): cell for name, cell in named.items()} | named
     if "rating" not in named:
         raise FormatError("a file of ratings needs the columns id and rating, named in its first line")
-    row = {name: text for name, value in named.items() if value is not None and (text := str(value).strip())}
-    row |= {name: row[name].replace(decimal_mark, ".") for name in _NUMBERS if name in row}
-    return msgspec.convert(row, RatedRow, strict=False) if "rating" in row else None
+    filled = {name: cell for name, cell in named.items() if cell}
+    filled |= {name: _DECIMAL_COMMA.sub(".", filled[name]) for name in _NUMBERS if name in filled}
+    return checked(RatedRow, filled) if "rating" in filled else None

@@ -27,6 +27,8 @@ class NamedRow(NamedTuple):
     error: str | None = None
     value: dict[str, Any] | None = None
     """The object itself, for a row from JSON."""
+    overflows: bool = False
+    """Whether a cell past the header's end is filled."""
 
 
 def read_named_rows(
@@ -96,7 +98,8 @@ def _below_header(rows: Iterator[TableRow], wanted: set[str], *, needs_name: boo
         if len(cells) > len(names):
             names = distinct([*names, *[""] * (len(cells) - len(names))])
         if cells != header.cells:  # files that were joined
-            yield NamedRow(line, dict(zip_longest(names, cells, fillvalue="")), error)
+            named = dict(zip_longest(names, cells, fillvalue=""))
+            yield NamedRow(line, named, error, overflows=any(cells[len(header.cells) :]))
 
 
 def _json_rows(line: int, value: Any, wanted: set[str]) -> Iterator[NamedRow]:
