@@ -19,28 +19,17 @@ THEMES_SHOWN = 30
 
 def figures(predictions: RatedCases, scores: Scores) -> Iterator[tuple[str, Figure]]:
     """Each plot and its name, for the first subset. Without labels, only the distribution."""
-    if not scores.scores:
-        rated = predictions.rated
-        yield "distribution", _titled(_distribution(predictions, rated), SUBSET_TITLES["all"], len(rated))
-        return
-    subset, rows = next(iter(predictions.subsets().items()))
-    cards = scores.scores[subset]
-    drawn = {
-        "distribution": _distribution(predictions, rows),
-        "predicted": _predicted(predictions, rows, cards),
-        "errors": _errors(cards),
-    }
+    subset, rows = next(iter(predictions.subsets().items()), ("all", predictions.rated))
+    drawn = {"distribution": _distribution(predictions, rows)}
+    if cards := scores.scores.get(subset, {}):
+        drawn |= {"predicted": _predicted(predictions, rows, cards), "errors": _errors(cards)}
     if any(card.overall.coverage is not None for card in cards.values()):
         drawn["coverage"] = _coverage(cards)
     if any(card.by_theme for card in cards.values()):
         drawn["themes"] = _themes(cards)
     for name, figure in drawn.items():
-        yield name, _titled(figure, SUBSET_TITLES[subset], len(rows))
-
-
-def _titled(figure: Figure, subset: str, count: int) -> Figure:
-    figure.suptitle(f"{subset}: {count:,}")
-    return figure
+        figure.suptitle(f"{SUBSET_TITLES[subset]}: {len(rows):,}")
+        yield name, figure
 
 
 def _distribution(predictions: RatedCases, rows: NDArray[np.intp]) -> Figure:

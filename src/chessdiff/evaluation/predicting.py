@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -64,7 +65,7 @@ def predict(
     chunks = iter(lambda: list(islice(labelled, CHUNK)), [])
     cases: list[Case] = []
     blocks = []
-    for chunk, block in ordered_map(_Job(lineup, data.split, len(named)), chunks, workers):
+    for chunk, block in ordered_map(partial(_estimated, lineup, data.split, len(named)), chunks, workers):
         cases += chunk
         blocks.append(block)
         progress(len(chunk))
@@ -98,54 +99,46 @@ def _ensemble(members: Sequence[Column], weights: Sequence[float]) -> Column:
     return Column(model, np.sum([share * one.estimates for one, share in counted], axis=0))
 
 
-@dataclass(frozen=True)
-class _Job:
-    """A chunk of records to its cases, and their estimates as [models, cases, 3]."""
+def _estimated(
+    lineup: Lineup, split: str | None, models: int, chunk: Sequence[Labelled]
+) -> tuple[list[Case], NDArray[np.float64]]:
+    """A chunk's cases, and their estimates as [models, cases, 3]."""
+    checked = [pair for labelled in chunk if (pair := _checked(lineup, split, labelled))]
+    cases = [case for case, _ in checked]
+    good = {row: puzzle for row, (_, puzzle) in enumerate(checked) if puzzle is not None}
+    estimates = np.full((models, len(cases), 3), np.nan)
+    if puzzles := list(good.values()):
+        asked = [cases[row] for row in good]
+        estimates[:, list(good)] = [own for one in lineup.predictors for own in one.estimate(asked, puzzles)]
+        positions = position_hashes(Packed.from_puzzles(puzzles)).tolist()
+        traits = lineup.traits.of(puzzles).tolist() if lineup.traits else [()] * len(puzzles)
+        for row, position, own in zip(good, positions, traits, strict=True):
+            cases[row] = replace(cases[row], position=position, traits=tuple(own))
+    return cases, estimates
 
-    lineup: Lineup
-    split: str | None
-    models: int
 
-    def __call__(self, chunk: Sequence[Labelled]) -> tuple[list[Case], NDArray[np.float64]]:
-        checked = [pair for pair in map(self._check, chunk) if pair]
-        cases = [case for case, _ in checked]
-        good = {row: puzzle for row, (_, puzzle) in enumerate(checked) if puzzle is not None}
-        estimates = np.full((self.models, len(cases), 3), np.nan)
-        if puzzles := list(good.values()):
-            asked, lineup = [cases[row] for row in good], self.lineup
-            estimates[:, list(good)] = [
-                own for one in lineup.predictors for own in one.estimate(asked, puzzles)
-            ]
-            positions = position_hashes(Packed.from_puzzles(puzzles)).tolist()
-            traits = lineup.traits.of(puzzles).tolist() if lineup.traits else [()] * len(puzzles)
-            for row, position, own in zip(good, positions, traits, strict=True):
-                cases[row] = replace(cases[row], position=position, traits=tuple(own))
-        return cases, estimates
-
-    def _check(self, labelled: Labelled) -> tuple[Case, Puzzle | None] | None:
-        """The record's case and, unless it fails, its puzzle. `None` if it is not taken."""
-        entry = labelled.entry
-        record = check_entry(entry)
-        case = Case(entry.id, entry.source, entry.line, labelled.rating, labelled.plays, error=record.error)
-        if (puzzle := record.puzzle) is None:
-            return case, None  # a bad record has no split, so it is always kept, and reported
-        case = replace(
-            case,
-            themes=tuple(map(sys.intern, labelled.themes or ())),
-            solver_moves=len(puzzle.moves[::2]),
-            split=split_of(puzzle),
-            key=puzzle_key(puzzle.fen, puzzle.uci),
-        )
-        if self.split not in (None, case.split):
-            return None
-        refusals = [(one, cause) for one in self.lineup.predictors if (cause := one.refusal(case, puzzle))]
-        if self.lineup.skip_missing and any(isinstance(one, RatedFile) for one, _ in refusals):
-            return None
-        return (
-            (replace(case, error=f"line {entry.line}: {refusals[0][1]}"), None)
-            if refusals
-            else (case, puzzle)
-        )
+def _checked(lineup: Lineup, split: str | None, labelled: Labelled) -> tuple[Case, Puzzle | None] | None:
+    """The record's case and, unless it fails, its puzzle. `None` if it is not taken."""
+    entry = labelled.entry
+    record = check_entry(entry)
+    case = Case(entry.id, entry.source, entry.line, labelled.rating, labelled.plays, error=record.error)
+    if (puzzle := record.puzzle) is None:
+        return case, None  # a bad record has no split, so it is always kept, and reported
+    case = replace(
+        case,
+        themes=tuple(map(sys.intern, labelled.themes or ())),
+        solver_moves=len(puzzle.moves[::2]),
+        split=split_of(puzzle),
+        key=puzzle_key(puzzle.fen, puzzle.uci),
+    )
+    if split not in (None, case.split):
+        return None
+    refusals = [(one, cause) for one in lineup.predictors if (cause := one.refusal(case, puzzle))]
+    if lineup.skip_missing and any(isinstance(one, RatedFile) for one, _ in refusals):
+        return None
+    if refusals:
+        return replace(case, error=f"line {entry.line}: {refusals[0][1]}"), None
+    return case, puzzle
 
 
 def _named_apart(named: Iterable[tuple[str, Column]]) -> dict[str, Column]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -88,15 +89,9 @@ def _differences(
     labels: _Floats, ratings: Mapping[str, _Floats], bootstrap: Bootstrap, weights: _Floats | None = None
 ) -> Differences:
     differences: Differences = {}
+    paired = partial(compare, labels, weights=weights, resamples=bootstrap.resamples, seed=bootstrap.seed)
     for earlier, later in combinations(ratings, 2):
-        differences.setdefault(later, {})[earlier] = compare(
-            labels,
-            ratings[later],
-            ratings[earlier],
-            weights=weights,
-            resamples=bootstrap.resamples,
-            seed=bootstrap.seed,
-        )
+        differences.setdefault(later, {})[earlier] = paired(ratings[later], ratings[earlier])
     return differences
 
 
