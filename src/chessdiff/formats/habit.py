@@ -6,7 +6,7 @@ from itertools import chain, islice, tee
 
 from chessdiff.errors import PuzzleError
 from chessdiff.formats.checking import check_entry
-from chessdiff.formats.records import Entry
+from chessdiff.formats.records import Entry, first_entries
 from chessdiff.notation import main_line
 from chessdiff.puzzle import FirstMove
 
@@ -21,7 +21,7 @@ def with_habit(entries: Iterator[Entry]) -> Iterator[Entry]:
 
     Nothing is checked or read ahead until one does, so a file of odd lines costs next to nothing.
     """
-    opening, voters = tee(_opening(entries))
+    opening, voters = tee(first_entries(entries, _MOST_ENTRIES, _MOST_CHARACTERS))
     habit, counted = None, False
     for entry in chain(opening, entries):
         if not _may_need_habit(entry):
@@ -30,16 +30,6 @@ def with_habit(entries: Iterator[Entry]) -> Iterator[Entry]:
         if not counted:
             habit, counted = _habit(voters), True
         yield entry.amended(habit=habit) if habit else entry
-
-
-def _opening(entries: Iterator[Entry]) -> Iterator[Entry]:
-    """The entries that may vote, which are held in memory."""
-    size = 0
-    for entry in islice(entries, _MOST_ENTRIES):
-        yield entry
-        size += len(entry.pgn or "") + len(entry.moves) + sum(map(len, entry.columns.values()))
-        if size > _MOST_CHARACTERS:
-            return
 
 
 def _may_need_habit(entry: Entry) -> bool:

@@ -14,15 +14,12 @@ def with_distinct_ids(entries: Iterator[Entry]) -> Iterator[Entry]:
 
     A ``PuzzleId`` is a key into someone's database, and stays as it is.
     """
-    first = next(entries, None)
-    if first is None:
-        return
-    if first.columns.get("PuzzleId"):
-        yield from chain([first], entries)
-        return
     puzzles: dict[str, int] = {}
     repeats: dict[str, int] = {}
-    for entry in chain([first], entries):
+    for place, entry in enumerate(entries):
+        if place == 0 and entry.columns.get("PuzzleId"):
+            yield from chain([entry], entries)
+            return
         name, puzzle = entry.id, hash((entry.fen, entry.moves, entry.game))
         while puzzles.get(name, puzzle) != puzzle:
             repeats[entry.id] = repeats.get(entry.id, 1) + 1

@@ -2,40 +2,32 @@
 
 import re
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain
 
 import chess
 
 from chessdiff.errors import PuzzleError, SettingError
-from chessdiff.formats.records import Entry
+from chessdiff.formats.records import Entry, first_entries
 from chessdiff.notation import main_line, parse_fen, parse_line, quoted
 
-_NAMES = {
-    "en": "English",
-    "de": "German",
-    "fr": "French",
-    "es": "Spanish",
-    "it": "Italian",
-    "nl": "Dutch",
-    "ru": "Russian",
-}
-_PIECES = {
-    "en": "K Q R B N",
-    "de": "K D T L S",
-    "fr": "R D T F C",
-    "es": "R D T A C",
-    "it": "R D T A C",
-    "nl": "K D T L P",
+_LANGUAGES = {
+    "en": ("English", "K Q R B N"),
+    "de": ("German", "K D T L S"),
+    "fr": ("French", "R D T F C"),
+    "es": ("Spanish", "R D T A C"),
+    "it": ("Italian", "R D T A C"),
+    "nl": ("Dutch", "K D T L P"),
     # Also with the Latin letters that look the same, and as Windows-1251 looks when taken for 1252.
-    "ru": "Кр/Kp/Кp/Kр/Êð Ф/Ô Л/Ë С/C/Ñ К/K/Ê",
+    "ru": ("Russian", "Кр/Kp/Кp/Kр/Êð Ф/Ô Л/Ë С/C/Ñ К/K/Ê"),
 }
+_NAMES = {code: name for code, (name, _) in _LANGUAGES.items()}
 _ENGLISH = {
     language: {
         letter: english
         for letters, english in zip(pieces.split(), "KQRBN", strict=True)
         for letter in letters.split("/")
     }
-    for language, pieces in _PIECES.items()
+    for language, (_, pieces) in _LANGUAGES.items()
 }
 _ENGLISH["en"]["P"] = "P"
 _ANY = "|".join(
@@ -80,13 +72,7 @@ def _in_own_language(entries: Iterator[Entry], presume_english: bool) -> Iterato
         if (first.moves.islower() and not first.best_moves) or not _letters(_moves(first)):
             yield first
             continue
-        sample, size = [first], 0
-        for entry in islice(entries, _SAMPLE):
-            sample.append(entry)
-            if (
-                size := size + len(entry.pgn or "") + sum(map(len, entry.columns.values()))
-            ) > _SAMPLE_CHARACTERS:
-                break
+        sample = [first, *first_entries(entries, _SAMPLE, _SAMPLE_CHARACTERS)]
         languages = _likeliest(sample, presume_english)
         rest = chain(sample, entries)
         yield from (

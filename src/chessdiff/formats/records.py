@@ -1,7 +1,8 @@
 """A file's record, before and after it is checked."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import islice
 
 from chessdiff.formats.names import find_name
 from chessdiff.puzzle import FirstMove, Puzzle
@@ -108,3 +109,17 @@ class Record:
     """Which rule decided who solves: flag, mark, format, mate, stated, odd_length, habit, result or table."""
     position: str | None = None
     """The checked FEN, if the only fault is that the record has no moves."""
+
+
+def size_of(entry: Entry) -> int:
+    """About how many characters an entry holds."""
+    cells = sum(len(name) + len(cell) for name, cell in entry.columns.items())
+    return len(entry.pgn or "") + len(entry.fen) + len(entry.moves) + cells
+
+
+def first_entries(entries: Iterator[Entry], most: int, characters: int) -> Iterator[Entry]:
+    """A sample that can be held in memory: the next `most` entries, or fewer once they pass `characters`."""
+    for entry in islice(entries, most):
+        yield entry
+        if (characters := characters - size_of(entry)) < 0:
+            return

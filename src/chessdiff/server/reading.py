@@ -8,7 +8,7 @@ from typing import Any
 from chessdiff.formats.habit import with_habit
 from chessdiff.formats.json_puzzles import read_json
 from chessdiff.formats.letters import with_language
-from chessdiff.formats.records import Entry
+from chessdiff.formats.records import Entry, size_of
 from chessdiff.puzzle import FirstMove
 from chessdiff.server.limits import Limits, too_many
 
@@ -47,12 +47,6 @@ def at_most(most: int, what: str, entries: Iterable[Entry], limits: Limits) -> l
             raise too_many(_MOST_EXPANSION * limits.megabytes, "MB of unpacked text")
         kept.append(entry)
     return kept
-
-
-def size_of(entry: Entry) -> int:
-    """About how many characters an entry holds."""
-    cells = sum(len(name) + len(cell) for name, cell in entry.columns.items())
-    return len(entry.pgn or "") + len(entry.fen) + len(entry.moves) + cells
 
 
 def _entry(place: int, puzzle: Any, first_move: FirstMove | None) -> Entry:

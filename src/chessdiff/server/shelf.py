@@ -5,9 +5,9 @@ from collections import OrderedDict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from chessdiff.formats.records import size_of
 from chessdiff.rating.stream import Result
 from chessdiff.server.limits import Refusal
-from chessdiff.server.reading import size_of
 
 _BYTES_A_RESULT = 3000  # beside its text
 
