@@ -3,8 +3,8 @@ import io
 import numpy as np
 import pytest
 
+from chessdiff._runtime.sessions import open_session
 from chessdiff.engines.lc0.nets import find_net
-from chessdiff.engines.lc0.runtime import open_session
 from tests.engines.reference import random_planes
 from tests.fake_nets import write_random_net
 

@@ -14,10 +14,7 @@ import msgspec
 
 from chessdiff._runtime.files import atomic_folder, shipped
 from chessdiff.bundle.graph_check import check_graph, is_graph
-from chessdiff.bundle.manifest import FORMAT as FORMAT
-from chessdiff.bundle.manifest import Manifest as Manifest
-from chessdiff.bundle.manifest import blaming, short_hash
-from chessdiff.bundle.manifest import checksums_of as checksums_of
+from chessdiff.bundle.manifest import FORMAT, Manifest, blaming, checksums_of, short_hash
 from chessdiff.errors import BundleError
 
 MANIFEST = "manifest.json"

@@ -13,9 +13,7 @@ from chessdiff.encoding.choices import likeliest_wrong
 from chessdiff.encoding.packed import starts_of
 from chessdiff.errors import BundleError
 from chessdiff.features.inputs import BOARDS, PLIES, Inputs, select
-from chessdiff.features.manifest import GRAPH as GRAPH
-from chessdiff.features.manifest import KIND as KIND
-from chessdiff.features.manifest import NeuralManifest
+from chessdiff.features.manifest import GRAPH, KIND, NeuralManifest
 from chessdiff.features.recipe import CHOICES, HUMAN_MOVES, HUMAN_NET, HUMAN_OPINION
 from chessdiff.puzzle import Puzzle
 from chessdiff.rating.graph import Graph, GraphError

@@ -3,11 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from chessdiff._runtime.sessions import open_session
 from chessdiff.engines.lc0.fp32_graph import fp32_graph
 from chessdiff.engines.lc0.graph_writer import PLANES
 from chessdiff.engines.lc0.loading import NotConvolutional, load_weights
 from chessdiff.engines.lc0.nets import NetFile
-from chessdiff.engines.lc0.runtime import check_planes, open_session
+from chessdiff.engines.lc0.runtime import check_planes
 
 _QUANTILE = 0.99  # of the boards' peaks, so that one odd board does not coarsen the steps for all
 _HEADROOM = 1.15  # clipping costs far more than rounding, and other boards will reach further

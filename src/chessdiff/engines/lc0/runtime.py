@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chessdiff._runtime.sessions import Session
-from chessdiff._runtime.sessions import open_session as open_session
 from chessdiff.encoding.policy import POLICY_SIZE
 from chessdiff.engines.lc0.fp32_graph import fp32_graph
 from chessdiff.engines.lc0.graph_writer import PLANES
