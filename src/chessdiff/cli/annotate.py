@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from chessdiff._runtime.parallel import batched
 from chessdiff._runtime.progress import Bar
 from chessdiff.cli import options
 from chessdiff.cli.output import file_to_replace, open_output, protect_inputs
@@ -74,7 +75,7 @@ def _annotated(
     from chessdiff.formats.reading import check_entry
 
     with Bar("Annotated") as bar:
-        while chunk := list(islice(entries, CHUNK)):
+        for chunk in batched(entries, CHUNK):
             # Probabilities that a record already has are replaced, so a fault in them does not matter.
             records = [check_entry(entry.amended(probabilities=None)) for entry in chunk]
             rows = iter(maia2.success_probabilities([one.puzzle for one in records if one.puzzle]).tolist())

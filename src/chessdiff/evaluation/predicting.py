@@ -4,12 +4,11 @@ import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
 
-from chessdiff._runtime.parallel import ordered_map
+from chessdiff._runtime.parallel import batched, ordered_map
 from chessdiff.data.labels import Labelled, read_labelled
 from chessdiff.data.leakage import position_hashes
 from chessdiff.data.splits import split_of
@@ -62,7 +61,7 @@ def predict(
         max_deviation=data.max_deviation,
         limit=None if data.split or lineup.skip_missing else data.limit,  # those two need a checked record
     )
-    chunks = iter(lambda: list(islice(labelled, CHUNK)), [])
+    chunks = batched(labelled, CHUNK)
     cases: list[Case] = []
     blocks = []
     for chunk, block in ordered_map(partial(_estimated, lineup, data.split, len(named)), chunks, workers):

@@ -4,11 +4,11 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
 
+from chessdiff._runtime.parallel import batched
 from chessdiff.data.labels import Paths, expand
 from chessdiff.encoding.bitboards import Ints
 from chessdiff.engines.lc0.nets import find_net
@@ -75,7 +75,7 @@ class Traits:
         """The traits of the good records in some files. Raises `FormatError` if there is none."""
         files, found, left_out = expand(paths), [], 0
         records = (record for file in files for record in read_records(file))
-        while batch := list(islice(records, _BATCH)):
+        for batch in batched(records, _BATCH):
             puzzles = [one.puzzle for one in batch if one.puzzle and not self.recipe.refusal(one.puzzle)]
             left_out += len(batch) - len(puzzles)
             if puzzles:

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from chessdiff._runtime.parallel import batched
 from chessdiff._runtime.sessions import check_device
 from chessdiff.bundle import Bundle
 from chessdiff.encoding.lines import Lines
@@ -121,7 +122,7 @@ class Rater:
     def rate_each(self, puzzles: Iterable[Puzzle]) -> list[list[Rating]]:
         """Each model's own ratings, neither averaged nor rescaled."""
         results: list[list[Rating]] = [[] for _ in self._models]
-        for batch in _batches(puzzles):
+        for batch in batched(puzzles, _BATCH):
             computed = iter(self._featurizer().with_lines(batch))
             for result, bundle, (model, recipes) in zip(results, self.bundles, self._models, strict=True):
                 inputs, lines = zip(*islice(computed, len(recipes)), strict=True)
@@ -141,7 +142,7 @@ class Rater:
             np.hstack(
                 [model.embed(inputs) for model, inputs in zip(models, self._featurizer()(batch), strict=True)]
             )
-            for batch in _batches(puzzles)
+            for batch in batched(puzzles, _BATCH)
         ]
         return np.vstack(rows) if rows else np.empty((0, 0), np.float32)
 
@@ -170,12 +171,6 @@ class Rater:
 def name_of(bundles: Iterable[Bundle]) -> str:
     """What a rater of these bundles signs its ratings with."""
     return "+".join(bundle.label for bundle in bundles)
-
-
-def _batches(puzzles: Iterable[Puzzle]) -> Iterator[list[Puzzle]]:
-    remaining = iter(puzzles)
-    while batch := list(islice(remaining, _BATCH)):
-        yield batch
 
 
 def _with_rules(ratings: list[Rating], lines: Lines) -> list[Rating]:

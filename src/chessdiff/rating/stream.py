@@ -9,7 +9,7 @@ from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
 from chessdiff._runtime.journal import Journal
-from chessdiff._runtime.parallel import ordered_map
+from chessdiff._runtime.parallel import batched, ordered_map
 from chessdiff.errors import BundleError
 from chessdiff.formats.records import Entry, Record
 from chessdiff.formats.writing.rows import Row, Scalar
@@ -89,7 +89,6 @@ def rate_stream(
     whatever they raise, which from a cluster is a `ClusterError`. A `journal` stores and replays whole
     chunks, so a resumed run gives the model the same batches.
     """
-    remaining = iter(entries)
     rater = load() if scheduler is None else None
 
     def work(chunks: Iterator[list[Entry]]) -> Generator[list[Result], None, None]:
@@ -98,9 +97,7 @@ def rate_stream(
         job = _Job(load, prepare, rater if here else None)
         return ordered_map(job, chain(head, chunks), 1 if here else workers, scheduler)
 
-    with closing(
-        (journal or Journal()).map(work, iter(lambda: list(islice(remaining, chunk)), []))
-    ) as results:
+    with closing((journal or Journal()).map(work, batched(entries, chunk))) as results:
         yield from chain.from_iterable(results)
 
 
