@@ -33,6 +33,7 @@ class NeuralModel:
         self.recipe, self.themes = self.manifest.recipe, self.manifest.themes
         if HUMAN_NET in self.recipe.nets:
             self.recipe = self.recipe.with_inputs([*self.recipe.inputs, HUMAN_OPINION, HUMAN_MOVES])
+        self.recipes = (self.recipe,)
         self._graph = Graph(bundle.read(GRAPH), threads, device)
         if missing := {"rating", "error", *["themes"] * bool(self.themes)} - set(self._graph.outputs):
             raise GraphError(f"its graph has no output {min(missing)!r}")
@@ -49,9 +50,8 @@ class NeuralModel:
 
     def points(self, inputs: Inputs) -> NDArray[np.float32]:
         """[puzzles] The ratings alone."""
-        return self.manifest.normalisation.mean + self.manifest.normalisation.spread * self._output(
-            inputs, "rating"
-        )
+        scale = self.manifest.normalisation
+        return scale.mean + scale.spread * self._output(inputs, "rating")
 
     def embed(self, inputs: Inputs) -> NDArray[np.float32]:
         """[puzzles, width] Raises `BundleError` if the graph does not give them."""

@@ -23,7 +23,7 @@ from chessdiff.encoding.lines import Lines
 from chessdiff.errors import BundleError, SettingError
 from chessdiff.features.declaration import Input, register, registered
 from chessdiff.features.inputs import Featurizer
-from chessdiff.features.recipe import STOCKFISH, Recipe
+from chessdiff.features.recipe import STOCKFISH
 from chessdiff.puzzle import Puzzle
 from chessdiff.rating.graph import GraphError
 from chessdiff.rating.neural import NeuralModel
@@ -58,7 +58,7 @@ class Rater:
         self.name = name_of(bundles)
         self._rescale = rescale
         self._models = [_load(bundle, threads, device) for bundle in bundles]
-        self._recipes = [recipe for _, own in self._models for recipe in own]
+        self._recipes = [recipe for model in self._models for recipe in model.recipes]
         self._new_featurizer = partial(
             Featurizer, nets=nets, threads=threads, download=download, device=device, stockfish=stockfish
         )
@@ -124,8 +124,8 @@ class Rater:
         results: list[list[Rating]] = [[] for _ in self._models]
         for batch in batched(puzzles, _BATCH):
             computed = iter(self._featurizer().with_lines(batch))
-            for result, bundle, (model, recipes) in zip(results, self.bundles, self._models, strict=True):
-                inputs, lines = zip(*islice(computed, len(recipes)), strict=True)
+            for result, bundle, model in zip(results, self.bundles, self._models, strict=True):
+                inputs, lines = zip(*islice(computed, len(model.recipes)), strict=True)
                 with _naming(bundle):
                     result += _with_rules(model.rate(batch, *inputs), lines[0])
         return results
@@ -135,7 +135,7 @@ class Rater:
 
         Raises `BundleError` for a model that gives none, and `PuzzleError` if there is a `refusal`.
         """
-        models = [model for model, _ in self._models if isinstance(model, NeuralModel)]
+        models = [model for model in self._models if isinstance(model, NeuralModel)]
         if len(models) < len(self._models):
             raise BundleError(f"{self.name} gives no vectors: only a neural model does")
         rows = [
@@ -198,13 +198,11 @@ def _naming(bundle: Bundle) -> Iterator[None]:
         raise BundleError(f"cannot run {bundle.folder}, which may be altered or too new: {error}") from error
 
 
-def _load(bundle: Bundle, threads: int, device: str) -> tuple[NeuralModel | BoostingModel, Sequence[Recipe]]:
-    """The model of the bundle's kind, and the recipes whose inputs it rates from."""
+def _load(bundle: Bundle, threads: int, device: str) -> NeuralModel | BoostingModel:
+    """The model of the bundle's kind, which rates from the inputs of its `recipes`."""
     with _naming(bundle):
         if bundle.manifest.kind == "boosting":
             from chessdiff.boosting.model import BoostingModel
 
-            trees = BoostingModel(bundle, threads, device)
-            return trees, trees.recipes
-        model = NeuralModel(bundle, threads, device)
-        return model, [model.recipe]
+            return BoostingModel(bundle, threads, device)
+        return NeuralModel(bundle, threads, device)

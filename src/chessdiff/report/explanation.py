@@ -28,12 +28,8 @@ def write_explanation(explanation: Explanation, file: TextIO) -> None:
 def _diagram(board: chess.Board) -> str:
     """In letters, since a figurine's colour depends on the terminal's background."""
     step = 1 if board.turn == chess.WHITE else -1
-    files, ranks = range(8)[::step], range(8)[::-step]
-    lines = [
-        f"{rank + 1}  "
-        + " ".join(str(board.piece_at(chess.SQUARES[8 * rank + file]) or ".") for file in files)
-        for rank in ranks
-    ]
+    ranks = zip(reversed(chess.RANK_NAMES), str(board).splitlines(), strict=True)
+    lines = [f"{name}  {squares[::step]}" for name, squares in ranks][::step]
     return "\n".join([*lines, "   " + " ".join(chess.FILE_NAMES[::step])])
 
 
