@@ -87,17 +87,11 @@ class _Int8Graph(GraphWriter):
         weight, steps = round_weights(layer.weight)
         bias = np.clip(np.rint(layer.bias / (steps.astype(np.float64) * flow.scale)), -(2**30), 2**30)
         scale, zero = np.float32(self._scales[name]), _MIDDLE if signed else _ZERO
+        inputs = *flow.inputs, weight, steps, np.zeros(layer.width, np.int8), scale, zero
         output = self.op(
             "QLinearConv",
-            *(
-                *flow.inputs,
-                weight,
-                steps,
-                np.zeros(layer.width, np.int8),
-                scale,
-                zero,
-                bias.astype(np.int32),
-            ),
+            *inputs,
+            bias.astype(np.int32),
             domain=RUNTIME,
             channels_last=1,
             dilations=[1, self.boards],
