@@ -39,7 +39,6 @@ def explain(
     from chessdiff.cautions import MESSAGES
     from chessdiff.engines.stockfish import Stockfish
     from chessdiff.formats.reading import check_entry, entry_of
-    from chessdiff.rating.rater import Rater
     from chessdiff.rating.stream import Result
     from chessdiff.report.explanation import write_explanation
 
@@ -51,9 +50,7 @@ def explain(
         raise PuzzleError((record.error or "").removeprefix(f"line {record.entry.line}: "))
     if tried is not None:  # in the solution's piece letters
         tried = entry_of(record.puzzle.fen, tried, language=language or record.entry.language or "en").moves
-    rater = Rater.load(
-        model or "lite", nets=nets, download=not no_download, device=device, stockfish=stockfish
-    )
+    rater = options.load_rater(model, no_download, nets=nets, device=device, stockfish=stockfish)
     [rating] = rater.rate([record.puzzle])
     result = Result(record, rating)
     with ExitStack() as stack:

@@ -66,7 +66,6 @@ def generate(
     from chessdiff.compose.generator import generating
     from chessdiff.compose.generator.yields import Yield
     from chessdiff.engines.stockfish import DEFAULT_NODES, Stockfish
-    from chessdiff.rating.rater import Rater
 
     if within is not None and rating is None:
         raise SettingError("--within needs a --rating")
@@ -77,9 +76,7 @@ def generate(
     tally, start = Yield(), time.monotonic()
     with ExitStack() as stack:
         engine = stack.enter_context(Stockfish(stockfish, nodes or DEFAULT_NODES))
-        rater = Rater.load(
-            model or "lite", nets=nets, download=not no_download, rescale=rescale, stockfish=stockfish
-        )
+        rater = options.load_rater(model, no_download, nets=nets, rescale=rescale, stockfish=stockfish)
         bar = stack.enter_context(Bar("Sampling", count, visible=has_room_for_bar(output, format)))
 
         def on_sample(sample: Sample) -> None:

@@ -64,7 +64,6 @@ def mine(
     from chessdiff.compose.mining import mine_games
     from chessdiff.compose.player_summary import PlayerSummary
     from chessdiff.engines.stockfish import DEFAULT_NODES, Stockfish
-    from chessdiff.rating.rater import Rater
 
     kinds, wish = parse_kinds(kind or DEFAULT_KINDS), options.wish_of(rating, theme, count, model)
     options.check_files(files)
@@ -76,9 +75,7 @@ def mine(
     summary, start = PlayerSummary(), time.monotonic()
     with ExitStack() as stack:
         engine = stack.enter_context(Stockfish(stockfish, nodes or DEFAULT_NODES))
-        rater = Rater.load(
-            model or "lite", nets=nets, download=not no_download, rescale=rescale, stockfish=stockfish
-        )
+        rater = options.load_rater(model, no_download, nets=nets, rescale=rescale, stockfish=stockfish)
         versions = {"model": rater.name, "Stockfish": engine.name}
         journal = stack.enter_context(journal_for(context, output, inputs, lambda: versions))
         bar = stack.enter_context(Bar("Mining", total, visible=visible))

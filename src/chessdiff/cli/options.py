@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 import typer
 
@@ -15,6 +15,7 @@ from chessdiff.report.formats import Format as Format
 
 if TYPE_CHECKING:
     from chessdiff.compose.choosing import Wish
+    from chessdiff.rating.rater import Rater
 
 T = TypeVar("T")
 
@@ -135,6 +136,13 @@ def wish_of(
 
     own = (theme for model in models or () for theme in Bundle.open(model).manifest.model.get("themes", ()))
     return Wish(rating, themes or (), count, own if themes else ())
+
+
+def load_rater(models: list[str] | None, no_download: bool, **more: Any) -> "Rater":
+    """The rater of `--model` and `--no-download`. `more` are further arguments of `Rater.load`."""
+    from chessdiff.rating.rater import Rater
+
+    return Rater.load(models or "lite", download=not no_download, **more)
 
 
 def check_files(files: list[str]) -> None:

@@ -45,7 +45,6 @@ def serve(
     import socket
 
     from chessdiff.engines.stockfish import DEFAULT_NODES, find_stockfish
-    from chessdiff.rating.rater import Rater
     from chessdiff.server.app import new_app
     from chessdiff.server.guard import name_in
     from chessdiff.server.listening import address_of, is_public, listen, serve_until_signal
@@ -63,13 +62,8 @@ def serve(
         program, notes = None, [f"warning: mining and solving are off: {error}"]
     limits = Limits(max_megabytes, max_puzzles, max_games, queued_puzzles=max_queue)
     with listen(host, port) as listener:
-        rater = Rater.load(
-            model or "lite",
-            nets=nets,
-            download=not no_download,
-            rescale=rescale,
-            device=device,
-            stockfish=stockfish,
+        rater = options.load_rater(
+            model, no_download, nets=nets, rescale=rescale, device=device, stockfish=stockfish
         )
         names, public = [host, *(allow_host or [])], is_public(listener)
         if public:
