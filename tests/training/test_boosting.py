@@ -219,11 +219,9 @@ def test_out_of_fold_ratings_do_not_know_their_puzzles():
     layouts = np.tile(rng.integers(0, 13, (150, 82), np.uint8), (2, 1))
     ratings = np.tile(rng.normal(1500, 400, 150).astype(np.float32), 2)
     settings = NetSettings(folds=3, width=16, blocks=1, epochs=10, batch_size=50, lr=0.01, weight_decay=0)
-    folds = fit_folds(layouts, ratings, settings, seed=0)
-    assert (
-        np.corrcoef(fold_ratings([Graph(graph, 1) for graph in folds.graphs], layouts), ratings)[0, 1] > 0.7
-    )
-    assert np.corrcoef(folds.out_of_fold, ratings)[0, 1] < 0.3
+    graphs, out_of_fold = fit_folds(layouts, ratings, settings, seed=0)
+    assert np.corrcoef(fold_ratings([Graph(graph, 1) for graph in graphs], layouts), ratings)[0, 1] > 0.7
+    assert np.corrcoef(out_of_fold, ratings)[0, 1] < 0.3
 
 
 def test_the_papers_preset_halves_the_rate_on_each_plateau_and_then_stops(tmp_path, data, monkeypatch):

@@ -1,7 +1,6 @@
 """The paper's residual feed-forward net, trained once without each fold of the puzzles."""
 
 import logging
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -59,14 +58,6 @@ class ResidualNet(nn.Module):
         return points
 
 
-@dataclass(frozen=True)
-class Folds:
-    """The nets as ONNX, and each training puzzle's rating by the one net that never saw it."""
-
-    graphs: list[bytes]
-    out_of_fold: NDArray[np.float32]
-
-
 def fit_folds(
     layouts: NDArray[np.uint8],
     ratings: NDArray[np.float32],
@@ -74,10 +65,11 @@ def fit_folds(
     seed: int,
     bf16: bool = False,
     validation: _Labelled | None = None,
-) -> Folds:
-    """Train the nets. Puzzles that share a board share a fold. Raises `SettingError`.
+) -> tuple[list[bytes], NDArray[np.float32]]:
+    """Train the nets. Returns them as ONNX, and each puzzle's rating by the one net that never saw it.
 
-    A plateau is looked for on `validation`, or without it on the fold that was left out.
+    Puzzles that share a board share a fold. A plateau is looked for on `validation`, or without it on the
+    fold that was left out. Raises `SettingError`.
     """
     boards = np.unique(np.ascontiguousarray(layouts[:, :64]).view("V64")[:, 0], return_inverse=True)[1]
     if boards.max() + 1 < 2 * settings.folds:
@@ -94,7 +86,7 @@ def fit_folds(
         if not np.isfinite(mse):
             raise SettingError("training diverged: lower boosting.net.lr")
         log.info("Fold %d of %d: MSE %.0f", fold + 1, settings.folds, mse)
-    return Folds(graphs, out_of_fold)
+    return graphs, out_of_fold
 
 
 def _fit(train: _Labelled, validation: _Labelled, settings: NetSettings, bf16: bool) -> ResidualNet:

@@ -155,10 +155,11 @@ class _Run:
     def _net_columns(self) -> tuple[Columns, Columns]:
         train, validation = self._read(NET)
         watched = validation[LAYOUT], self.validation.ratings
-        folds = fit_folds(train[LAYOUT], self.train.ratings, self.settings.net, self.seed, self.bf16, watched)
-        self.folds = folds.graphs
-        graphs = [Graph(graph, self.threads) for graph in folds.graphs]
-        return {NET_RATING: folds.out_of_fold}, {NET_RATING: fold_ratings(graphs, validation[LAYOUT])}
+        self.folds, out_of_fold = fit_folds(
+            train[LAYOUT], self.train.ratings, self.settings.net, self.seed, self.bf16, watched
+        )
+        graphs = [Graph(graph, self.threads) for graph in self.folds]
+        return {NET_RATING: out_of_fold}, {NET_RATING: fold_ratings(graphs, validation[LAYOUT])}
 
     def _base_columns(self, bundle: Bundle) -> tuple[Columns, Columns]:
         base = Base(bundle.read(GRAPH), bundle.model(NeuralManifest), self.threads)

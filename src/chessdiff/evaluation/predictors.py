@@ -50,7 +50,8 @@ class RatedFile:
         for file in expand(path):
             for line, row in read_rated_rows(file):
                 key = puzzle_key(row.fen, row.moves) if row.is_ours else row.id
-                if self._rows.setdefault(key, row.estimate)[0] != row.rating and not row.is_ours:
+                kept = self._rows.setdefault(key, (row.rating, row.low, row.high))
+                if kept[0] != row.rating and not row.is_ours:
                     raise FormatError(f"{file}: line {line}: the id {row.id!r} has two different ratings")
                 models.add(row.model)
         if not self._rows:

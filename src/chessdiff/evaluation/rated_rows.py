@@ -38,10 +38,6 @@ class RatedRow(msgspec.Struct):
         """Whether `chessdiff rate` wrote it, so that the FEN and moves are the solver's."""
         return bool(self.fen and self.moves and self.model)
 
-    @property
-    def estimate(self) -> tuple[float, float, float]:
-        return self.rating, self.low, self.high
-
 
 def read_rated_rows(path: Path) -> Iterator[tuple[int, RatedRow]]:
     """The rows of a table that have a rating, with their lines. Raises `FormatError`."""

@@ -73,7 +73,13 @@ def generate(
 
     minutes = max(count, 5) if minutes is None else minutes
     check_rating(rating)
-    _check(count, within, seed, minutes, samples, variations)
+    for name, value in {"count": count, "minutes": minutes, "samples": samples}.items():
+        if value is not None and not value > 0:
+            raise SettingError(f"{name} must be above 0, not {value:g}")
+    for name, value in {"within": within, "seed": seed, "variations": variations}.items():
+        if not value >= 0:
+            raise SettingError(f"{name} must be 0 or more, not {value:g}")
+
     themes = Wish(themes=themes, own_themes=own_themes).themes
     deadline = time.monotonic() + 60 * minutes
     sampler, placements = Sampler(generator), set[str]()
@@ -91,17 +97,6 @@ def generate(
                     yield _result(sample, sampler.label, seed)
                     if len(placements) == count:
                         return
-
-
-def _check(
-    count: int, within: float, seed: int, minutes: float, samples: int | None, variations: int
-) -> None:
-    for name, value in {"count": count, "minutes": minutes, "samples": samples}.items():
-        if value is not None and not value > 0:
-            raise SettingError(f"{name} must be above 0, not {value:g}")
-    for name, value in {"within": within, "seed": seed, "variations": variations}.items():
-        if not value >= 0:
-            raise SettingError(f"{name} must be 0 or more, not {value:g}")
 
 
 def _batches(samples: int | None, deadline: float) -> Iterator[range]:
