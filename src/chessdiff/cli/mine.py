@@ -1,7 +1,5 @@
 """``chessdiff mine``: games in, their rated tactics out."""
 
-from __future__ import annotations
-
 import time
 from collections import Counter
 from collections.abc import Iterator

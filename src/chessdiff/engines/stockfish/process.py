@@ -1,7 +1,5 @@
 """One reusable Stockfish process, whose searches repeat exactly and survive its crashes."""
 
-from __future__ import annotations
-
 import math
 import os
 import re
