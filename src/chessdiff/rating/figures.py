@@ -60,7 +60,7 @@ class RatingFigures:
             chances=tuple(round(chance, 3) for chance in self.chances),
             extra={**(extra or {}), "rescaled": True} if self.rescaled else extra or {},
             temptations=tuple(
-                wrong and {"move": wrong.move.uci(), "chance": round(wrong.chance, 3)}
+                {"move": wrong.move.uci(), "chance": round(wrong.chance, 3)} if wrong else None
                 for wrong in self.temptations
             ),
         )
