@@ -129,11 +129,18 @@ def test_a_stated_encoding_and_an_open_file():
         list(read_entries(io.BytesIO(b"fen,moves\n"), encoding="utf-16"))
 
 
-@pytest.mark.parametrize(("encoding", "name"), [("cp1251", "Ход белых"), ("cp1252", "Échec à Noël")])
-def test_one_name_far_into_a_file_shows_its_encoding(tmp_path, encoding, name):
-    rows = f"a,{FEN},{UCI}\n" * 200
+@pytest.mark.parametrize("others", [0, 200])
+@pytest.mark.parametrize(
+    ("encoding", "name"),
+    [
+        *[("cp1251", name) for name in ("Ход белых", "Мат", "Таль", "Задача1")],
+        *[("cp1252", name) for name in ("Échec à Noël", "Böök", "Lékó", "à", "1–0", "“Mate”", "©2020")],
+    ],
+)
+def test_one_name_anywhere_in_a_file_shows_its_encoding(tmp_path, encoding, name, others):
+    rows = f"a,{FEN},{UCI}\n" * others
     text = f"id,fen,moves\n{rows}{name},{FEN},{UCI}\n{rows}"
-    assert read(tmp_path, "a.csv", text.encode(encoding))[200].entry.id == name
+    assert read(tmp_path, "a.csv", text.encode(encoding))[others].entry.id == name
 
 
 def zipped(name):

@@ -27,7 +27,7 @@ _CHUNK = 1 << 16
 _LONGEST_LINE = 64 * MOST_CHARACTERS
 _LARGEST_COPY = 4 << 30
 ZSTD = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")  # a frame, or parallel zstd's skippable one
-_USUAL_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1251", "cp1252"]
+_WORD = re.compile(r"(?<![A-Za-z\udcc0-\udcff])[A-Za-z\udcc0-\udcff]{3,}+(?!(?<=[a-h])[1-8])")  # not a move
 
 
 def _as_cp1252(error: Any) -> tuple[str, int]:
@@ -184,14 +184,15 @@ def open_zip(file: IO[bytes]) -> "ZipFile":
 
 
 def _encoding_of(head: bytes) -> str | None:
-    """The encoding, unless UTF-8 and Windows-1252 do. The library sees where the text stops being UTF-8."""
-    try:
-        codecs.utf_8_decode(head)
-        start = None if head.count(0) < len(head) / 4 else 0
-    except UnicodeDecodeError as error:
-        start = max(error.start // 4 * 4 - 100, 0)
-    if start is None:
+    """The encoding, unless UTF-8 and Windows-1252 do. The library sees the words that are not UTF-8."""
+    if head.count(0) > len(head) / 4 or head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        sample, usual = head[: len(head) // 4 * 4], ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+    elif words := [w for w in _WORD.findall(head.decode("utf-8", "surrogateescape")) if not w.isascii()]:
+        # FENs would drown a lone name, which is too short to judge unless repeated. A doubt goes to the
+        # encoding that the sample declares.
+        sample = " ".join(["charset=cp1252", *words * 8]).encode(errors="surrogateescape")
+        usual = ["cp1252", "cp1251"]
+    else:
         return None
-    sample = head[start : len(head) // 4 * 4][:512]
-    match = import_module("charset_normalizer").from_bytes(sample, cp_isolation=_USUAL_ENCODINGS).best()
+    match = import_module("charset_normalizer").from_bytes(sample[:512], cp_isolation=usual).best()
     return match.encoding if match and match.encoding != "cp1252" else None
