@@ -51,3 +51,6 @@ def test_the_move_tried_is_in_the_solution_s_language(tempted):
     real_stockfish().close()
     german = ("--fen", LEGAL_FEN, "--moves", "Lxf7+ Ke7 Sd5#")
     assert "Tried: 7. Bxg8 " in run("explain", *german, "--tried", "7. Lxg8").stdout
+    assert (
+        "Tried: 6. Nxd1 " in run("explain", "--fen", LEGAL_FEN, "--moves", "c4f7", "--tried", "Sxd1").stdout
+    )

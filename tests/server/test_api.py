@@ -164,6 +164,11 @@ def test_explain_is_the_commands_json(miner):
     assert given["tried"]["uci"] == "c3d1"
 
 
+@pytest.mark.parametrize("more", [{"moves": "Fxf7+ Re7 Cd5#"}, {"language": "fr"}])
+def test_the_move_tried_is_in_the_solution_s_language(miner, more):
+    assert miner.post("/v1/explain", json={**LEGAL, **more, "tried": "Rxd1"}).json()["tried"]["uci"] == "e1d1"
+
+
 def test_explain_needs_no_stockfish(client):
     steps = client.post("/v1/explain", json=LEGAL).json()["steps"]
     assert [step["move"] for step in steps] == ["6. Bxf7+", "7. Nd5#"]

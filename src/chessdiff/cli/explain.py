@@ -49,7 +49,7 @@ def explain(
     if record.puzzle is None:
         raise PuzzleError((record.error or "").removeprefix(f"line {record.entry.line}: "))
     if tried is not None:  # in the solution's piece letters
-        tried = entry_of(record.puzzle.fen, tried, language=language or record.entry.language or "en").moves
+        tried = entry_of(record.puzzle.fen, tried, language=language or record.entry.language).moves
     rater = options.load_rater(model, no_download, nets=nets, device=device, stockfish=stockfish)
     [rating] = rater.rate([record.puzzle])
     result = Result(record, rating)

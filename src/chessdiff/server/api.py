@@ -12,6 +12,7 @@ from chessdiff.compose.choosing import Wish
 from chessdiff.compose.game_files import read_games
 from chessdiff.compose.kinds import KINDS, is_wanted, parse_kinds
 from chessdiff.compose.player_summary import summarize
+from chessdiff.formats.reading import entry_of
 from chessdiff.rating.stream import Result
 from chessdiff.server.messages import answer, decode, read_body
 from chessdiff.server.openapi import Routes
@@ -48,7 +49,10 @@ def add_api(app: FastAPI, service: Service) -> None:
         asked = decode(await read_body(request, limits), ExplainRequest)
         puzzle = {"id": asked.id, "fen": asked.fen, "moves": asked.moves}
         [entry] = await asyncio.to_thread(entries_of, [puzzle], asked.first_move, asked.language, limits)
-        result, explanation = await service.explain(entry, asked.player, asked.tried, solve=asked.solve)
+        tried = (
+            asked.tried and entry_of(entry.fen, asked.tried, language=asked.language or entry.language).moves
+        )
+        result, explanation = await service.explain(entry, asked.player, tried, solve=asked.solve)
         return answer(explanation.to_dict() | {"rating": result.to_dict()})
 
     async def mine(request: Request) -> Response:
