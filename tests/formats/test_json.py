@@ -98,3 +98,11 @@ def test_a_list_may_be_larger_than_any_record(tmp_path):
 def test_ids_stay_as_written_and_can_be_saved(tmp_path):
     text = "\n".join(f'{{"id": {name}, "fen": "{FEN}", "moves": "{UCI}"}}' for name in ("1e10", '"\\ud800"'))
     assert [record.entry.id for record in read(tmp_path, "a.jsonl", text)] == ["1e10", "?"]
+
+
+@pytest.mark.parametrize(("move", "kept"), [("g4d1", True), ("g4f3", False), ("g4g1", False), (None, False)])
+def test_our_own_row_keeps_a_set_up_move_that_leads_to_its_position(tmp_path, move, kept):
+    row = {"fen": FEN, "moves": UCI, "setup": {"fen": BEFORE, "move": move}}
+    [record] = read(tmp_path, "rated.jsonl", json.dumps(row))
+    assert outcomes([record]) == [LEGAL]
+    assert (record.puzzle.setup and record.puzzle.setup.move.uci()) == (move if kept else None)

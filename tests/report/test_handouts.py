@@ -86,6 +86,18 @@ def test_an_en_passant_square_tells_the_last_move():
     assert "double step past d6" in written(write_worksheet, rated(puzzle=SPECIAL_MOVES))
 
 
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"extra": {"last_move": "g4d1"}},
+        *[{"columns": {name: "g4d1"}} for name in ("last_move", "ChessdiffLastMove", "lastMove")],
+    ],
+)
+def test_a_field_tells_the_last_move_if_it_fits_the_board(fields):
+    assert homework_of(rated(**fields))["puzzles"][0]["last"] == {"uci": "g4d1", "san": "g4-d1"}
+    assert homework_of(rated(puzzle=SPECIAL_MOVES, **fields))["puzzles"][0]["last"]["uci"] == "d7d5"
+
+
 def test_progress_belongs_to_the_puzzles_and_the_title_but_not_the_ratings():
     key = homework_of(rated("a", 900), rated("b", 1500))["key"]
     assert key == homework_of(rated("a", 1600), rated("b", 800))["key"]

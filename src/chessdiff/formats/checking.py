@@ -55,7 +55,23 @@ def check_entry(entry: Entry) -> Record:
         warnings.append("solver_doubtful")
     if result == "1/2-1/2" and line.ending != "mate":
         warnings.append("drawing_goal")
-    return Record(entry, puzzle, None, _once([*warnings, *line.warnings]), rule)
+    return Record(entry, _with_setup(puzzle, entry), None, _once([*warnings, *line.warnings]), rule)
+
+
+def _with_setup(puzzle: Puzzle, entry: Entry) -> Puzzle:
+    """The puzzle with the entry's set-up move, if that leads to its position."""
+    if entry.setup:
+        with suppress(PuzzleError):
+            whole = Puzzle.parse(
+                entry.setup[0],
+                [entry.setup[1], *puzzle.moves],
+                first_move="opponent",
+                success_probabilities=puzzle.success_probabilities,
+                columns=puzzle.columns,
+            )
+            if whole.fen == puzzle.fen:
+                return whole
+    return puzzle
 
 
 def _once(warnings: list[str]) -> tuple[str, ...]:

@@ -124,6 +124,8 @@ def _entry(source: str, line: int, value: dict[str, Any]) -> Entry:
         entry = find_layout(names, [row]).entry(source, line, row)
     except FormatError as error:
         return Entry(source, line, "", columns=dict(zip(names, row, strict=True)), error=str(error))
+    if isinstance(setup := puzzle.get("setup"), dict):
+        entry = entry.amended(setup=(str(setup.get("fen")), str(setup.get("move"))))
     from_api = puzzle is inner or "initialPly" in puzzle or "lastMove" in puzzle
     if not (from_api and isinstance(puzzle.get("solution"), list)):
         return entry

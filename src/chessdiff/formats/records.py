@@ -53,6 +53,8 @@ class Entry:
 
     game: str | None = None
     """The moves that lead from the start position to the puzzle, in place of `fen`."""
+    setup: tuple[str, str] | None = None
+    """The FEN before the opponent's last move, and that move, as our JSON Lines keep them. Only for show."""
     best_moves: str | None = None
     """An EPD record's ``bm``. With it set, `moves` is a ``pv``, which may be empty or cut off."""
     probabilities: tuple[str, ...] | None = None

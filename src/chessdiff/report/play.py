@@ -1,6 +1,7 @@
 """Results as one file in which a pupil plays the puzzles. The rules of chess stay here, out of its script."""
 
 import json
+import re
 from base64 import b64encode
 from collections.abc import Iterable, Sequence
 from hashlib import sha256
@@ -64,13 +65,21 @@ def _puzzle(result: Result, rating: Rating, engine: Stockfish | None) -> Json:
         "side": chess.COLOR_NAMES[board.turn],
         "pieces": _pieces(board),
         "check": _checked_square(board),
-        "last": _move(chess.Board(setup.fen), setup.move) if setup else _double_step(board),
+        "last": _move(chess.Board(setup.fen), setup.move) if setup else _told_move(result, board),
         "turns": [_turn(turn, engine) for turn in turns_of(puzzle)],
     }
 
 
-def _double_step(board: chess.Board) -> Json | None:
-    """The last move, if an en passant square tells it."""
+def _told_move(result: Result, board: chess.Board) -> Json | None:
+    """The last move, if a field of `mine` or of Lichess's API, or an en passant square, tells it."""
+    fields = {**result.record.entry.columns, **result.extra}
+    for name in ("last_move", "ChessdiffLastMove", "lastMove"):
+        told = re.fullmatch("([a-h][1-8])([a-h][1-8])[qrbn]?", str(fields.get(name)))
+        if told and [board.color_at(chess.parse_square(end)) for end in told.groups()] == [
+            None,
+            not board.turn,
+        ]:
+            return {"uci": told[0], "san": f"{told[1]}-{told[2]}"}
     if board.ep_square is None:
         return None
     step = 8 if board.turn == chess.WHITE else -8
