@@ -73,6 +73,7 @@ def test_the_rows_are_those_of_rate_on_the_same_json(client, tmp_path, monkeypat
         ({"fen": LEGAL["fen"]}, "no moves"),
         ([LEGAL, LEGAL], "not one puzzle"),
         ({"puzzles": []}, "not one puzzle"),
+        ({"input": "1. e4", "target": "e5"}, "a benchmark's layout"),
         ({}, "no puzzle"),
         (None, "no puzzle"),
         ("\ud83d", "no puzzle"),

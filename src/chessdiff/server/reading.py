@@ -5,6 +5,7 @@ from io import BytesIO
 from itertools import islice
 from typing import Any
 
+from chessdiff.errors import FormatError
 from chessdiff.formats.habit import with_habit
 from chessdiff.formats.json_puzzles import read_json
 from chessdiff.formats.letters import with_language
@@ -50,7 +51,10 @@ def at_most(most: int, what: str, entries: Iterable[Entry], limits: Limits) -> l
 
 
 def _entry(place: int, puzzle: Any, first_move: FirstMove | None) -> Entry:
-    found = list(islice(read_json(SOURCE, [(place, puzzle)]), 2))
+    try:
+        found = list(islice(read_json(SOURCE, [(place, puzzle)]), 2))
+    except FormatError as error:
+        found = [Entry(SOURCE, place, "", error=str(error))]
     entry = found[0] if len(found) == 1 else Entry(SOURCE, place, "", error="not one puzzle, but a list")
     first_move = entry.columns.get("first_move") or first_move  # type: ignore[assignment]
     if first_move not in (None, "solver", "opponent"):
