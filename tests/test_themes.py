@@ -64,7 +64,12 @@ def test_the_board_decides_whatever_was_predicted(fen, moves, themes):
     ("fen", "moves", "predicted", "kept"),
     [
         (LEGAL_FEN, "Bxf7+", "sacrifice mateIn2 cornerMate fork ownTheme", "sacrifice fork ownTheme"),
-        (LEGAL_FEN, "Bxf7+ Ke7 Nd5#", "cornerMate quietMove hangingPiece pin", "cornerMate pin"),
+        (
+            LEGAL_FEN,
+            "Bxf7+ Ke7 Nd5#",
+            "cornerMate quietMove defensiveMove hangingPiece pin",
+            "cornerMate pin",
+        ),
         (BACK_RANK, "Ra8#", "fork sacrifice queensideAttack kingsideAttack", "kingsideAttack"),
         ("7k/8/8/3pP3/8/8/8/K7 w - d6", "exd6", "pin skewer trappedPiece zugzwang", "zugzwang"),
         (BACK_RANK, "Rb1", "skewer quietMove", "skewer quietMove"),

@@ -157,6 +157,7 @@ class _Solutions:
         played_out = self.length > 1
         yield from dict.fromkeys(_BY_A_CAPTURE, played_out & ~self._any(plies.captured > 0)).items()
         yield "quietMove", played_out & ~self._any((plies.captured == 0) & (plies.checkers == 0))
+        yield "defensiveMove", self.mate
         yield "hangingPiece", plies.captured[self.first] <= chess.PAWN
         yield "trappedPiece", start.row(THEIRS) & ~(start.row(chess.PAWN) | start.row(chess.KING)) == 0
         on_the_kingside = start.king(THEIRS) & 7 > 3
