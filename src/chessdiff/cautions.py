@@ -13,8 +13,8 @@ MESSAGES: Mapping[str, str] = {
     # A record unlike the training data.
     "single_move": (
         "The solution is one move that does not mate. A model that has learnt key moves rates it as the "
-        "start of a longer line, with a wider range; an older one may rate it as trivial. --solve has "
-        "Stockfish work out the line."
+        "start of a longer line, with a wider range; an older one may rate it as trivial. If more should "
+        "follow, rate --solve has Stockfish work it out."
     ),
     "long_line": f"The solution has more than {LONGEST_USUAL_LINE} plies, {_UNLIKE}",
     "drawing_goal": f"The goal is a draw, which is rare in the training data, {_UNLIKE}",
