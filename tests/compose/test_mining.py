@@ -177,6 +177,17 @@ def test_a_puzzle_keeps_its_game_and_kind_when_it_is_rated_again(engine, save, t
     assert (tags["Site"], tags["ChessdiffKind"]) == ("https://example.org/7", "allowed")
 
 
+@pytest.mark.parametrize(("point", "theme"), [("free_piece", "hangingPiece"), ("save", "save")])
+def test_a_mined_puzzle_is_chosen_by_the_theme_that_the_summary_counts_it_under(tmp_path, point, theme):
+    rows = [{"fen": LEGAL_FEN, "moves": "Bxf7+", "kind": "missed", "point": one} for one in ("win", point)]
+    (tmp_path / "mined.json").write_text(json.dumps(rows))
+    app = typer.Typer()
+    app.command()(rate_command)
+    flags = [str(tmp_path / "mined.json"), "--theme", theme, "--format", "jsonl"]
+    row = json.loads(CliRunner().invoke(app, flags).stdout)
+    assert (row["point"], "save" in row["warnings"]) == (point, point == "save")
+
+
 def test_evals_in_comments_spare_the_engine(engine, save, monkeypatch):
     words = [word for word in TRAP.split() if not word.endswith(".")]
     moves = " ".join(f"{word} {{ [%eval {'#2' if word == 'Bxd1' else 0.2}] }}" for word in words)

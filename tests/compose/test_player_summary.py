@@ -4,7 +4,7 @@ from chessdiff.compose import summarize
 from chessdiff.formats.records import Entry, Record
 from chessdiff.puzzle import Puzzle
 from chessdiff.rating.result import Rating
-from chessdiff.rating.stream import Result
+from chessdiff.rating.stream import Result, as_mined
 from tests.support import LEGAL_FEN, LEGAL_MOVES
 
 PUZZLE, ENTRY = Puzzle.parse(LEGAL_FEN, LEGAL_MOVES), Entry("week.pgn", 1, "week-1")
@@ -12,7 +12,7 @@ PUZZLE, ENTRY = Puzzle.parse(LEGAL_FEN, LEGAL_MOVES), Entry("week.pgn", 1, "week
 
 def result(kind, rating, *themes, point="win"):
     rated = Rating(rating, rating, rating, PUZZLE, "lite", themes)
-    return Result(Record(ENTRY, PUZZLE), rated, {"kind": kind, "point": point})
+    return as_mined(Result(Record(ENTRY, PUZZLE), rated), {"kind": kind, "point": point})
 
 
 def test_tactics_are_counted_by_theme_and_band():

@@ -115,7 +115,7 @@ def _theme(name: str, own: Sequence[str]) -> str:
     """A theme as Lichess spells it: ``Mate in 2`` is ``mateIn2``."""
     from chessdiff.themes import THEMES
 
-    known = {folded(theme): theme for theme in (*THEMES, *own)}
+    known = {folded(theme): theme for theme in (*THEMES, "save", *own)}
     if (wanted := folded(name)) in known:
         return known[wanted]
     longer = [key for key in known if len(wanted) > 2 and wanted in key]

@@ -23,7 +23,7 @@ from chessdiff.compose.tactics import Tactic, find_tactics
 from chessdiff.engines.stockfish import Stockfish
 from chessdiff.errors import EngineError, PuzzleError, SettingError
 from chessdiff.formats.records import Entry, Record
-from chessdiff.rating.stream import Result, rate_records
+from chessdiff.rating.stream import Result, as_mined, rate_records
 
 if TYPE_CHECKING:
     from chessdiff.rating.rater import Rater
@@ -168,6 +168,6 @@ def _results(game: MinedGame, rater: Rater, player: str | None, kinds: Collectio
     for tactic, result in zip(game.tactics, rate_records(rater, records), strict=True):
         kind = kind_of(tactic, sides, kinds)
         assert kind is not None
-        yield replace(result, extra=fields_of(tactic, kind, game.entry.columns))
+        yield as_mined(result, fields_of(tactic, kind, game.entry.columns))
     if game.error:
         yield Result(Record(place, error=game.error), None)

@@ -9,7 +9,6 @@ from chessdiff.rating.stream import Result
 
 _BAND = 400  # rating points
 _WEAKEST = 3
-_THEME_OF_POINT = {"free_piece": "hangingPiece", "save": "save"}
 
 
 @dataclass
@@ -37,10 +36,8 @@ class PlayerSummary:
         kind, rating = str(result.extra.get("kind")), result.rating
         if rating is None or kind not in vars(self.total):
             return
-        own_theme = _THEME_OF_POINT.get(str(result.extra.get("point")))
-        themes = {*rating.themes, own_theme} if own_theme else set(rating.themes)
         band = self._bands[round(rating.rating) // _BAND * _BAND]
-        for counts in self.total, band, *(self._themes[theme] for theme in themes):
+        for counts in self.total, band, *(self._themes[theme] for theme in rating.themes):
             vars(counts)[kind] += 1
 
     @property

@@ -26,6 +26,7 @@ POOL_CHUNKS = 8
 
 _MINED_KINDS = ("missed", "found", "allowed", "unplayed")
 _MINED_FIELDS = ("kind", "point", "title", "story", "white", "black", "date", "link")
+_THEME_OF_POINT = {"free_piece": "hangingPiece", "save": "save"}
 
 
 @dataclass(frozen=True)
@@ -62,12 +63,23 @@ def easiest_first(results: Iterable[Result]) -> list[Result]:
     return sorted(results, key=lambda result: result.rating.rating if result.rating else float("inf"))
 
 
+def as_mined(result: Result, fields: Mapping[str, Scalar]) -> Result:
+    """The result with the fields of `mine`, and with the theme and warning of their `point`."""
+    rating, theme = result.rating, _THEME_OF_POINT.get(str(fields.get("point")))
+    if rating and theme and theme not in rating.themes:
+        warnings = (*rating.warnings, "save") if theme == "save" else rating.warnings
+        rating = replace(rating, themes=(*rating.themes, theme), warnings=warnings)
+    return Result(result.record, rating, fields)
+
+
 def rate_records(rater: Rater, records: Iterable[Record]) -> list[Result]:
     """One result for each record. A puzzle that the model refuses becomes a bad record."""
     records = [_refused(rater, record) for record in records]
     ratings = iter(rater.rate(record.puzzle for record in records if record.puzzle))
     return [
-        Result(record, next(ratings), _origin(record.entry)) if record.puzzle else Result(record, None)
+        as_mined(Result(record, next(ratings)), _origin(record.entry))
+        if record.puzzle
+        else Result(record, None)
         for record in records
     ]
 
