@@ -4,12 +4,14 @@ import io
 import json
 import re
 from dataclasses import replace
+from functools import partial
 
 import chess
 import pytest
 
 from chessdiff.puzzle import Puzzle
 from chessdiff.rating.turns import turns_of
+from chessdiff.report.formats import Format, write_as
 from chessdiff.report.page import write_page
 from chessdiff.report.play import write_play
 from chessdiff.report.worksheet import write_worksheet
@@ -96,6 +98,22 @@ def test_an_en_passant_square_tells_the_last_move():
 def test_a_field_tells_the_last_move_if_it_fits_the_board(fields):
     assert homework_of(rated(**fields))["puzzles"][0]["last"] == {"uci": "g4d1", "san": "g4-d1"}
     assert homework_of(rated(puzzle=SPECIAL_MOVES, **fields))["puzzles"][0]["last"]["uci"] == "d7d5"
+
+
+@pytest.mark.parametrize("format", Format)
+def test_bare_ratings_are_written_in_any_format(format):
+    assert written(partial(write_as, format=format), rating_of(), rating_of(900, SPECIAL_MOVES))
+
+
+def test_a_bare_rating_has_one_id_in_any_selection():
+    def ids(*ratings):
+        rows = written(partial(write_as, format="jsonl"), *ratings).splitlines()
+        return [json.loads(row)["id"] for row in rows]
+
+    keyed = Puzzle.parse(SPECIAL_MOVES.fen, "exd6", columns={"PuzzleId": "007"})
+    first, second, third = ids(rating_of(puzzle=SPECIAL_MOVES), rating_of(), rating_of(puzzle=keyed))
+    assert first != second
+    assert ([second], third) == (ids(rating_of()), "007")
 
 
 def test_progress_belongs_to_the_puzzles_and_the_title_but_not_the_ratings():
