@@ -28,4 +28,4 @@ stages:
     optimizer: {lr: 2.5e-3}
     schedule: {warmup: 0.03, end: 0.0}
     trainer: {max_epochs: 3}
-  - {grow: true, data: {parts: [0, 2]}, average: 150}
+  - {grow: true, data: {parts: [0, 1]}, average: 100}

@@ -36,11 +36,11 @@ def test_a_merged_bundle_is_the_members_weighted_mean(tmp_path, files, members):
     assert sum(shares) == pytest.approx(1, abs=1e-3)
     assert min(shares) > 0
 
-    puzzles = random_puzzles(10, 5)
+    puzzles = random_puzzles(40, 5)
     each = [[one.rating for one in Rater.load(member.folder).rate(puzzles)] for member in members]
     ratings = Rater.load(merged.folder).rate(puzzles)
     np.testing.assert_allclose([one.rating for one in ratings], np.dot(shares, each), atol=0.5)
-    assert any(one.themes for one in ratings)
+    assert any({"fork", "pin"} & set(one.themes) for one in ratings)
     scores = [bundle.manifest.scores["validation"]["mse"] for bundle in [merged, *members]]
     assert scores[0] < min(scores[1:])
     assert len(read_rows(tmp_path / "train.csv")) == 200

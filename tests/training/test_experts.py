@@ -167,8 +167,8 @@ def test_a_net_teaches_its_opinions_and_moves_and_is_not_needed_afterwards(
     [
         ("curriculum=null", "needs a curriculum"),
         ("model.embedders.pieces.experts=false", "experts=true"),
-        ("curriculum.shares=[1,1]", "three numbers"),
-        ("data.lessons=[maia-1100]", "teacher_limit"),
+        ("curriculum.shares=[1,1]", "curriculum.shares.*length 3"),
+        ("data.lessons=[maia-1100]", "maia_limit"),
     ],
 )
 def test_mistakes_are_named(tmp_path, data, override, message):

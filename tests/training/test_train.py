@@ -112,6 +112,7 @@ def test_paper_full_trains_its_trunks_into_the_bundle(tmp_path):
         "use_setup_move": True,
         "final_position": True,
         "max_boards": 10,
+        "play_on": False,
     }
     net.unlink()
     assert_rates_as_trained(bundle, file)

@@ -28,6 +28,7 @@ GAP_TO_GO_ON = 0.7
 _NEAR_BEST = 0.05  # a move whose winning chance is this close to the best is as good,
 _PLAUSIBLE = 0.15  # and one this close will do as a defence while the point is still to be made
 _GAP_AT_A_GLANCE = 0.4
+_LAST_LOOK = 8
 
 
 def play_on(
@@ -37,18 +38,20 @@ def play_on(
     *,
     mate: int | None = None,
     moves: int = 0,
+    hasty: bool = False,
 ) -> Continuation:
     """Follow a line that ends on the solver's move. Raises `EngineError`.
 
     If its last move forces `mate` in so many, it runs to the mate. Otherwise it runs until material is won,
     and on for as long as the solver has only one good move; or, if the puzzle asks for a number of `moves`,
-    for that many. It is empty if the solver never has a choice and does not mate.
+    for that many. It is empty if the solver never has a choice and does not mate. A `hasty` line
+    gets no longer search for its defences, nor before it ends on its first move.
     """
     board = board_after(start.copy(stack=False), *line)
     if mate and (mating := play_to_mate(board, mate - 1, engine)):
         return mating
     end, warnings, pending = _last_choice(board), list[str](), list[str]()
-    while len(board.move_stack) < MOST_PLIES and (step := _next_step(start, board, engine, moves)):
+    while len(board.move_stack) < MOST_PLIES and (step := _next_step(start, board, engine, moves, hasty)):
         board.push(step.defence)
         board.push(step.answer.move)
         pending += step.warnings
@@ -76,19 +79,25 @@ def _last_choice(board: chess.Board) -> int:
     return 0
 
 
-def _next_step(start: chess.Board, board: chess.Board, engine: Stockfish, moves: int) -> Step | None:
+def _next_step(
+    start: chess.Board, board: chess.Board, engine: Stockfish, moves: int, hasty: bool
+) -> Step | None:
     """A good defence and its answer, unless the puzzle is over. A defence with one answer is preferred."""
     played = (len(board.move_stack) + 1) // 2
-    if is_over(board) or (played >= moves and _seems_finished(start, board, engine)):
+    is_doubted = played == 1 and not hasty  # few puzzles are over after one move
+    if is_over(board) or (played >= moves and not is_doubted and _seems_finished(start, board, engine)):
         return None
     choices = best_defences(board, engine)
-    is_open = not has_won_material(start, board_after(board, choices[0].move))
+    best = choices[0].move
+    if not hasty and len(choices) > 1 and is_within(_PLAUSIBLE, choices[1], choices[0]):
+        best = engine.search(board, effort=SECOND_LOOK)[0].move
+    is_open = not has_won_material(start, board_after(board, best))
     if not is_open and played >= moves > 0:
         return None
     gap = GAP if played == 1 else GAP_TO_GO_ON
     margin = _PLAUSIBLE if is_open or played == 1 else _NEAR_BEST
-    defences = [choice.move for choice in choices if is_within(margin, choice, choices[0])]
-    if not (answers := _answers(board, defences, engine, gap)):
+    others = [one.move for one in choices if one.move != best and is_within(margin, one, choices[0])]
+    if not (answers := _answers(board, [best, *others], engine, gap)):
         return None
     defence = max(answers, key=lambda move: min(answers[move].lead, GAP_TO_GO_ON))
     if answers[defence].lead >= gap:
@@ -97,7 +106,11 @@ def _next_step(start: chess.Board, board: chess.Board, engine: Stockfish, moves:
     defence, ranking = next(iter(answers.items()))
     if is_open and (step := _towards_material(start, board_after(board, defence), ranking)):
         return step
-    return Step(defence, ranking.best, ranking.warnings) if played < moves else None
+    if played < moves:
+        return Step(defence, ranking.best, ranking.warnings)
+    if is_doubted and (ranking := _rank(board_after(board, defence), engine, _LAST_LOOK)).lead >= gap:
+        return Step(defence, ranking.best, can_end=ranking.rival is not None)
+    return None
 
 
 def _seems_finished(start: chess.Board, board: chess.Board, engine: Stockfish) -> bool:

@@ -77,14 +77,16 @@ def solve_fully(
 
 
 def solution_from(
-    board: chess.Board, ranking: Ranking, engine: Stockfish, goal: Goal | None = None, *, gap: float = GAP
+    board: chess.Board, ranking: Ranking, engine: Stockfish, goal: Goal | None = None, *, hasty: bool = False
 ) -> Solution:
     """The puzzle that starts with the ranking's best move. Raises `NoPuzzleError` and `EngineError`."""
     key, asked = ranking.best.move, goal is not None and _serves(ranking, goal)
-    stands_out = asked or is_clear(board, ranking, gap)
+    stands_out = asked or is_clear(board, ranking)
     if not (stands_out or ranking.mate):
         raise NoPuzzleError(f"no puzzle: {_why_not(board, ranking, engine, goal)}")
-    line = play_on(board, [key], engine, mate=mate_to_play(ranking, goal), moves=moves_asked(goal))
+    line = play_on(
+        board, [key], engine, mate=mate_to_play(ranking, goal), moves=moves_asked(goal), hasty=hasty
+    )
     if not line.moves:
         raise NoPuzzleError("no puzzle: the only legal move leads to no choice with one right answer")
     puzzle = Puzzle(board, line.moves)
@@ -92,13 +94,11 @@ def solution_from(
         raise NoPuzzleError(f"no puzzle: {_why_not(board, ranking, engine, goal)}")
     point = point_of(board, ranking, puzzle, goal)
     applies = {
-        "solution_not_unique": not (ranking.mate or is_clear(board, ranking, gap) or ranking.warnings),
+        "solution_not_unique": not (ranking.mate or is_clear(board, ranking) or ranking.warnings),
         "save": point == "save",
         "goal_not_met": goal is not None and not reaches(puzzle, ranking.best, goal),
     }
-    # A lead that is enough for the caller makes the rival no second answer.
-    rivals = () if ranking.lead >= gap and not (ranking.has_twin or ranking.mate) else ranking.warnings
-    warnings = (*rivals, *line.warnings, *(code for code, holds in applies.items() if holds))
+    warnings = (*ranking.warnings, *line.warnings, *(code for code, holds in applies.items() if holds))
     return Solution(puzzle, point, tuple(dict.fromkeys(warnings)))
 
 

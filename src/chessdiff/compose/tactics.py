@@ -32,7 +32,8 @@ _HOPELESS = Cp(-150)
 _GAP_AT_A_GLANCE = 0.2
 _GAP_OF_LONE_MOVE = 0.55
 _UNDERRATED = 150  # if a search falls this many centipawns short of the game's own score,
-_BENEFIT_OF_DOUBT = 0.08  # its best move need lead by this much less
+_BENEFIT_OF_DOUBT = 0.08  # its best move need lead by this much less,
+_LAST_LOOK = 16  # until a search of this many times the nodes decides
 
 
 @dataclass(frozen=True)
@@ -112,10 +113,12 @@ def _solution(turn: Turn, engine: Stockfish) -> Solution | None:
     if mating := mate_in_one(board):
         return Solution(Puzzle(board, [mating]), "mate")
     ranking, effort = _clear_ranking(turn, engine)
+    if ranking and ranking.lead < GAP and not ranking.mate:  # let through in doubt, or in a decided game
+        ranking, effort = _ranking(turn, engine, _LAST_LOOK), _LAST_LOOK
     if ranking is None or "several_mates" in ranking.warnings:
         return None
     try:
-        solution = solution_from(board, ranking, engine, gap=GAP - _benefit_of_doubt(turn, ranking))
+        solution = solution_from(board, ranking, engine, hasty=True)
     except NoPuzzleError:
         return None
     if len(solution.puzzle.moves) > 1:
