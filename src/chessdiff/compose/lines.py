@@ -45,7 +45,7 @@ def play_on(
     If its last move forces `mate` in so many, it runs to the mate. Otherwise it runs until material is won,
     and on for as long as the solver has only one good move; or, if the puzzle asks for a number of `moves`,
     for that many. It is empty if the solver never has a choice and does not mate. A `hasty` line
-    gets no longer search for its defences, nor before it ends on its first move.
+    gets no longer search before it ends on its first move.
     """
     board = board_after(start.copy(stack=False), *line)
     if mate and (mating := play_to_mate(board, mate - 1, engine)):
@@ -88,16 +88,13 @@ def _next_step(
     if is_over(board) or (played >= moves and not is_doubted and _seems_finished(start, board, engine)):
         return None
     choices = best_defences(board, engine)
-    best = choices[0].move
-    if not hasty and len(choices) > 1 and is_within(_PLAUSIBLE, choices[1], choices[0]):
-        best = engine.search(board, effort=SECOND_LOOK)[0].move
-    is_open = not has_won_material(start, board_after(board, best))
+    is_open = not has_won_material(start, board_after(board, choices[0].move))
     if not is_open and played >= moves > 0:
         return None
     gap = GAP if played == 1 else GAP_TO_GO_ON
     margin = _PLAUSIBLE if is_open or played == 1 else _NEAR_BEST
-    others = [one.move for one in choices if one.move != best and is_within(margin, one, choices[0])]
-    if not (answers := _answers(board, [best, *others], engine, gap)):
+    defences = [choice.move for choice in choices if is_within(margin, choice, choices[0])]
+    if not (answers := _answers(board, defences, engine, gap)):
         return None
     defence = max(answers, key=lambda move: min(answers[move].lead, GAP_TO_GO_ON))
     if answers[defence].lead >= gap:
