@@ -1,5 +1,5 @@
 # @package _global_
-# The shipped `best`: `branches` at twice the width, in stages over the sixteen parts of the train split.
+# `branches` at twice the width, in stages over the first fifteen of the train split's sixteen parts.
 defaults:
   - branches
   - override /schedule: ramp
@@ -20,12 +20,18 @@ optimizer:
 schedule:
   end: 1.0
 trainer:
-  max_epochs: 2
+  max_epochs: 1  # a second pass over a stage's few puzzles is mostly learnt by heart
+average: 200
 stages:
-  # The cheap embedders alone, on the settled puzzles.
+  # The cheap embedders alone, on the settled puzzles: the wider head of the shipped `best`.
   - data: {parts: [0, 14], min_plays: 500, play_on: false, copies: {key_moves: 0, thinned: 0, bare: 0}}
     model: {embedders: {facts: {columns: []}, branches: null, pieces: null}}
     optimizer: {lr: 2.5e-3}
     schedule: {warmup: 0.03, end: 0.0}
     trainer: {max_epochs: 3}
-  - {grow: true, data: {parts: [0, 1]}, average: 100}
+    average: null
+  - {data: {parts: [0, 3]}, grow: true}
+  - {data: {parts: [3, 6]}}
+  - {data: {parts: [6, 9]}}
+  - {data: {parts: [9, 12]}}
+  - {data: {parts: [12, 15]}, schedule: {end: 0.0}, average: null}

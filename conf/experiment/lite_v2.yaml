@@ -10,7 +10,7 @@ data:
   validation_min_plays: 500
   full_weight_plays: 500
   play_on: true
-  teacher: best
+  teacher: ???
   maia_limit: null
   copies: {key_moves: 0.15, thinned: 0.08, bare: 0.05, tails: 0.3}
   live: [pieces/1, relations/1, choices/1]

@@ -22,12 +22,12 @@ def note(*event):
 
 def watch(owner, name, describe):
     original = getattr(owner, name)
-    def watched(self, first):
+    def watched(self, first, *more):
         note(name, describe(self, first))
-        return original(self, first)
+        return original(self, first, *more)
     setattr(owner, name, watched)
 
-watch(Shard, "store_inputs", lambda shard, _: shard.folder.name)
+watch(Shard, "store_puzzles", lambda shard, _: shard.folder.name)
 watch(RatingModule, "training_step", lambda self, rows: [self.current_epoch, rows["target/rating"].tolist()])
 RatingModule.on_train_end = lambda self: note("weights", [one.sum().item() for one in self.parameters()])
 main()
@@ -69,7 +69,7 @@ def test_two_processes_share_the_puzzles_the_cache_and_the_metrics(tmp_path):
         )
         assert sorted(first + second) == [row["Rating"] for row in rows]
         assert min(len(first), len(second)) >= 70
-    built, built_again = events("store_inputs")
+    built, built_again = events("store_puzzles")
     assert len(built) == len(set(built)) == 2 and not built_again
     assert events("weights")[0] == events("weights")[1] != []
 
