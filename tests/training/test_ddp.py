@@ -11,7 +11,7 @@ from chessdiff.errors import SettingError
 from tests.training.runs import SMALL, assert_rates_as_trained, lichess_rows, read_rows, run, write_rows
 
 WATCHED = """
-import json, os
+import functools, json, os
 from chessdiff.cli.train import main
 from chessdiff.training.module import RatingModule
 from chessdiff.data.shards import Shard
@@ -22,6 +22,7 @@ def note(*event):
 
 def watch(owner, name, describe):
     original = getattr(owner, name)
+    @functools.wraps(original)
     def watched(self, first, *more):
         note(name, describe(self, first))
         return original(self, first, *more)
