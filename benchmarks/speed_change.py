@@ -29,6 +29,7 @@ HEADS = "| Bundle | Puzzles per CPU-second, before | Now | × | Cold start, s, b
 def use(checkout):
     """Have the commands that follow import that checkout's code."""
     os.environ["PYTHONPATH"] = str(checkout / "src")
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package is compiled
 
 
 def turn(checkout, bundle, table, seconds):
