@@ -24,6 +24,7 @@ from chessdiff.compose.ranking import (
 from chessdiff.compose.solving import NoPuzzleError, Point, Solution, is_clear, solution_from
 from chessdiff.compose.turns import Turn, one_move_earlier, turns_of
 from chessdiff.engines.stockfish import Choice, Stockfish, winning_chance
+from chessdiff.notation import board_after
 from chessdiff.puzzle import Puzzle
 
 _SWING = 0.45  # how much winning chance the opponent's move must have given away,
@@ -158,8 +159,7 @@ def _ranking(turn: Turn, engine: Stockfish, effort: float) -> Ranking:
     """The player may have seen more than the engine does, which shows in the position after their move."""
     ranking, played = rank_ideas(turn.board, engine, effort), turn.played
     if played and winning_chance(played.score) - winning_chance(ranking.best.score) >= GAP:
-        after = turn.board.copy(stack=False)
-        after.push(played.move)
+        after = board_after(turn.board.copy(stack=False), played.move)
         if replies := engine.search(after, effort=effort):
             return promoted(ranking, Choice(played.move, one_move_earlier(replies[0].score)))
     return ranking

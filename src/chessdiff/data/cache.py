@@ -7,14 +7,13 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from chessdiff._runtime.parallel import ordered_map
+from chessdiff._runtime.parallel import batched, ordered_map
 from chessdiff._runtime.progress import Bar
 from chessdiff._runtime.sessions import check_device
 from chessdiff.data.building import Builder, Task, Teacher
@@ -99,7 +98,8 @@ class Cache:
         if self.scheduler is None:
             check_device(self.device)
         planned = [
-            self._plan(chunk, recipe_at(n * SHARD_SIZE), themes) for n, chunk in enumerate(_chunks(read()))
+            self._plan(chunk, recipe_at(n * SHARD_SIZE), themes)
+            for n, chunk in enumerate(batched(read(), SHARD_SIZE))
         ]
         unbuilt = [plan for plan in planned if not self._is_built(plan.part)]
         self._check_space(unbuilt, len(planned))
@@ -107,7 +107,7 @@ class Cache:
             wanted = set(map(id, unbuilt))
             tasks = (
                 Task(Shard(plan.part.shard.folder.absolute()), entries, plan.part.recipe, self.copies)
-                for plan, chunk in zip(planned, _chunks(read()), strict=False)
+                for plan, chunk in zip(planned, batched(read(), SHARD_SIZE), strict=False)
                 if id(plan) in wanted and (entries := [labelled.entry for labelled in chunk])
             )
             names = {name for plan in unbuilt for name in plan.part.recipe.inputs}
@@ -219,11 +219,6 @@ class _Plan:
     boards: int
     errors: dict[int, str]
     """Why some records' labels cannot be used, by their place."""
-
-
-def _chunks(records: Iterator[Labelled]) -> Iterator[list[Labelled]]:
-    while chunk := list(islice(records, SHARD_SIZE)):
-        yield chunk
 
 
 def _without_bad_records(planned: Sequence[_Plan], rated: bool) -> list[LabelledShard]:
