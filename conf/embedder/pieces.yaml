@@ -7,3 +7,4 @@ body: attention  # or convolutions
 global_features: false  # add the move's facts to every token
 experts: false  # four routed bodies, which need `curriculum`
 choices: null  # the size of a head that scores the solver's moves
+solver_only: false  # leave the defender's boards to the other embedders

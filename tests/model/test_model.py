@@ -49,6 +49,28 @@ def test_longer_puzzles_in_the_batch_change_nothing(sequence):
     assert together.std() > 1e-4
 
 
+@pytest.mark.parametrize("sequence", ["rnn", "gru", "lstm"])
+def test_a_recurrent_layer_gives_the_same_states_and_gradients_in_training(sequence):
+    torch.manual_seed(0)
+    layer, counts = SEQUENCES[sequence](), torch.tensor([3, 1, 7, 3, 5])
+    boards, weights = torch.randn(19, 16, requires_grad=True), torch.randn(5, 8)
+    states = [layer.train(training)(boards, counts) for training in (True, False)]
+    torch.testing.assert_close(*states)
+    torch.testing.assert_close(*(torch.autograd.grad((one * weights).sum(), boards) for one in states))
+
+
+def test_a_trunk_for_the_solver_alone_reads_its_boards_as_before_and_no_others():
+    whole, own = (PieceTrunk(16, channels=8, choices=4, solver_only=only) for only in (False, True))
+    batch = batch_of(own, PUZZLES)
+    expected = whole.read(batch)
+    own.load_state_dict(whole.state_dict())
+    solver = torch.tensor([ply % 2 == 0 for puzzle in PUZZLES for ply in range(len(puzzle.moves))])
+    assert not solver.all()
+    for found, before in zip(own.read(batch), expected, strict=True):
+        torch.testing.assert_close(found[solver], before[solver])
+        assert not found[~solver].any()
+
+
 def test_embedders_are_averaged_before_the_sequence():
     model = prepared()
     batch, seen = batch_of(model, PUZZLES), []

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from chessdiff.features.names import BRANCH_FACTS
 from chessdiff.model.config import configurable
 from chessdiff.model.embedders import BYTE_FLOOR, Batch
-from chessdiff.model.layers import Dropout, Standardise
+from chessdiff.model.layers import Dropout, Standardise, placed
 
 _CHANCE = BRANCH_FACTS.index("chance")
 
@@ -35,8 +35,7 @@ class BranchTrunk(nn.Module):
         present = torch.cat([chances.new_ones(1), chances.flatten()[1:]]).nonzero()[:, 0]
         squares, facts = (tensor.flatten(0, 1).index_select(0, present) for tensor in (squares, facts))
         read = self.branch(self.trunk(squares) + self.facts(facts))
-        places = read.new_zeros(chances.shape[0] * chances.shape[1], read.shape[1])
-        branches = places.index_put((present,), read).view(chances.shape[0], chances.shape[1], -1)
+        branches = placed(read, present, chances.flatten()).view(chances.shape[0], chances.shape[1], -1)
         weights = torch.stack([3 * chances, (chances > 0).float()], dim=1)
         vectors: Tensor = self.project((weights @ branches).flatten(1))
         return vectors

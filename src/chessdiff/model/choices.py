@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from chessdiff.encoding.choices import CHOICE_COLUMNS, KINDS, STEPS
 from chessdiff.features.names import TOP_MOVE_COLUMNS
+from chessdiff.model.layers import placed
 
 _KIND = CHOICE_COLUMNS.index("kind")
 
@@ -46,7 +47,7 @@ class ChoiceHead(nn.Module):
         found = (chances * right).sum(1, keepdim=True)
         tempting = ((chances * (1 - right))[:, None] @ hidden)[:, 0]
         vectors = self.project(torch.cat([tempting, found, (found + 1e-3).log() / 2], dim=1))
-        return _by_board(vectors, own, choices) * has_choices[:, None], _by_board(logs, own, choices)
+        return placed(vectors, own, choices) * has_choices[:, None], placed(logs, own, choices)
 
 
 def choice_loss(logs: Tensor, choices: Tensor, top_moves: Tensor) -> Tensor:
@@ -62,7 +63,3 @@ def choice_loss(logs: Tensor, choices: Tensor, top_moves: Tensor) -> Tensor:
         torch.cat([p, (1 - p.sum(1, keepdim=True)).clamp(min=0)], 1) for p in (given, predicted)
     )
     return nn.functional.kl_div((predicted + 1e-5).log(), given, reduction="sum") / known.sum().clamp(min=1)
-
-
-def _by_board(rows: Tensor, own: Tensor, choices: Tensor) -> Tensor:
-    return rows.new_zeros(choices.shape[0], rows.shape[1]).index_put((own,), rows)

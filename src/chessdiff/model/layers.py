@@ -47,3 +47,8 @@ class Dropout(nn.Module):
             return rows
         masks = (torch.rand(61, rows.shape[1], device=rows.device) >= self.share) / (1 - self.share)
         return rows * masks.index_select(0, torch.arange(len(rows), device=rows.device) % len(masks))
+
+
+def placed(rows: Tensor, places: Tensor, whole: Tensor) -> Tensor:
+    """As many rows as `whole` has, with `rows` at their `places` and zeros elsewhere."""
+    return rows.new_zeros(whole.shape[0], *rows.shape[1:]).index_put((places,), rows)

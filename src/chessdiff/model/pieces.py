@@ -5,7 +5,7 @@ from typing import cast
 import torch
 from torch import Tensor, nn
 
-from chessdiff.encoding.facts import MOVE_FACTS
+from chessdiff.encoding.facts import FACT_NAMES, MOVE_FACTS
 from chessdiff.encoding.pieces import TOKEN_FEATURES
 from chessdiff.encoding.routes import EXPERTS
 from chessdiff.errors import SettingError
@@ -14,9 +14,10 @@ from chessdiff.model.bodies import Attention, Convolutions
 from chessdiff.model.choices import ChoiceHead
 from chessdiff.model.config import configurable
 from chessdiff.model.embedders import Batch, Reading
-from chessdiff.model.layers import Standardise
+from chessdiff.model.layers import Standardise, placed
 
 _PIECES, _RELATIONS, _FACTS, _ROUTES = "pieces/1", "relations/1", "move_facts/1", "routes/1"
+_SOLVER = FACT_NAMES.index("solver")
 _FEW = 256
 
 
@@ -27,7 +28,8 @@ class PieceTrunk(nn.Module):
     The mixer maps each token on its own, as a 1×1 convolution does. `global_features` adds the move's facts
     to every token. `body` is ``attention`` or ``convolutions``. With `experts` there are four bodies, and
     the first takes every board until `route` is called. `choices` is the size of a head that scores the
-    solver's moves, and adds what it makes of the wrong ones to the board's vector.
+    solver's moves, and adds what it makes of the wrong ones to the board's vector. With `solver_only`, the
+    defender's boards get zeros, which saves a third of the time.
     """
 
     cacheable = True
@@ -45,13 +47,14 @@ class PieceTrunk(nn.Module):
         global_features: bool = False,
         experts: bool = False,
         choices: int | None = None,
+        solver_only: bool = False,
     ) -> None:
         super().__init__()
         if body not in ("attention", "convolutions"):
             raise SettingError(f"body must be attention or convolutions, not {body!r}")
-        self.width = width
-        self.inputs = [_PIECES, _RELATIONS] + [_FACTS] * global_features + [_ROUTES] * experts
-        self.inputs += [CHOICES] * bool(choices)
+        self.width, self.solver_only = width, solver_only
+        self.inputs = [_PIECES, _RELATIONS] + [_FACTS] * (global_features or solver_only)
+        self.inputs += [_ROUTES] * experts + [CHOICES] * bool(choices)
         self.mixer = nn.Sequential(Standardise(0.3), nn.Linear(TOKEN_FEATURES, channels))
         self.global_features = (
             nn.Sequential(Standardise(0.2), nn.Linear(MOVE_FACTS, channels)) if global_features else None
@@ -77,6 +80,15 @@ class PieceTrunk(nn.Module):
 
     def read(self, batch: Batch) -> Reading:
         """The boards' vectors, and their tokens too."""
+        if not self.solver_only:
+            return self._read(batch)
+        solver = batch[_FACTS][:, _SOLVER]
+        own = solver.nonzero()[:, 0]
+        reading = self._read({name: batch[name].index_select(0, own) for name in self.inputs})
+        vectors, tokens, choices = (part if part is None else placed(part, own, solver) for part in reading)
+        return Reading(cast(Tensor, vectors), tokens, choices)
+
+    def _read(self, batch: Batch) -> Reading:
         vectors, tokens = self._read_bodies(batch)
         if self.choices is None:
             return Reading(vectors, tokens)

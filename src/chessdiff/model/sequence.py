@@ -36,9 +36,21 @@ class Recurrent(nn.Module):
             last = (counts - 1)[None, :, None].expand(1, -1, states.shape[2])
             return states.gather(0, last)[0]
         order = pack_padded_sequence(rows, counts.cpu(), batch_first=True, enforce_sorted=False)
-        _, state = self.rnn(PackedSequence(boards.index_select(0, order.data), *order[1:]))
+        packed = PackedSequence(boards.index_select(0, order.data), *order[1:])
+        if self.training and boards.is_cpu:
+            return self._stepwise(packed)
+        _, state = self.rnn(packed)
         hidden: Tensor = state[0] if isinstance(state, tuple) else state
         return hidden[-1]
+
+    def _stepwise(self, packed: PackedSequence) -> Tensor:
+        """The same, a step at a time. On a CPU, torch's own makes a gradient of all boards for each step."""
+        sizes, state, ended = packed.batch_sizes.tolist(), None, []
+        for step, going_on in zip(packed.data.split(sizes), [*sizes[1:], 0], strict=True):
+            output, state = self.rnn(step[None], state)
+            ended.append(output[0, going_on:])
+            state = tuple(one[:, :going_on] for one in state) if type(state) is tuple else state[:, :going_on]
+        return torch.cat(ended[::-1])[packed.unsorted_indices]
 
 
 @configurable
