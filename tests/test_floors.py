@@ -74,6 +74,17 @@ def test_rating_loads_none_of_the_training_libraries():
     assert not loaded & {"torch", "pytorch_lightning", "hydra", "wandb", "scipy", "matplotlib"}
 
 
+def test_rating_one_puzzle_loads_no_other_command_and_no_reader_of_files():
+    program = (
+        "import sys; from chessdiff.cli.main import app;"
+        f"app(['rate', '--fen', {LEGAL_FEN!r}, '--moves', {LEGAL_MOVES!r}], standalone_mode=False);"
+        "print(*sys.modules)"
+    )
+    loaded = set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
+    assert "chessdiff.rating.rater" in loaded
+    assert not loaded & {"chessdiff.cli.mine", "chessdiff.formats.reading", "chessdiff.formats.pgn"}
+
+
 def test_contributing_shows_these_floors():
     rows = re.findall(r"(?m)^\| (\d+) \| (.+?) \|", (ROOT / "CONTRIBUTING.md").read_text(encoding="utf-8"))
     assert {part: int(floor) for floor, parts in rows for part in re.findall(r"`(\w+)", parts)} == FLOOR_OF

@@ -24,7 +24,10 @@ if TYPE_CHECKING:
 CHUNK = 64
 FAILURES_SHOWN = 10
 
+app = typer.Typer(add_completion=False)
 
+
+@app.command()
 def annotate(
     file: Annotated[str, typer.Argument(metavar="FILE", help="Puzzles in any format; - is standard input.")],
     output: options.Output = None,
@@ -72,7 +75,7 @@ def _annotated(
     entries: Iterator[Entry], maia2: Maia2, counts: Counter[str]
 ) -> Iterator[tuple[Record, Sequence[float]]]:
     """Each record with its probabilities; a bad one has none. Counts them, and tells the first faults."""
-    from chessdiff.formats.reading import check_entry
+    from chessdiff.formats.checking import check_entry
 
     with Bar("Annotated") as bar:
         for chunk in batched(entries, CHUNK):

@@ -11,7 +11,10 @@ from chessdiff.cli import options
 from chessdiff.cli.summary import tell
 from chessdiff.errors import EngineError, PuzzleError
 
+app = typer.Typer(add_completion=False)
 
+
+@app.command()
 def explain(
     fen: options.Fen = None,
     moves: options.Moves = None,
@@ -38,7 +41,8 @@ def explain(
     """Show why a puzzle is hard: its hardest move, what tempts people instead, and why that fails."""
     from chessdiff.cautions import MESSAGES
     from chessdiff.engines.stockfish import Stockfish
-    from chessdiff.formats.reading import check_entry, entry_of
+    from chessdiff.formats.checking import check_entry
+    from chessdiff.formats.given import entry_of
     from chessdiff.rating.stream import Result
     from chessdiff.report.explanation import write_explanation
 

@@ -23,7 +23,10 @@ if TYPE_CHECKING:
 
 _CAVEAT = "These ratings are predictions on positions unlike real games, so their ranges may not hold."
 
+app = typer.Typer(add_completion=False)
 
+
+@app.command()
 def generate(
     count: Annotated[int, typer.Option(metavar="N", min=1, help="How many puzzles.")] = 10,
     rating: Annotated[

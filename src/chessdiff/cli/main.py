@@ -4,30 +4,45 @@ import gc
 import os
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
+from importlib import import_module
 from io import TextIOWrapper
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
+from typer.main import get_command
 
 from chessdiff._version import VERSION
-from chessdiff.cli import nets
-from chessdiff.cli.annotate import annotate
-from chessdiff.cli.explain import explain
-from chessdiff.cli.generate import generate
-from chessdiff.cli.mine import mine
-from chessdiff.cli.rate import rate
-from chessdiff.cli.serve import serve
 from chessdiff.cli.summary import tell
-from chessdiff.cli.update import ManyLogs, update
 from chessdiff.errors import ChessdiffError
+
+_NAMES = ("rate", "explain", "mine", "generate", "update", "serve", "annotate", "nets")
+
+
+class _Subcommands(Mapping[str, Any]):
+    """Each is the `app` of the module of its name, which is imported only when it is asked for."""
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in _NAMES:
+            raise KeyError(name)
+        return get_command(import_module(f"chessdiff.cli.{name}").app)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_NAMES)
+
+    def __len__(self) -> int:
+        return len(_NAMES)
 
 
 class _Commands(TyperGroup):
     """Ends every foreseeable failure with one line at most, and no traceback."""
+
+    def __init__(self, **settings: Any) -> None:
+        settings["commands"] = _Subcommands()
+        super().__init__(**settings)
 
     def make_context(self, *arguments: Any, **settings: Any) -> Any:
         with _failures_told():  # --help and --version print here
@@ -81,14 +96,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command()(rate)
-app.command()(explain)
-app.command()(mine)
-app.command()(generate)
-app.command(cls=ManyLogs)(update)
-app.command()(serve)
-app.command()(annotate)
-app.add_typer(nets.app, name="nets")
 
 
 def _print_version(wanted: bool) -> None:

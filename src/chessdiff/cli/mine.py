@@ -16,7 +16,10 @@ from chessdiff.cli.resuming import journal_for
 from chessdiff.cli.summary import tell
 from chessdiff.rating.stream import Result
 
+app = typer.Typer(add_completion=False)
 
+
+@app.command()
 def mine(
     context: typer.Context,
     files: Annotated[

@@ -11,7 +11,12 @@ from chessdiff.engines.lc0.nets import SUFFIXES, find_net, local_copies, nets_fo
 from chessdiff.engines.lc0.published import PUBLISHED
 from chessdiff.errors import NetError, SettingError
 
-app = typer.Typer(help="List or download the engine nets that some models need.", no_args_is_help=True)
+app = typer.Typer(
+    name="nets",
+    help="List or download the engine nets that some models need.",
+    no_args_is_help=True,
+    add_completion=False,
+)
 
 
 @app.command("list")

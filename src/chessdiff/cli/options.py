@@ -169,7 +169,7 @@ def given_entry(
     fen: str | None, moves: str | None, first_move: FirstMove | None, solve: bool, language: str | None = None
 ) -> Entry:
     """The record that `--fen` and `--moves` give. Raises `SettingError` if one of them is missing."""
-    from chessdiff.formats.reading import entry_of
+    from chessdiff.formats.given import entry_of
 
     if fen is None:
         raise SettingError("give the position with --fen")

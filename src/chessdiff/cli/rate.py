@@ -25,7 +25,10 @@ if TYPE_CHECKING:
 _SOLVING_CHUNK = 4  # Stockfish takes far longer over a puzzle than a model does
 _GPU_WORKERS = 4  # by default at most, as each takes a share of the GPU's memory
 
+app = typer.Typer(add_completion=False)
 
+
+@app.command()
 def rate(
     context: typer.Context,
     files: Annotated[
@@ -62,12 +65,13 @@ def rate(
     Exits with 0 if every record was rated, 1 if some failed, and 2 if nothing could be done.
     """
     from chessdiff.bundle import Bundle
-    from chessdiff.formats.reading import read_entries
     from chessdiff.rating.rater import Rater, name_of
     from chessdiff.rating.rescaler import Rescaler
 
     files, wish = files or [], options.wish_of(rating, theme, count, model)
     if files:
+        from chessdiff.formats.reading import read_entries
+
         if fen is not None or moves is not None:
             raise SettingError("give either files or --fen and --moves, not both")
         options.check_files(files)

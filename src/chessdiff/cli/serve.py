@@ -10,7 +10,10 @@ from chessdiff.cli.summary import tell
 from chessdiff.errors import EngineError, SettingError
 from chessdiff.server.limits import Limits
 
+app = typer.Typer(add_completion=False)
 
+
+@app.command()
 def serve(
     host: Annotated[
         str, typer.Option(metavar="ADDRESS", help="Where to listen. 0.0.0.0 lets other machines in.")

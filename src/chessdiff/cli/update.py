@@ -37,6 +37,10 @@ class ManyLogs(TyperCommand):
         return super().parse_args(ctx, spread)
 
 
+app = typer.Typer(add_completion=False)
+
+
+@app.command(cls=ManyLogs)
 def update(
     rated: Annotated[
         str, typer.Argument(metavar="RATED", help="CSV or JSON Lines from rate, mine, generate or update.")

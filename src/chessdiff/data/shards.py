@@ -27,7 +27,7 @@ from chessdiff.encoding.packed import Packed
 from chessdiff.errors import CacheError
 from chessdiff.features.inputs import BOARDS, Inputs
 from chessdiff.features.recipe import Recipe, View, digest
-from chessdiff.formats.reading import check_entry
+from chessdiff.formats.checking import check_entry
 from chessdiff.formats.records import Entry
 
 FORMAT = 1

@@ -17,7 +17,7 @@ from chessdiff.errors import FormatError
 from chessdiff.evaluation.cases import Case, CaseSource, Column, RatedCases, puzzle_key
 from chessdiff.evaluation.predictors import Predictor, RatedFile
 from chessdiff.evaluation.weighting import Traits
-from chessdiff.formats.reading import check_entry
+from chessdiff.formats.checking import check_entry
 from chessdiff.puzzle import Puzzle
 
 CHUNK = 512

@@ -5,8 +5,7 @@ plays each through, and may run in another process.
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from chessdiff.errors import FormatError, PuzzleError
@@ -14,20 +13,21 @@ from chessdiff.formats.binary import read_parquet, read_workbook
 from chessdiff.formats.checking import check_entry
 from chessdiff.formats.columns import PLACEMENT
 from chessdiff.formats.delimited import read_rows
+from chessdiff.formats.given import entry_of
 from chessdiff.formats.habit import with_habit
 from chessdiff.formats.ids import with_distinct_ids
 from chessdiff.formats.json_puzzles import read_json
 from chessdiff.formats.json_values import is_json, json_values
 from chessdiff.formats.letters import with_language
 from chessdiff.formats.lists import is_list, read_list
-from chessdiff.formats.pgn import read_pgn, with_game
+from chessdiff.formats.pgn import read_pgn
 from chessdiff.formats.pgn_games import TAG
-from chessdiff.formats.records import MOST_CHARACTERS, TOO_LARGE, Entry, Record
+from chessdiff.formats.records import Entry, Record
 from chessdiff.formats.streams import Bytes, Source, Text, check_encoding, name_of, open_bytes
 from chessdiff.formats.suites import read_epd, read_fns
 from chessdiff.formats.tables import read_table
 from chessdiff.formats.unread import refuse_bytes, refuse_text
-from chessdiff.puzzle import FirstMove, Puzzle, check_first_move, moves_text
+from chessdiff.puzzle import FirstMove, Puzzle, check_first_move
 
 __all__ = ["check_entry", "entry_of", "read_entries", "read_puzzles", "read_records"]
 
@@ -87,23 +87,6 @@ def read_puzzles(
             raise PuzzleError(f"{record.entry.source}: {record.error}")
         else:
             on_error(record)
-
-
-def entry_of(
-    fen: str, moves: str | Iterable[str], *, first_move: FirstMove | None = None, language: str | None = None
-) -> Entry:
-    """The entry for a position and moves, as one text or a list, that were given directly."""
-    check_first_move(first_move)
-    try:
-        entry = Entry("--fen", 1, "1", fen, moves_text(moves))
-    except PuzzleError as error:
-        entry = Entry("--fen", 1, "1", fen, error=str(error))
-    if len(fen) + len(entry.moves) > MOST_CHARACTERS:
-        entry = replace(entry, error=TOO_LARGE)
-    elif TAG.search(entry.moves):
-        entry = with_game(entry)
-    [entry] = with_language(iter([entry]), language, presume_english=True)
-    return replace(entry, first_move=first_move)
 
 
 def _file_entries(source: Source, encoding: str | None) -> Iterator[Entry]:

@@ -128,7 +128,7 @@ class _Job:
     rater: Rater | None
 
     def __call__(self, entries: list[Entry]) -> list[Result]:
-        from chessdiff.formats.reading import check_entry
+        from chessdiff.formats.checking import check_entry
 
         self.rater = self.rater or self.load()
         records = map(check_entry, entries)

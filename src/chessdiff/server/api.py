@@ -12,7 +12,7 @@ from chessdiff.compose.choosing import Wish
 from chessdiff.compose.game_files import read_games
 from chessdiff.compose.kinds import KINDS, is_wanted, parse_kinds
 from chessdiff.compose.player_summary import summarize
-from chessdiff.formats.reading import entry_of
+from chessdiff.formats.given import entry_of
 from chessdiff.rating.stream import Result
 from chessdiff.server.messages import answer, decode, read_body
 from chessdiff.server.openapi import Routes

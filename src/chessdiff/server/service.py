@@ -10,7 +10,7 @@ from chessdiff.compose.completion import complete
 from chessdiff.compose.mining import mine_games
 from chessdiff.engines.stockfish import DEFAULT_NODES, Stockfish
 from chessdiff.errors import PuzzleError
-from chessdiff.formats.reading import check_entry
+from chessdiff.formats.checking import check_entry
 from chessdiff.formats.records import Entry
 from chessdiff.rating.explanation import Explanation
 from chessdiff.rating.rater import Rater

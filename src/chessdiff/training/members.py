@@ -15,7 +15,7 @@ from chessdiff.data.predictions import read_column
 from chessdiff.data.settings import DataSettings
 from chessdiff.errors import SettingError
 from chessdiff.features.manifest import NeuralManifest
-from chessdiff.formats.reading import check_entry
+from chessdiff.formats.checking import check_entry
 from chessdiff.puzzle import Puzzle
 from chessdiff.rating.rater import Rater
 from chessdiff.training.predictions import KEY_MOVES, TRAIN, VALIDATION, Predictions
