@@ -127,6 +127,19 @@ def test_stages_go_on_from_the_last_bundle_alone(tmp_path, data, monkeypatch):
     assert len(steps) == 21
 
 
+def test_any_choice_of_parts_finds_the_same_shards(tmp_path, files):
+    for n in range(3):
+        write_rows(tmp_path / f"part-{n}.csv", lichess_rows(20, seed=n))
+    settings = [f"data.train={tmp_path}/part-*.csv", f"data.validation={files[1]}", "cache_only=true"]
+    settings += ["experiment=small", f"data.cache={tmp_path}/cache"]
+    for parts in "[0,1]", "[1,3]":
+        run(tmp_path / "run", *settings, f"data.parts={parts}")
+    shards = set(tmp_path.glob("cache/v1/*"))
+    run(tmp_path / "run", *settings, "data.parts=[0,3]")
+    assert set(tmp_path.glob("cache/v1/*")) == shards
+    assert len(shards) == 4
+
+
 def test_a_model_grows_from_a_smaller_one(tmp_path, data):
     small = run(tmp_path / "small", *QUICK, *data, "model.mixer=32")
     larger = ["model.mixer=48", "+embedder@model.embedders.more=facts", "optimizer.lr=1e-9"]

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -82,6 +83,8 @@ class Cache:
     """Each shard's altered copies are stored too, as `Shard.copied`."""
     columns: Sequence[str] = ()
     """The columns of the table that the model reads."""
+    by_file: bool = False
+    """Whether each file starts a new shard, so that any choice of files finds the same shards."""
 
     def build(
         self,
@@ -97,22 +100,26 @@ class Cache:
         """
         if self.scheduler is None:
             check_device(self.device)
-        planned = [
-            self._plan(chunk, recipe_at(n * SHARD_SIZE), themes)
-            for n, chunk in enumerate(batched(read(), SHARD_SIZE))
-        ]
+        planned, records = [], 0
+        for chunk in self._chunks(read()):
+            planned.append(self._plan(chunk, recipe_at(records), themes))
+            records += len(chunk)
         unbuilt = [plan for plan in planned if not self._is_built(plan.part)]
         self._check_space(unbuilt, len(planned))
         if unbuilt:
             wanted = set(map(id, unbuilt))
             tasks = (
                 Task(Shard(plan.part.shard.folder.absolute()), entries, plan.part.recipe, self.copies)
-                for plan, chunk in zip(planned, batched(read(), SHARD_SIZE), strict=False)
+                for plan, chunk in zip(planned, self._chunks(read()), strict=False)
                 if id(plan) in wanted and (entries := [labelled.entry for labelled in chunk])
             )
             names = {name for plan in unbuilt for name in plan.part.recipe.inputs}
             self._run(tasks, len(unbuilt), [*names, *(self.teacher.recipe.inputs if self.teacher else ())])
         return _without_bad_records(planned, rated=self.teacher is None)
+
+    def _chunks(self, records: Iterator[Labelled]) -> Iterator[Sequence[Labelled]]:
+        for _, run in groupby(records, lambda labelled: self.by_file and labelled.entry.source):
+            yield from batched(run, SHARD_SIZE)
 
     def _is_built(self, part: LabelledShard) -> bool:
         return all(

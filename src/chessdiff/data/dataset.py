@@ -101,6 +101,7 @@ class Data:
             scheduler=settings.scheduler,
             device=settings.device,
             columns=live.columns,
+            by_file=settings.parts is not None,
         )
         copies = [Copies(kind, share) for kind, share in settings.copies.items() if share]
         key_moves = [Copies("key_moves", 1.0)] * self.recipe.view.play_on

@@ -82,7 +82,7 @@ class PieceTrunk(nn.Module):
         """The boards' vectors, and their tokens too."""
         if not self.solver_only:
             return self._read(batch)
-        solver = batch[_FACTS][:, _SOLVER]
+        solver = batch[_FACTS][:, _SOLVER].float()
         own = solver.nonzero()[:, 0]
         reading = self._read({name: batch[name].index_select(0, own) for name in self.inputs})
         vectors, tokens, choices = (part if part is None else placed(part, own, solver) for part in reading)
