@@ -3,6 +3,7 @@ import pytest
 
 from chessdiff.compose import solve, solve_fully
 from chessdiff.compose.judging import verdict_on, weigh
+from chessdiff.compose.lines import play_on
 from chessdiff.compose.solving import NoPuzzleError
 from chessdiff.engines.stockfish import Stockfish
 from chessdiff.errors import PuzzleError
@@ -45,6 +46,17 @@ def test_any_other_line_ends_when_the_win_is_banked(engine):
 def test_a_skewer_does_not_end_on_its_check(engine):
     solution = solve_fully(SKEWER, engine)
     assert (solution.puzzle.uci.split()[::2], solution.point) == (["e2f3", "f3b7"], "win")
+
+
+def test_a_later_fork_is_cashed_though_other_moves_win(engine):
+    fork = Puzzle.parse("q3k3/5ppp/8/3N4/8/8/5PPP/1RBQ2K1 w - -", "h3 h6 Nc7+")
+    line = play_on(fork.board(), fork.moves, engine)
+    assert (line.moves[4].uci(), line.warnings) == ("c7a8", ("slower_wins",))
+
+
+def test_a_pawn_that_queens_at_leisure_has_made_its_point(engine):
+    race = Puzzle.parse("8/7p/P7/3q4/4k3/8/7K/3Q4 w - -", "Qxd5+ Kxd5 a7")
+    assert play_on(race.board(), race.moves, engine).moves == race.moves
 
 
 @pytest.mark.parametrize(("fen", "key"), [(OPERA, "16. Qb8+ Nxb8 17. Rd8#"), (MORPHY, "1. Ra6 ")])

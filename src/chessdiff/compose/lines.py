@@ -51,7 +51,9 @@ def play_on(
     if mate and (mating := play_to_mate(board, mate - 1, engine)):
         return mating
     end, warnings, pending = _last_choice(board), list[str](), list[str]()
-    while len(board.move_stack) < MOST_PLIES and (step := _next_step(start, board, engine, moves, hasty)):
+    while len(board.move_stack) < MOST_PLIES and (
+        step := _next_step(start, board, engine, moves, hasty, can_end=1 < end == len(board.move_stack))
+    ):
         board.push(step.defence)
         board.push(step.answer.move)
         pending += step.warnings
@@ -80,9 +82,12 @@ def _last_choice(board: chess.Board) -> int:
 
 
 def _next_step(
-    start: chess.Board, board: chess.Board, engine: Stockfish, moves: int, hasty: bool
+    start: chess.Board, board: chess.Board, engine: Stockfish, moves: int, hasty: bool, can_end: bool
 ) -> Step | None:
-    """A good defence and its answer, unless the puzzle is over. A defence with one answer is preferred."""
+    """A good defence and its answer, unless the puzzle is over. A defence with one answer is preferred.
+
+    With `can_end`, the line so far has several moves, and the last is worth ending on.
+    """
     played = (len(board.move_stack) + 1) // 2
     is_doubted = played == 1 and not hasty  # few puzzles are over after one move
     if is_over(board) or (played >= moves and not is_doubted and _seems_finished(start, board, engine)):
@@ -96,12 +101,11 @@ def _next_step(
     defences = [choice.move for choice in choices if is_within(margin, choice, choices[0])]
     if not (answers := _answers(board, defences, engine, gap)):
         return None
-    defence = max(answers, key=lambda move: min(answers[move].lead, GAP_TO_GO_ON))
-    if answers[defence].lead >= gap:
-        ranking = answers[defence]
-        return Step(defence, ranking.best, can_end=ranking.rival is not None)
+    if single := [defence for defence, ranking in answers.items() if ranking.lead >= gap]:
+        defence = min(single, key=lambda move: answers[move].rival is None)  # one that leaves a choice
+        return Step(defence, answers[defence].best, can_end=answers[defence].rival is not None)
     defence, ranking = next(iter(answers.items()))
-    if is_open and (step := _towards_material(start, board_after(board, defence), ranking)):
+    if is_open and (step := _towards_material(start, board_after(board, defence), ranking, can_end)):
         return step
     if played < moves:
         return Step(defence, ranking.best, ranking.warnings)
@@ -136,17 +140,21 @@ def _answers(
         if gap - DOUBT < ranking.lead < gap:
             ranking = _rank(after, engine, SECOND_LOOK)
         answers[defence] = ranking
-        if ranking.lead >= GAP_TO_GO_ON and ranking.rival and not ranking.mate:
+        if ranking.lead >= gap and ranking.rival and not ranking.mate:
             break
     return {defence: ranking for defence, ranking in answers.items() if not ranking.mate} or answers
 
 
-def _towards_material(start: chess.Board, board: chess.Board, ranking: Ranking) -> Step | None:
-    """After a defence, the good answer that soonest wins material and keeps it, if that is near."""
+def _towards_material(start: chess.Board, board: chess.Board, ranking: Ranking, can_end: bool) -> Step | None:
+    """After a defence, the good answer that soonest wins material and keeps it, if that is near.
+
+    A line that `can_end` goes on only to a capture, and only if the next best move does not win as much:
+    a pawn that queens at leisure has made its point, and two answers that are alike cannot be marked.
+    """
     if ranking.mate:
         return Step(board.peek(), ranking.best, ranking.warnings)
     at_first, now = balance(start, start.turn), balance(board, start.turn)
-    horizon = 2 if len(board.move_stack) == 2 or now < at_first else 1  # in the solver's moves
+    horizon = 2 if len(board.move_stack) == 2 else 1  # in the solver's moves
     delays = []
     for choice in ranking.best, ranking.rival:
         if choice and is_within(_NEAR_BEST, choice, ranking.best) and choice.score >= HOLDING:
@@ -157,6 +165,8 @@ def _towards_material(start: chess.Board, board: chess.Board, ranking: Ranking) 
     if not delays:
         return None
     delay, answer = min(delays, key=lambda pair: pair[0])
+    if can_end and (len(delays) > 1 or not board.is_capture(answer.move)):
+        return None
     return Step(board.peek(), answer, ranking.warnings, can_end=delay == 0)
 
 
