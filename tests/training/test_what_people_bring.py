@@ -149,7 +149,10 @@ def test_a_model_with_no_net_learns_which_wrong_move_tempts(tmp_path, net, monke
     monkeypatch.setattr("chessdiff.training.module.HUMAN_MOVES", f"top_moves/1:{net}")
     pieces = [
         "+embedder@model.embedders.p=pieces",
-        *(f"model.embedders.p.{one}" for one in ("choices=16", "channels=16", "layers=1", "solver_only=true")),
+        *(
+            f"model.embedders.p.{one}"
+            for one in ("choices=16", "channels=16", "layers=1", "solver_only=true")
+        ),
     ]
     learn = ["data.maia_limit=null", "objective.choices=1", "trainer.max_epochs=6", "optimizer.lr=0.02"]
     bundle = run(tmp_path, *QUICK, f"data.train={ROOT}/examples/generated.csv", *pieces, *learn)

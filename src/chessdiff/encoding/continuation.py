@@ -28,8 +28,9 @@ def played_on(packed: Packed) -> Packed:
     boards = packed[lone].final_boards()
     moves = np.zeros((len(packed), _MOST_PLIES, 3), np.uint8)
     guessed = np.zeros(len(packed), np.intp)
-    for start in range(0, len(lone), _LINES):
-        rows = np.arange(start, min(start + _LINES, len(lone)))
+    unfinished = np.unique(LegalMoves.of(boards).board)  # most lone moves mate
+    for start in range(0, len(unfinished), _LINES):
+        rows = unfinished[start : start + _LINES]
         _play_on(boards[rows], lone[rows], moves, guessed)
     return replace(packed.extended(moves, guessed), guessed=guessed)
 
@@ -49,6 +50,8 @@ def _play_on(boards: Boards, lines: Ints, moves: Ints, guessed: Ints) -> None:
         guessed[lines] = ply + 2
         unfinished = scores[answer] > _attack(answers, 0)[answer]
         boards, lines = answers.after[answer[unfinished]], lines[unfinished]
+        if not len(lines):
+            return
 
 
 def _attack(legal: LegalMoves, depth: int) -> Ints:
