@@ -7,26 +7,35 @@ defaults:
 name: best
 width: 384
 data:
-  batch_size: 1024
+  batch_size: 2048
 model:
   embedders:
     branches: {hidden: 192}
+    pieces: {solver_only: true}
   mixer: 768
+  mixer_layers: 2
   sequence: {hidden: 384}
   head: 384
   dropout: 0.05
 optimizer:
   lr: 1.5e-3
+  weight_decay: 0.25
 schedule:
+  warmup: 0.04
   end: 1.0
 trainer:
   max_epochs: 1  # a second pass over a stage's few puzzles is mostly learnt by heart
-average: 200
+average: 100
 stages:
   # The cheap embedders alone, on the settled puzzles: the wider head of the shipped `best`.
-  - data: {parts: [0, 14], min_plays: 500, play_on: false, copies: {key_moves: 0, thinned: 0, bare: 0}}
-    model: {embedders: {facts: {columns: []}, branches: null, pieces: null}}
-    optimizer: {lr: 2.5e-3}
+  - data:
+      parts: [0, 14]
+      min_plays: 500
+      play_on: false
+      copies: {key_moves: 0, thinned: 0, bare: 0}
+      batch_size: 1024
+    model: {embedders: {facts: {columns: []}, branches: null, pieces: null}, mixer_layers: 1}
+    optimizer: {lr: 2.5e-3, weight_decay: 0.05}
     schedule: {warmup: 0.03, end: 0.0}
     trainer: {max_epochs: 3}
     average: null
