@@ -13,6 +13,7 @@ from chessdiff.compose.ranking import (
     DOUBT,
     GAP,
     GLANCE,
+    HOLDING,
     SECOND_LOOK,
     WINNING,
     Ranking,
@@ -31,6 +32,7 @@ _SWING = 0.45  # how much winning chance the opponent's move must have given awa
 _PIECE_SWING = 150  # or how many centipawns, if it left a piece to be taken
 _HOPELESS = Cp(-150)
 _GAP_AT_A_GLANCE = 0.2
+_GAP_AT_ONCE = 0.7  # a move that leads by this much needs no second look
 _GAP_OF_LONE_MOVE = 0.55
 _UNDERRATED = 150  # if a search falls this many centipawns short of the game's own score,
 _BENEFIT_OF_DOUBT = 0.08  # its best move need lead by this much less,
@@ -73,11 +75,7 @@ def find_tactics(
         last = current.pop(side, None)
         if last and _is_under_way(last, turn):
             current[side] = last
-        elif (
-            _is_candidate(turn)
-            and (solution := _solution(turn, engine))
-            and _is_worth_setting(turn, solution)
-        ):
+        elif _is_candidate(turn) and (solution := _solution(turn, engine)):
             puzzle = Puzzle(turn.before, solution.puzzle.moves, setup_move=turn.last_move)
             played = turn.played.move if turn.played else None
             current[side] = Tactic(puzzle, turn.board.ply(), played, solution.point, solution.warnings)
@@ -114,16 +112,19 @@ def _solution(turn: Turn, engine: Stockfish) -> Solution | None:
     if mating := mate_in_one(board):
         return Solution(Puzzle(board, [mating]), "mate")
     ranking, effort = _clear_ranking(turn, engine)
-    if ranking and ranking.lead < GAP and not ranking.mate:  # let through in doubt, or in a decided game
+    if ranking and ranking.lead < GAP + DOUBT and not ranking.mate:  # a narrow lead often melts away
         ranking, effort = _ranking(turn, engine, _LAST_LOOK), _LAST_LOOK
     if ranking is None or "several_mates" in ranking.warnings:
         return None
+    needs_more = _merely_takes_back(turn, ranking.best.move)
     try:
-        solution = solution_from(board, ranking, engine, hasty=True)
+        solution = solution_from(board, ranking, engine, hasty=not needs_more)
     except NoPuzzleError:
         return None
     if len(solution.puzzle.moves) > 1:
         return solution
+    if needs_more:
+        return None
     # No later move bears a lone move out, so it must stand out more, and to a second look.
     if effort == 1 and not (solution.point == "free_piece" and is_clear(board, ranking, GAP + 2 * DOUBT)):
         ranking = _ranking(turn, engine, SECOND_LOOK)
@@ -142,11 +143,18 @@ def _clear_ranking(turn: Turn, engine: Stockfish) -> tuple[Ranking | None, float
             if effort >= 1:
                 return with_shortest_mate(turn.board, ranking), effort
         elif not is_clear(turn.board, ranking, gap - _benefit_of_doubt(turn, ranking)):
-            if winning_chance(turn.score) - winning_chance(ranking.best.score) < GAP:
-                break  # the search has seen all that the game's scores promise
-        elif effort == SECOND_LOOK or (effort == 1 and is_clear(turn.board, ranking, GAP + DOUBT)):
+            if _has_seen_all(turn, ranking, effort):
+                break
+        elif effort == SECOND_LOOK or (effort == 1 and is_clear(turn.board, ranking, _GAP_AT_ONCE)):
             return ranking, effort
     return None, effort
+
+
+def _has_seen_all(turn: Turn, ranking: Ranking, effort: float) -> bool:
+    """Whether the search has found what the game's own scores promise. A glance often misses a perpetual."""
+    if effort == GLANCE and ranking.best.score < HOLDING <= turn.score:
+        return False
+    return winning_chance(turn.score) - winning_chance(ranking.best.score) < GAP
 
 
 def _benefit_of_doubt(turn: Turn, ranking: Ranking) -> float:
@@ -165,13 +173,10 @@ def _ranking(turn: Turn, engine: Stockfish, effort: float) -> Ranking:
     return ranking
 
 
-def _is_worth_setting(turn: Turn, solution: Solution) -> bool:
-    """Merely taking back what was just taken is no tactic."""
-    key, *rest = solution.puzzle.moves
-    if solution.point == "mate" or rest:
-        return True
-    takes_back = turn.before.is_capture(turn.last_move) and key.to_square == turn.last_move.to_square
-    return not takes_back or _gains(turn, [key])
+def _merely_takes_back(turn: Turn, move: chess.Move) -> bool:
+    """Taking back what was just taken is no tactic, unless more follows."""
+    takes_back = turn.before.is_capture(turn.last_move) and move.to_square == turn.last_move.to_square
+    return takes_back and not _gains(turn, [move])
 
 
 def _gains(turn: Turn, line: list[chess.Move]) -> bool:

@@ -1,0 +1,51 @@
+"""How long `find_tactics` looks at a position, shown with an engine whose opinion changes as it searches."""
+
+import io
+
+import chess
+import chess.pgn
+import pytest
+from chess.engine import Cp
+
+from chessdiff.compose.tactics import find_tactics
+from chessdiff.engines.stockfish import Choice
+from tests.stockfishes import real_stockfish
+
+FORK = "q2k4/5ppp/8/3N4/8/8/5PPP/2B3K1 b - - 0 1", "1... Ke8 { [%eval 4.0] }"
+PERPETUAL = "q5k1/6p1/2p5/7Q/8/1r6/6PP/7K b - - 0 1", "1... Qa2 { [%eval 0.0] }"
+
+
+class Wavering:
+    """Stockfish, but in one position the two best moves score what `scores` says for each effort."""
+
+    def __init__(self, engine, board, moves, scores):
+        self.engine, self.board, self.moves, self.scores = engine, board, moves, scores
+
+    def search(self, board, *, effort=1, **options):
+        if board != self.board:
+            return self.engine.search(board, effort=effort, **options)
+        moves = map(board.parse_san, self.moves)
+        return [Choice(move, Cp(cp), (move,)) for move, cp in zip(moves, self.scores[effort], strict=True)]
+
+    def describe(self, score):
+        return self.engine.describe(score)
+
+
+def keys(position, moves, scores):
+    fen, last_move = position
+    game = chess.pgn.read_game(io.StringIO(f'[FEN "{fen}"]\n\n{{ [%eval -6.0] }} {last_move} *'))
+    board = game.end().board()
+    with real_stockfish(nodes=4_000) as engine:
+        tactics = find_tactics(game, Wavering(engine, board, moves, scores))
+        return [board.san(tactic.puzzle.moves[0]) for tactic in tactics]
+
+
+@pytest.mark.parametrize(("rival", "expected"), [(0, ["Nc7+"]), (300, [])])
+def test_a_narrow_lead_must_outlast_a_long_search(rival, expected):
+    scores = {0.25: (500, 90), 1: (500, 90), 4: (500, 90), 16: (500, rival)}
+    assert keys(FORK, ["Nc7+", "Ne3"], scores) == expected
+
+
+def test_a_perpetual_that_a_glance_misses_is_found():
+    scores = {0.25: (-190, -900), 1: (0, -900), 4: (0, -900)}
+    assert keys(PERPETUAL, ["Qe8+", "h3"], scores) == ["Qe8+"]
