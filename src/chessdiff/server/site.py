@@ -81,9 +81,8 @@ def add_site(app: FastAPI, service: Service) -> None:
             steps = service.rate(entries, solve=solve)
         await anext(steps)  # a refusal comes now, while it can still have its status
         lines = _progress(steps, shelf, len(entries))
-        return StreamingResponse(
-            lines, media_type="application/jsonl", background=BackgroundTask(steps.aclose)
-        )
+        closing = BackgroundTask(_close, steps)
+        return StreamingResponse(lines, media_type="application/jsonl", background=closing)
 
     @router.get("/page/view")
     async def view(asked: Annotated[_View, Query()]) -> Response:
@@ -98,6 +97,11 @@ def add_site(app: FastAPI, service: Service) -> None:
         return Response(text.encode(errors="replace"), headers=headers, media_type="application/octet-stream")
 
     app.include_router(router)
+
+
+async def _close(steps: Steps) -> None:
+    """Free the request's quota, even if its client left early. Starlette would not await a bare `aclose`."""
+    await steps.aclose()
 
 
 async def _progress(steps: Steps, shelf: Shelf, total: int) -> AsyncGenerator[str, None]:
