@@ -1,5 +1,5 @@
 # @package _global_
-# `branches` at twice the width, in stages over the first fifteen of the train split's sixteen parts.
+# `branches` at twice the width, in two passes over the first fifteen of the train split's sixteen parts.
 defaults:
   - branches
   - override /schedule: ramp
@@ -43,4 +43,8 @@ stages:
   - {data: {parts: [3, 6]}}
   - {data: {parts: [6, 9]}}
   - {data: {parts: [9, 12]}}
-  - {data: {parts: [12, 15]}, schedule: {end: 0.0}, average: null}
+  - {data: {parts: [12, 15]}}
+  # The second pass lowers the learning rate.
+  - {data: {parts: [0, 5]}, schedule: {warmup: 0.02, start: 1.0, end: 0.67}}
+  - {data: {parts: [5, 10]}, schedule: {warmup: 0.02, start: 0.67, end: 0.33}}
+  - {data: {parts: [10, 15]}, schedule: {warmup: 0.02, start: 0.33, end: 0.0}, average: null}
