@@ -2,7 +2,7 @@
 
     python benchmarks/mining.py known  GAMES.pgn PUZZLES.csv RESULTS_FOLDER [--no-eval]
     python benchmarks/mining.py others GAMES.pgn PUZZLES.csv RESULTS_FOLDER [--sample 80]
-    python benchmarks/mining.py speed  GAMES.pgn OTHER_CHECKOUT [--count 20]
+    python benchmarks/mining.py speed  GAMES.pgn OTHER_CHECKOUT [--count 40]
 
 All start at game --skip + 1. PUZZLES.csv has Lichess's columns, and each puzzle's GameId and Ply. Results are
 appended to the folder as they arrive, so a second run reports at once, or goes on where the first stopped.
@@ -135,7 +135,7 @@ def main() -> None:
         measure = measures.add_parser(name)
         measure.add_argument("games", type=Path)
         measure.add_argument("--skip", type=int, default=500, help="the games before these were for tuning")
-        measure.add_argument("--count", type=int, default=20 if name == "speed" else 500)
+        measure.add_argument("--count", type=int, default=40 if name == "speed" else 500)
         if name == "speed":
             measure.add_argument("other", type=Path)
             continue

@@ -28,6 +28,7 @@ GAP_TO_GO_ON = 0.7
 _NEAR_BEST = 0.05  # a move whose winning chance is this close to the best is as good,
 _PLAUSIBLE = 0.15  # and one this close will do as a defence while the point is still to be made
 _GAP_AT_A_GLANCE = 0.4
+_HASTE = 1 / 2
 _LAST_LOOK = 8
 
 
@@ -45,7 +46,7 @@ def play_on(
     If its last move forces `mate` in so many, it runs to the mate. Otherwise it runs until material is won,
     and on for as long as the solver has only one good move; or, if the puzzle asks for a number of `moves`,
     for that many. It is empty if the solver never has a choice and does not mate. A `hasty` line
-    gets no longer search before it ends on its first move.
+    spends less on the defences, and gets no longer search before it ends on its first move.
     """
     board = board_after(start.copy(stack=False), *line)
     if mate and (mating := play_to_mate(board, mate - 1, engine)):
@@ -92,14 +93,14 @@ def _next_step(
     is_doubted = played == 1 and not hasty  # few puzzles are over after one move
     if is_over(board) or (played >= moves and not is_doubted and _seems_finished(start, board, engine)):
         return None
-    choices = best_defences(board, engine)
+    choices = best_defences(board, engine, _HASTE if hasty else 1)
     is_open = not has_won_material(start, board_after(board, choices[0].move))
     if not is_open and played >= moves > 0:
         return None
     gap = GAP if played == 1 else GAP_TO_GO_ON
     margin = _PLAUSIBLE if is_open or played == 1 else _NEAR_BEST
     defences = [choice.move for choice in choices if is_within(margin, choice, choices[0])]
-    if not (answers := _answers(board, defences, engine, gap)):
+    if not (answers := _answers(board, defences, engine, gap, hasty)):
         return None
     if single := [defence for defence, ranking in answers.items() if ranking.lead >= gap]:
         defence = min(single, key=lambda move: answers[move].rival is None)  # one that leaves a choice
@@ -129,12 +130,15 @@ def _seems_finished(start: chess.Board, board: chess.Board, engine: Stockfish) -
 
 
 def _answers(
-    board: chess.Board, defences: list[chess.Move], engine: Stockfish, gap: float
+    board: chess.Board, defences: list[chess.Move], engine: Stockfish, gap: float, hasty: bool
 ) -> dict[chess.Move, Ranking]:
     """The answers to each defence, until one has a single answer. Walking into mate is a last resort."""
-    answers = {}
+    answers: dict[chess.Move, Ranking] = {}
     for defence in defences:
         if is_over(after := board_after(board, defence)):
+            continue
+        has_fallback = any(not ranking.mate for ranking in answers.values())
+        if hasty and has_fallback and _rank(after, engine, GLANCE).lead < gap - 2 * DOUBT:
             continue
         ranking = _rank(after, engine)
         if gap - DOUBT < ranking.lead < gap:

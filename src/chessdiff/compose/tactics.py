@@ -31,11 +31,13 @@ from chessdiff.puzzle import Puzzle
 _SWING = 0.45  # how much winning chance the opponent's move must have given away,
 _PIECE_SWING = 150  # or how many centipawns, if it left a piece to be taken
 _HOPELESS = Cp(-150)
-_GAP_AT_A_GLANCE = 0.2
+_GAP_AT_A_GLANCE = 0.25
+_GAP_FOR_A_SECOND_LOOK = 0.4
 _GAP_AT_ONCE = 0.7  # a move that leads by this much needs no second look
+_NARROW = 0.62  # a smaller lead often melts away, so it gets the last look
 _GAP_OF_LONE_MOVE = 0.55
 _UNDERRATED = 150  # if a search falls this many centipawns short of the game's own score,
-_BENEFIT_OF_DOUBT = 0.08  # its best move need lead by this much less,
+_BENEFIT_OF_DOUBT = 0.06  # its best move need lead by this much less,
 _LAST_LOOK = 16  # until a search of this many times the nodes decides
 
 
@@ -112,7 +114,7 @@ def _solution(turn: Turn, engine: Stockfish) -> Solution | None:
     if mating := mate_in_one(board):
         return Solution(Puzzle(board, [mating]), "mate")
     ranking, effort = _clear_ranking(turn, engine)
-    if ranking and ranking.lead < GAP + DOUBT and not ranking.mate:  # a narrow lead often melts away
+    if ranking and ranking.lead < _NARROW and not ranking.mate:
         ranking, effort = _ranking(turn, engine, _LAST_LOOK), _LAST_LOOK
     if ranking is None or "several_mates" in ranking.warnings:
         return None
@@ -137,7 +139,7 @@ def _clear_ranking(turn: Turn, engine: Stockfish) -> tuple[Ranking | None, float
 
     Most positions have none, so the search grows only while there is hope.
     """
-    for effort, gap in (GLANCE, _GAP_AT_A_GLANCE), (1, GAP - DOUBT), (SECOND_LOOK, GAP):
+    for effort, gap in (GLANCE, _GAP_AT_A_GLANCE), (1, _GAP_FOR_A_SECOND_LOOK), (SECOND_LOOK, GAP):
         ranking = _ranking(turn, engine, effort)
         if 0 < (ranking.mate or 0) <= PROVABLE:
             if effort >= 1:
