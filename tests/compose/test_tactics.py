@@ -21,11 +21,17 @@ class Wavering:
     def __init__(self, engine, board, moves, scores):
         self.engine, self.board, self.moves, self.scores = engine, board, moves, scores
 
-    def search(self, board, *, effort=1, **options):
+    def search(self, board, *, effort=1, until=None, **options):
         if board != self.board:
-            return self.engine.search(board, effort=effort, **options)
-        moves = map(board.parse_san, self.moves)
-        return [Choice(move, Cp(cp), (move,)) for move, cp in zip(moves, self.scores[effort], strict=True)]
+            return self.engine.search(board, effort=effort, until=until, **options)
+        moves = [board.parse_san(move) for move in self.moves]
+        for spent in [one for one in self.scores if one <= effort]:
+            choices = [
+                Choice(move, Cp(cp), (move,)) for move, cp in zip(moves, self.scores[spent], strict=True)
+            ]
+            if until and until(choices, spent):
+                break
+        return choices
 
     def describe(self, score):
         return self.engine.describe(score)
@@ -44,6 +50,11 @@ def keys(position, moves, scores):
 def test_a_narrow_lead_must_outlast_a_long_search(rival, expected):
     scores = {0.25: (500, 90), 1: (500, 90), 4: (500, 90), 16: (500, rival)}
     assert keys(FORK, ["Nc7+", "Ne3"], scores) == expected
+
+
+def test_a_wide_lead_ends_the_long_search():
+    scores = {0.25: (500, 90), 1: (500, 90), 4: (500, 0), 16: (500, 300)}
+    assert keys(FORK, ["Nc7+", "Ne3"], scores) == ["Nc7+"]
 
 
 def test_a_perpetual_that_a_glance_misses_is_found():

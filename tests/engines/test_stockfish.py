@@ -161,3 +161,38 @@ def test_scores_are_described_as_the_engine_shows_them(tmp_path):
     with Stockfish(StandIn(tmp_path, name="Stockfish 15.1", infos=["score cp 140 pv e2e4"]).path) as engine:
         scores = engine.search(START)[0].score, Mate(2), Mate(-3)
         assert list(map(engine.describe, scores)) == ["+1.4", "mate in 2", "mated in 3"]
+
+
+def test_a_search_ends_where_it_has_seen_enough_and_leaves_no_trace():
+    seen = []
+
+    def until(choices, effort):
+        seen.append((choices, effort))
+        return effort >= 2
+
+    with real_stockfish(nodes=2_000) as engine:
+        plain = engine.search(START, count=2)
+        stopped = engine.search(START, count=2, effort=10_000, until=until)
+        assert stopped == seen[-1][0]
+        assert seen[-2][1] < 2 <= seen[-1][1] < 10
+        assert engine.search(START, count=2, effort=10_000, until=until) == stopped
+        assert engine.search(START, count=2) == plain
+
+
+def test_only_finished_depths_can_end_a_search(tmp_path):
+    infos = [
+        f"depth {depth} multipv {rank} score cp {score} nodes 500 pv {move}"
+        for depth, rank, score, move in [
+            (9, 1, "30", "e2e4"),
+            (8, 2, "20", "d2d4"),
+            (9, 1, "30", "e2e4"),
+            (9, 2, "25 upperbound", "d2d4"),
+            (9, 1, "30", "e2e4"),
+            (9, 2, "10", "c2c4"),
+            (10, 1, "40", "g1f3"),
+            (10, 2, "30", "e2e4"),
+        ]
+    ]
+    with Stockfish(StandIn(tmp_path, infos=infos).path) as engine:
+        choices = engine.search(START, count=2, until=lambda choices, effort: True)
+    assert [choice.move.uci() for choice in choices] == ["e2e4", "c2c4"]

@@ -1,6 +1,7 @@
 """Play a puzzle on from its first moves, against the best defence, until its point is made."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import chess
 from chess.engine import Mate
@@ -14,6 +15,7 @@ from chessdiff.compose.ranking import (
     GLANCE,
     HOLDING,
     SECOND_LOOK,
+    Decides,
     Ranking,
     mate_in,
     rank,
@@ -30,6 +32,8 @@ _PLAUSIBLE = 0.15  # and one this close will do as a defence while the point is 
 _GAP_AT_A_GLANCE = 0.4
 _HASTE = 1 / 2
 _LAST_LOOK = 8
+_FIRST_LOOK, _FULL_LOOK = 0.2, 0.8  # a search is judged at the end of a depth, which comes somewhat later
+_FAR = 0.25
 
 
 def play_on(
@@ -45,8 +49,8 @@ def play_on(
 
     If its last move forces `mate` in so many, it runs to the mate. Otherwise it runs until material is won,
     and on for as long as the solver has only one good move; or, if the puzzle asks for a number of `moves`,
-    for that many. It is empty if the solver never has a choice and does not mate. A `hasty` line
-    spends less on the defences, and gets no longer search before it ends on its first move.
+    for that many. It is empty if the solver never has a choice and does not mate. A `hasty` line spends
+    less on the defences and on plain answers, and gets no longer search before it ends on its first move.
     """
     board = board_after(start.copy(stack=False), *line)
     if mate and (mating := play_to_mate(board, mate - 1, engine)):
@@ -137,16 +141,21 @@ def _answers(
     for defence in defences:
         if is_over(after := board_after(board, defence)):
             continue
-        has_fallback = any(not ranking.mate for ranking in answers.values())
-        if hasty and has_fallback and _rank(after, engine, GLANCE).lead < gap - 2 * DOUBT:
-            continue
-        ranking = _rank(after, engine)
-        if gap - DOUBT < ranking.lead < gap:
+        if hasty:
+            ranking = _rank(after, engine, SECOND_LOOK, partial(_is_decided, gap))
+        elif gap - DOUBT < (ranking := _rank(after, engine)).lead < gap:
             ranking = _rank(after, engine, SECOND_LOOK)
         answers[defence] = ranking
         if ranking.lead >= gap and ranking.rival and not ranking.mate:
             break
     return {defence: ranking for defence, ranking in answers.items() if not ranking.mate} or answers
+
+
+def _is_decided(gap: float, ranking: Ranking, effort: float) -> bool:
+    """Whether a hasty line can go by this ranking. The further its lead is from `gap`, the sooner."""
+    if effort >= _FULL_LOOK:
+        return not gap - DOUBT < ranking.lead < gap
+    return effort >= _FIRST_LOOK and abs(ranking.lead - gap) >= _FAR
 
 
 def _towards_material(start: chess.Board, board: chess.Board, ranking: Ranking, can_end: bool) -> Step | None:
@@ -174,7 +183,7 @@ def _towards_material(start: chess.Board, board: chess.Board, ranking: Ranking, 
     return Step(board.peek(), answer, ranking.warnings, can_end=delay == 0)
 
 
-def _rank(board: chess.Board, engine: Stockfish, effort: float = 1) -> Ranking:
+def _rank(board: chess.Board, engine: Stockfish, effort: float = 1, until: Decides | None = None) -> Ranking:
     """Any mate in one is an answer, so it has no rival."""
     mating = mate_in_one(board)
-    return Ranking(Choice(mating, Mate(1)), None) if mating else rank(board, engine, effort)
+    return Ranking(Choice(mating, Mate(1)), None) if mating else rank(board, engine, effort, until)

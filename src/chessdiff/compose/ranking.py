@@ -1,5 +1,6 @@
 """The best move in a position, the next best, and what the distance between them says of a puzzle."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import chess
@@ -7,7 +8,7 @@ from chess.engine import Cp, Mate, Score
 
 from chessdiff.compose.material import takes_free_piece
 from chessdiff.compose.mates import PROVABLE, shortest_mate
-from chessdiff.engines.stockfish import Choice, Stockfish, winning_chance
+from chessdiff.engines.stockfish import Choice, Stockfish, Until, winning_chance
 
 WINNING = Cp(200)
 HOLDING = Cp(-100)
@@ -69,22 +70,36 @@ def mate_in(score: Score) -> int | None:
     return moves if moves and moves > 0 else None
 
 
-def rank(board: chess.Board, engine: Stockfish, effort: float = 1) -> Ranking:
+Decides = Callable[[Ranking, float], bool]
+"""Whether a ranking, reached with so much effort, needs no longer search."""
+
+
+def rank(board: chess.Board, engine: Stockfish, effort: float = 1, until: Decides | None = None) -> Ranking:
     """One search of a position that has a legal move. Raises `EngineError`."""
-    best, *others = engine.search(board, count=2, effort=effort)
-    return Ranking(best, others[0] if others else None)
+    return _ranked(*engine.search(board, count=2, effort=effort, until=_asking(until)))
 
 
-def rank_ideas(board: chess.Board, engine: Stockfish, effort: float = 1) -> Ranking:
+def rank_ideas(
+    board: chess.Board, engine: Stockfish, effort: float = 1, until: Decides | None = None
+) -> Ranking:
     """Like `rank`, but two ways to take one free piece are one idea, whose rival leaves the piece alone."""
-    ranking = rank(board, engine, effort)
+    ranking = rank(board, engine, effort, until)
     best, rival = ranking.best, ranking.rival
     if rival is None or ranking.lead >= GAP or ranking.mate or rival.move.to_square != best.move.to_square:
         return ranking
     others = [move for move in board.legal_moves if move.to_square != best.move.to_square]
     if not (others and takes_free_piece(board, best.move)):
         return ranking
-    return Ranking(best, engine.search(board, effort=effort, among=others)[0], has_twin=True)
+    [rival] = engine.search(board, effort=effort, among=others, until=_asking(until, best))
+    return Ranking(best, rival, has_twin=True)
+
+
+def _ranked(best: Choice, rival: Choice | None = None) -> Ranking:
+    return Ranking(best, rival)
+
+
+def _asking(until: Decides | None, *known: Choice) -> Until | None:
+    return (lambda choices, effort: until(_ranked(*known, *choices), effort)) if until else None
 
 
 def promoted(ranking: Ranking, choice: Choice) -> Ranking:

@@ -5,40 +5,21 @@ from dataclasses import dataclass
 
 import chess
 import chess.pgn
-from chess.engine import Cp, Score
+from chess.engine import Cp
 
+from chessdiff.compose.keys import centipawns, key_ranking, long_look
 from chessdiff.compose.material import WORTH_WINNING, balance, balances, is_ahead, takes_free_piece
 from chessdiff.compose.mates import PROVABLE, gives_mate, mate_in_one
-from chessdiff.compose.ranking import (
-    DOUBT,
-    GAP,
-    GLANCE,
-    HOLDING,
-    SECOND_LOOK,
-    WINNING,
-    Ranking,
-    mate_in,
-    promoted,
-    rank_ideas,
-    with_shortest_mate,
-)
+from chessdiff.compose.ranking import DOUBT, GAP, WINNING, mate_in
 from chessdiff.compose.solving import NoPuzzleError, Point, Solution, is_clear, solution_from
-from chessdiff.compose.turns import Turn, one_move_earlier, turns_of
-from chessdiff.engines.stockfish import Choice, Stockfish, winning_chance
-from chessdiff.notation import board_after
+from chessdiff.compose.turns import Turn, turns_of
+from chessdiff.engines.stockfish import Stockfish, winning_chance
 from chessdiff.puzzle import Puzzle
 
 _SWING = 0.45  # how much winning chance the opponent's move must have given away,
 _PIECE_SWING = 150  # or how many centipawns, if it left a piece to be taken
 _HOPELESS = Cp(-150)
-_GAP_AT_A_GLANCE = 0.25
-_GAP_FOR_A_SECOND_LOOK = 0.4
-_GAP_AT_ONCE = 0.7  # a move that leads by this much needs no second look
-_NARROW = 0.62  # a smaller lead often melts away, so it gets the last look
 _GAP_OF_LONE_MOVE = 0.55
-_UNDERRATED = 150  # if a search falls this many centipawns short of the game's own score,
-_BENEFIT_OF_DOUBT = 0.06  # its best move need lead by this much less,
-_LAST_LOOK = 16  # until a search of this many times the nodes decides
 
 
 @dataclass(frozen=True)
@@ -102,7 +83,7 @@ def _is_candidate(turn: Turn) -> bool:
         return True
     if mate := mate_in(turn.score):  # but not each step of mopping up
         return not is_ahead(turn.board) or (mate <= PROVABLE and not mate_in(turn.earlier))
-    return _centipawns(turn.score) - _centipawns(turn.earlier) >= _PIECE_SWING and any(
+    return centipawns(turn.score) - centipawns(turn.earlier) >= _PIECE_SWING and any(
         takes_free_piece(turn.board, move) and _gains(turn, [move])
         for move in turn.board.generate_legal_captures()
     )
@@ -113,9 +94,7 @@ def _solution(turn: Turn, engine: Stockfish) -> Solution | None:
     board = turn.board
     if mating := mate_in_one(board):
         return Solution(Puzzle(board, [mating]), "mate")
-    ranking, effort = _clear_ranking(turn, engine)
-    if ranking and ranking.lead < _NARROW and not ranking.mate:
-        ranking, effort = _ranking(turn, engine, _LAST_LOOK), _LAST_LOOK
+    ranking, looked_long = key_ranking(turn, engine)
     if ranking is None or "several_mates" in ranking.warnings:
         return None
     needs_more = _merely_takes_back(turn, ranking.best.move)
@@ -127,52 +106,11 @@ def _solution(turn: Turn, engine: Stockfish) -> Solution | None:
         return solution
     if needs_more:
         return None
-    # No later move bears a lone move out, so it must stand out more, and to a second look.
-    if effort == 1 and not (solution.point == "free_piece" and is_clear(board, ranking, GAP + 2 * DOUBT)):
-        ranking = _ranking(turn, engine, SECOND_LOOK)
+    # No later move bears a lone move out, so it must stand out more, and to a long look.
+    if not (looked_long or (solution.point == "free_piece" and is_clear(board, ranking, GAP + 2 * DOUBT))):
+        ranking = long_look(turn, engine)
     holds = ranking.best.move == solution.puzzle.moves[0] and is_clear(board, ranking, _GAP_OF_LONE_MOVE)
     return solution if holds else None
-
-
-def _clear_ranking(turn: Turn, engine: Stockfish) -> tuple[Ranking | None, float]:
-    """A ranking whose best move stands out or soon mates, if any, and the effort that it took.
-
-    Most positions have none, so the search grows only while there is hope.
-    """
-    for effort, gap in (GLANCE, _GAP_AT_A_GLANCE), (1, _GAP_FOR_A_SECOND_LOOK), (SECOND_LOOK, GAP):
-        ranking = _ranking(turn, engine, effort)
-        if 0 < (ranking.mate or 0) <= PROVABLE:
-            if effort >= 1:
-                return with_shortest_mate(turn.board, ranking), effort
-        elif not is_clear(turn.board, ranking, gap - _benefit_of_doubt(turn, ranking)):
-            if _has_seen_all(turn, ranking, effort):
-                break
-        elif effort == SECOND_LOOK or (effort == 1 and is_clear(turn.board, ranking, _GAP_AT_ONCE)):
-            return ranking, effort
-    return None, effort
-
-
-def _has_seen_all(turn: Turn, ranking: Ranking, effort: float) -> bool:
-    """Whether the search has found what the game's own scores promise. A glance often misses a perpetual."""
-    if effort == GLANCE and ranking.best.score < HOLDING <= turn.score:
-        return False
-    return winning_chance(turn.score) - winning_chance(ranking.best.score) < GAP
-
-
-def _benefit_of_doubt(turn: Turn, ranking: Ranking) -> float:
-    """The game's own scores may know more of the best move than a short search does."""
-    is_underrated = _centipawns(turn.score) - _centipawns(ranking.best.score) >= _UNDERRATED
-    return _BENEFIT_OF_DOUBT if is_underrated else 0.0
-
-
-def _ranking(turn: Turn, engine: Stockfish, effort: float) -> Ranking:
-    """The player may have seen more than the engine does, which shows in the position after their move."""
-    ranking, played = rank_ideas(turn.board, engine, effort), turn.played
-    if played and winning_chance(played.score) - winning_chance(ranking.best.score) >= GAP:
-        after = board_after(turn.board.copy(stack=False), played.move)
-        if replies := engine.search(after, effort=effort):
-            return promoted(ranking, Choice(played.move, one_move_earlier(replies[0].score)))
-    return ranking
 
 
 def _merely_takes_back(turn: Turn, move: chess.Move) -> bool:
@@ -184,7 +122,3 @@ def _merely_takes_back(turn: Turn, move: chess.Move) -> bool:
 def _gains(turn: Turn, line: list[chess.Move]) -> bool:
     """Whether the line leaves the solver with more material than before the opponent's last move."""
     return balances(turn.board, line)[-1] - balance(turn.before, turn.board.turn) >= WORTH_WINNING
-
-
-def _centipawns(score: Score) -> int:
-    return score.score(mate_score=10_000)

@@ -2,9 +2,8 @@
 
 import math
 import os
-import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -14,8 +13,9 @@ from typing import Self
 import chess
 from chess.engine import Cp, Mate, Score
 
+from chessdiff.engines.stockfish.reports import Report, finished_ranking, last_ranking
 from chessdiff.engines.stockfish.scale import REFERENCE_NODES, measured_scale
-from chessdiff.engines.stockfish.uci import UciProcess
+from chessdiff.engines.stockfish.uci import IsEnough, UciProcess
 from chessdiff.errors import EngineError, SettingError
 
 DEFAULT_NODES = 40_000
@@ -29,11 +29,6 @@ _MAX_DEPTH = 30  # a forced mate costs few nodes a ply, and would otherwise be s
 _LONG_SEARCH = 16  # times the ordinary one: this goes deeper, where a faster mate may yet be found
 _SLOWEST_NODES_PER_SECOND = 10_000
 _NODES_PER_MEGABYTE = 10_000  # the hash is cleared for every search, so it is no larger than it need be
-_REPORT = re.compile(
-    r"^info (?:.*?multipv (?P<rank>\d+) )?.*?score (?P<unit>cp|mate) (?P<score>-?\d+)"
-    r"(?P<bound> lowerbound| upperbound)?.*? pv (?P<line>.*)",
-    re.MULTILINE,
-)
 
 
 @dataclass(frozen=True)
@@ -44,6 +39,10 @@ class Choice:
     score: Score
     line: tuple[chess.Move, ...] = field(default=(), compare=False)
     """The play that the engine expects, starting with `move`. Its later moves are less sure."""
+
+
+Until = Callable[[list[Choice], float], bool]
+"""Given the best moves so far and the effort spent, whether a search has seen enough."""
 
 
 def winning_chance(score: Score) -> float:
@@ -110,17 +109,33 @@ class Stockfish:
         return measured_scale(self.name, centipawns)
 
     def search(
-        self, board: chess.Board, *, count: int = 1, effort: float = 1, among: Sequence[chess.Move] = ()
+        self,
+        board: chess.Board,
+        *,
+        count: int = 1,
+        effort: float = 1,
+        among: Sequence[chess.Move] = (),
+        until: Until | None = None,
     ) -> list[Choice]:
         """The best `count` moves, best first, after `effort` ordinary searches' worth of nodes.
 
-        `among` limits the moves tried. If the engine crashes or hangs it is restarted and asked once
-        more; a second failure raises `EngineError`, and the next search starts afresh.
+        `among` limits the moves tried. `until` is asked after each depth, and must not use the engine. If the
+        engine crashes or hangs it is restarted and asked once more; a second failure raises `EngineError`,
+        and the next search starts afresh.
         """
         count = min(count, len(among) or board.legal_moves.count())
         if count == 0:
             return []
-        return self._choices(self._reports(board, count, max(1, round(self.nodes * effort)), among))
+        scale = self.scale  # measuring it takes searches, which cannot start within this one
+
+        def is_enough(lines: Sequence[str]) -> bool:
+            ranking = finished_ranking("".join(lines[-count:]), count) if until else []
+            return bool(
+                until and ranking and until(_choices(ranking, scale), int(ranking[-1]["nodes"]) / self.nodes)
+            )
+
+        nodes = max(1, round(self.nodes * effort))
+        return _choices(self._reports(board, count, nodes, among, is_enough), scale)
 
     def score_move(self, board: chess.Board, move: chess.Move, *, effort: float = 1) -> Choice:
         """One legal move's score for the side that plays it, and its line. Raises `EngineError`."""
@@ -143,46 +158,39 @@ class Stockfish:
         self.close()
 
     def _reports(
-        self, board: chess.Board, count: int, nodes: int, among: Sequence[chess.Move]
-    ) -> list[dict[str, str]]:
+        self,
+        board: chess.Board,
+        count: int,
+        nodes: int,
+        among: Sequence[chess.Move],
+        is_enough: IsEnough | None = None,
+    ) -> list[Report]:
         depth = f" depth {_MAX_DEPTH}" if nodes < _LONG_SEARCH * self.nodes else ""
         commands = (
             f"position fen {board.root().fen()}{_listed('moves', board.move_stack)}\n"
             f"go nodes {nodes}{depth}{_listed('searchmoves', among)}"
         )
         with suppress(OSError):
-            return self._search(commands, count, nodes)
+            return self._search(commands, count, nodes, is_enough)
         try:
-            return self._search(commands, count, nodes)
+            return self._search(commands, count, nodes, is_enough)
         except OSError as error:
             raise EngineError(f"Stockfish crashed or hung twice in {board.fen()}") from error
 
-    def _search(self, commands: str, count: int, nodes: int) -> list[dict[str, str]]:
+    def _search(self, commands: str, count: int, nodes: int, is_enough: IsEnough | None) -> list[Report]:
         with self._process.turn(self.timeout + nodes / _SLOWEST_NODES_PER_SECOND):
             self._process.ask(f"setoption name MultiPV value {count}\nucinewgame\nisready", b"readyok")
-            return _last_ranking(self._process.ask(commands, b"bestmove"), count)
+            return last_ranking(self._process.ask(commands, b"bestmove", is_enough), count)
 
-    def _choices(self, ranking: list[dict[str, str]]) -> list[Choice]:
-        choices = []
-        for report in ranking:
-            score = (Mate if report["unit"] == "mate" else Cp)(int(report["score"]))
-            line = tuple(map(chess.Move.from_uci, report["line"].split()))
-            choices.append(Choice(line[0], classic(score, self.scale), line))
-        return sorted(choices, key=lambda choice: choice.score, reverse=True)
+
+def _choices(ranking: list[Report], scale: float) -> list[Choice]:
+    choices = []
+    for report in ranking:
+        score = (Mate if report["unit"] == "mate" else Cp)(int(report["score"]))
+        line = tuple(map(chess.Move.from_uci, report["line"].split()))
+        choices.append(Choice(line[0], classic(score, scale), line))
+    return sorted(choices, key=lambda choice: choice.score, reverse=True)
 
 
 def _listed(keyword: str, moves: Sequence[chess.Move]) -> str:
     return f" {keyword} {' '.join(move.uci() for move in moves)}" if moves else ""
-
-
-def _last_ranking(answer: str, count: int) -> list[dict[str, str]]:
-    """The last ranking of `count` moves, passing over the mere bounds that a cut-off search leaves."""
-    rankings: list[list[dict[str, str]]] = []
-    for report in _REPORT.finditer(answer):
-        if report["rank"] in (None, "1") or not rankings:
-            rankings.append([])
-        rankings[-1].append(report.groupdict())
-    if not rankings:
-        raise OSError("it gave no score")
-    exact = [one for one in rankings if len(one) == count and not any(report["bound"] for report in one)]
-    return (exact or rankings)[-1]

@@ -7,13 +7,16 @@ import re
 import subprocess
 import threading
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from chessdiff.errors import EngineError
 
 _NAME = re.compile(r"^id name (.*\S)", re.MULTILINE)
+
+IsEnough = Callable[[Sequence[str]], bool]
+"""Given the lines that the engine has printed so far, whether to stop it."""
 
 
 class UciProcess:
@@ -62,16 +65,19 @@ class UciProcess:
             finally:
                 watchdog.cancel()
 
-    def ask(self, commands: str, last: bytes) -> str:
-        """During a `turn`, the engine's answer up to the line that begins with `last`."""
+    def ask(self, commands: str, last: bytes, is_enough: IsEnough | None = None) -> str:
+        """During a `turn`, the engine's answer up to the line that begins with `last`, or that is enough."""
         assert self._process and self._process.stdin and self._process.stdout
         self._process.stdin.write(f"{commands}\n".encode())
         self._process.stdin.flush()
-        lines: list[bytes] = []
+        lines: list[str] = []
         for line in self._process.stdout:
             if line.startswith(last):
-                return b"".join(lines).decode(errors="replace")
-            lines.append(line)
+                return "".join(lines)
+            lines.append(line.decode(errors="replace"))
+            if is_enough and is_enough(lines):
+                self.ask("stop", last)
+                return "".join(lines)
         raise OSError("it gave no answer")
 
     def close(self) -> None:
