@@ -1,5 +1,5 @@
 # @package _global_
-# `branches` at twice the width, in two passes over the first fifteen of the train split's sixteen parts.
+# `branches` at twice the width, on the first fifteen of the train split's sixteen parts.
 defaults:
   - branches
   - override /schedule: ramp
@@ -44,7 +44,8 @@ stages:
   - {data: {parts: [6, 9]}}
   - {data: {parts: [9, 12]}}
   - {data: {parts: [12, 15]}}
-  # The second pass lowers the learning rate.
-  - {data: {parts: [0, 5]}, schedule: {warmup: 0.02, start: 1.0, end: 0.67}}
-  - {data: {parts: [5, 10]}, schedule: {warmup: 0.02, start: 0.67, end: 0.33}}
-  - {data: {parts: [10, 15]}, schedule: {warmup: 0.02, start: 0.33, end: 0.0}, average: null}
+  # A second pass, and a third of another, lower the learning rate.
+  - {data: {parts: [0, 5]}, schedule: {warmup: 0.02, start: 1.0, end: 0.75}}
+  - {data: {parts: [5, 10]}, schedule: {warmup: 0.02, start: 0.75, end: 0.5}}
+  - {data: {parts: [10, 15]}, schedule: {warmup: 0.02, start: 0.5, end: 0.25}}
+  - {data: {parts: [0, 5]}, schedule: {warmup: 0.02, start: 0.25, end: 0.0}, average: null}

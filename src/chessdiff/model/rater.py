@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import reduce
 from pathlib import Path
 from typing import NamedTuple, cast
 
@@ -156,12 +157,12 @@ class RatingModel(nn.Module):
 
     def forward(self, batch: Batch) -> Prediction:
         readings = [reading_of(embedder, batch) for embedder in self._embedders]
-        vectors = torch.stack([reading.vectors for reading in readings])
+        vectors = [reading.vectors for reading in readings]
         if self._pool == "before":
-            boards = self._mixed(vectors.mean(0))
+            boards = self._mixed(reduce(torch.add, vectors) / len(vectors))  # far faster than a stack's mean
             line = self.sequence(boards, batch[BOARDS])
         else:
-            each = [self._mixed(one) for one in vectors.unbind()]
+            each = [self._mixed(one) for one in vectors]
             boards = torch.stack(each).mean(0)
             line = torch.stack([self.sequence(one, batch[BOARDS]) for one in each]).mean(0)
 
