@@ -7,6 +7,7 @@ defaults:
 name: best
 width: 384
 data:
+  live: [solver_pieces/1, solver_relations/1]
   batch_size: 2048
 model:
   embedders:

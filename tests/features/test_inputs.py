@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from chessdiff import read_puzzles
+from chessdiff.encoding.facts import FACT_NAMES
 from chessdiff.encoding.pieces import QUEENSIDE
 from chessdiff.engines.lc0.runtime import EngineNet
 from chessdiff.errors import PuzzleError, SettingError
@@ -80,6 +81,17 @@ def test_every_expert_gets_a_tenth_of_real_boards():
     puzzles = list(islice(read_puzzles(shared("data/validation.parquet")), 1500))
     shares = Featurizer(make_recipe(["routes/1"]))(puzzles)[0]["routes/1"]
     assert np.bincount(shares.argmax(1), minlength=4).min() > len(shares) / 10
+
+
+@pytest.mark.parametrize("name", ["pieces/1", "relations/1"])
+@pytest.mark.parametrize("view", [View(), View(use_setup_move=True, final_position=True)])
+def test_the_solvers_tokens_are_every_boards_without_the_defenders(name, view):
+    after_setup = Puzzle.parse("r5k1/5ppp/8/8/8/8/4R3/4R1K1 b - -", "Rb8 Re8+ Rxe8 Rxe8#")
+    puzzles = [*PINNED, after_setup] if not view.use_setup_move else [after_setup]
+    [inputs] = Featurizer(make_recipe([name, f"solver_{name}", "move_facts/1"], view=view))(puzzles)
+    solver = inputs["move_facts/1"][:, FACT_NAMES.index("solver")] > 0
+    assert inputs[name][~solver].any()
+    np.testing.assert_array_equal(inputs[f"solver_{name}"], inputs[name] * solver[:, None, None])
 
 
 def test_a_left_right_mirror_has_the_same_tokens_but_for_one_flag():

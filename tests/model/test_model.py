@@ -61,12 +61,11 @@ def test_a_recurrent_layer_gives_the_same_states_and_gradients_in_training(seque
 
 def test_a_trunk_for_the_solver_alone_reads_its_boards_as_before_and_no_others():
     whole, own = (PieceTrunk(16, channels=8, choices=4, solver_only=only) for only in (False, True))
-    batch = batch_of(own, PUZZLES)
-    expected = whole.read(batch)
+    expected = whole.read(batch_of(whole, PUZZLES))
     own.load_state_dict(whole.state_dict())
     solver = torch.tensor([ply % 2 == 0 for puzzle in PUZZLES for ply in range(len(puzzle.moves))])
     assert not solver.all()
-    for found, before in zip(own.read(batch), expected, strict=True):
+    for found, before in zip(own.read(batch_of(own, PUZZLES)), expected, strict=True):
         torch.testing.assert_close(found[solver], before[solver])
         assert not found[~solver].any()
 

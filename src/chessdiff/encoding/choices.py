@@ -29,7 +29,7 @@ def choices(tokens: Tokens) -> NDArray[np.uint8]:
     board, moves = legal.board[chosen], legal.moves[chosen]
 
     token_on = np.zeros((len(lines), 65), np.uint8)  # an absent token's square is -1
-    token_on[lines.at[:, None], tokens.grid[:, 1:]] = np.arange(1, TOKENS)
+    token_on[tokens.at[:, None], tokens.grid[:, 1:]] = np.arange(1, TOKENS)
     flip = (7 * (lines.boards.king(THEIRS) & 7 < 4))[board]
     origin, target = moves.origin ^ flip, moves.target ^ flip
     step = ((target >> 3) - (origin >> 3) + 7) * 15 + (target & 7) - (origin & 7) + 7

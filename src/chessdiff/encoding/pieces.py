@@ -42,13 +42,14 @@ _SAME_FILE = np.uint64(chess.BB_FILE_A) << (SQUARES & 7).astype(np.uint64)
 
 
 class Tokens:
-    """Each ply's tokens. Arrays are flat, with one entry for each token that is present."""
+    """The tokens of every ply, or of the solver's. Arrays are flat, with an entry for each token present."""
 
-    def __init__(self, lines: Lines) -> None:
+    def __init__(self, lines: Lines, *, solver_only: bool = False) -> None:
+        plies = np.flatnonzero(~lines.black[lines.at]) if solver_only else np.arange(len(lines.at))
         self.lines = lines
-        self.grid = _choose_squares(lines)
+        self.at, self.grid = lines.at[plies], _choose_squares(lines, plies)
         self.present = np.flatnonzero(self.grid >= 0)
-        self.ply, self.place = np.divmod(self.present, TOKENS)
+        self.ply, self.place = plies[self.present // TOKENS], self.present % TOKENS
         self.square = self.grid.reshape(-1)[self.present]
         self.before = lines.boards[lines.at[self.ply]]
         self.after = lines.boards[lines.at + 1].turned()[self.ply]
@@ -60,7 +61,7 @@ class Tokens:
         self.attackers_after = self.after.attackers(self.square)
 
     def features(self) -> NDArray[np.int8]:
-        """[positions, 20, 64], with zeros for absent tokens and final positions."""
+        """[positions, 20, 64], with zeros for absent tokens and for positions that have none."""
         columns = np.empty((TOKEN_FEATURES, len(self.square)), np.int8)
         for column, values in zip(columns, self._columns(), strict=True):
             column[:] = values
@@ -79,7 +80,9 @@ class Tokens:
             self._among(self.attackers) | self._among(self.attackers_after) << 1 | self._among(x_rayers) << 2
         )
         near = self._among(bb.KING_ATTACKS[self.square]) | self._among(_SAME_FILE[self.square]) << 1
-        return self.lines.spread(towards | towards.transpose(0, 2, 1) << 3 | near << 6)
+        relations = np.zeros((len(self.lines), TOKENS, TOKENS), np.uint8)
+        relations[self.at] = towards | towards.transpose(0, 2, 1) << 3 | near << 6
+        return relations
 
     def _among(self, squares: Bits) -> NDArray[np.uint8]:
         """[plies, 20, 20]: whether the column's token is on one of the row's squares."""
@@ -149,18 +152,18 @@ class Tokens:
             yield np.where(ours, ours_count, theirs_count) * ~target
 
 
-def _choose_squares(lines: Lines) -> Ints:
+def _choose_squares(lines: Lines, plies: Ints) -> Ints:
     """[plies, 20]: the target, the mover, their king, then other pieces by relevance; -1 for no token."""
-    boards, moves = lines.boards[lines.at], lines.moves
-    plies, their_king = np.arange(len(boards)), boards.king(THEIRS)
+    boards, moves = lines.boards[lines.at[plies]], lines.moves[plies]
+    rows, their_king = np.arange(len(boards)), boards.king(THEIRS)
     from_action = np.minimum(_DISTANCE[moves.target], _DISTANCE[their_king])
     order = from_action + 8 * bb.unpack(boards.row(chess.PAWN)).view(np.int8)
     for offset in -1, 1, 2:
-        for square in lines.squares(offset):
-            order[plies[square >= 0], square[square >= 0]] = 0
-    order[plies, boards.king(OURS)] = -1
-    order[plies, their_king] = -2
-    order[plies, moves.origin] = -3
+        for square in np.take(lines.squares(offset), plies, axis=1):
+            order[rows[square >= 0], square[square >= 0]] = 0
+    order[rows, boards.king(OURS)] = -1
+    order[rows, their_king] = -2
+    order[rows, moves.origin] = -3
     empty = bb.unpack(~boards.occupied).view(np.bool_)
     order[empty] = 127
     squares = np.argsort(order, axis=1, kind="stable")[:, : TOKENS - 1]

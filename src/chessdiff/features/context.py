@@ -70,6 +70,10 @@ class Context:
         return Tokens(self.lines)
 
     @cached_property
+    def solver_tokens(self) -> Tokens:
+        return Tokens(self.lines, solver_only=True)
+
+    @cached_property
     def searches(self) -> NDArray[np.float16]:
         from chessdiff.features.search import searches
 

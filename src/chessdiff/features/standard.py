@@ -62,12 +62,27 @@ _DECLARED = [
         compute=lambda context: context.tokens.relations()[context.positions],
     ),
     Input(
+        name="solver_pieces/1",
+        scope="board",
+        dtype=np.int8,
+        axes=(pieces.TOKENS,),
+        columns=pieces.TOKEN_COLUMNS,
+        compute=lambda context: context.solver_tokens.features()[context.positions],
+    ),
+    Input(
+        name="solver_relations/1",
+        scope="board",
+        dtype=np.uint8,
+        axes=(pieces.TOKENS, pieces.TOKENS),
+        compute=lambda context: context.solver_tokens.relations()[context.positions],
+    ),
+    Input(
         name="choices/1",
         scope="board",
         dtype=np.uint8,
         axes=(choices.CHOICES,),
         columns=choices.CHOICE_COLUMNS,
-        compute=lambda context: choices.choices(context.tokens)[context.positions],
+        compute=lambda context: choices.choices(context.solver_tokens)[context.positions],
     ),
     Input(
         name="routes/1",

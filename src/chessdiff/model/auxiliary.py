@@ -42,7 +42,8 @@ class AuxiliaryHeads(nn.Module):
         if tokens is None:
             return opinion_loss, torch.zeros_like(opinion_loss)
         chances = moves[..., 3] / moves[..., 3].sum(2, keepdim=True).clamp(min=1e-9)
-        logits = self._logits(moves.long(), batch["pieces/1"], tokens).masked_fill(chances == 0, -1e4)
+        pieces = batch["pieces/1" if "pieces/1" in batch else "solver_pieces/1"]
+        logits = self._logits(moves.long(), pieces, tokens).masked_fill(chances == 0, -1e4)
         divergence = nn.functional.kl_div(logits.log_softmax(2), chances, reduction="sum")
         return opinion_loss, divergence / count / len(self.moves)
 

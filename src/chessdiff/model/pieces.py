@@ -16,7 +16,7 @@ from chessdiff.model.config import configurable
 from chessdiff.model.embedders import Batch, Reading
 from chessdiff.model.layers import Standardise, placed
 
-_PIECES, _RELATIONS, _FACTS, _ROUTES = "pieces/1", "relations/1", "move_facts/1", "routes/1"
+_FACTS, _ROUTES = "move_facts/1", "routes/1"
 _SOLVER = FACT_NAMES.index("solver")
 _FEW = 256
 
@@ -53,7 +53,10 @@ class PieceTrunk(nn.Module):
         if body not in ("attention", "convolutions"):
             raise SettingError(f"body must be attention or convolutions, not {body!r}")
         self.width, self.solver_only = width, solver_only
-        self.inputs = [_PIECES, _RELATIONS] + [_FACTS] * (global_features or solver_only)
+        self._pieces, self._relations = (
+            "solver_" * solver_only + name for name in ("pieces/1", "relations/1")
+        )
+        self.inputs = [self._pieces, self._relations] + [_FACTS] * (global_features or solver_only)
         self.inputs += [_ROUTES] * experts + [CHOICES] * bool(choices)
         self.mixer = nn.Sequential(Standardise(0.3), nn.Linear(TOKEN_FEATURES, channels))
         self.global_features = (
@@ -96,10 +99,10 @@ class PieceTrunk(nn.Module):
         return Reading(vectors + tempting, tokens, choices)
 
     def _read_bodies(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        tokens = self.mixer(batch[_PIECES])
+        tokens = self.mixer(batch[self._pieces])
         if self.global_features is not None:
             tokens = tokens + self.global_features(batch[_FACTS])[:, None]
-        given = tokens, batch[_PIECES], batch[_RELATIONS]
+        given = tokens, batch[self._pieces], batch[self._relations]
         if not self.routed:
             return _read_all(self.bodies[0], given)
 
