@@ -38,9 +38,9 @@ trainer:
   max_epochs: 1
 average: 100
 stages:
-  # The first two passes need no teacher, so they can run while `best` trains.
+  # The first two stages need no teacher, so they can run while `best` trains.
   - {data: {teacher: null, copies: {tails: 0}}}
-  - {data: {teacher: null, copies: {tails: 0}}}
+  - {data: {parts: [0, 3], teacher: null, copies: {tails: 0}}, schedule: {warmup: 0.05}}
   - {schedule: {start: 1.0, end: 0.75}}
   - {schedule: {start: 0.75, end: 0.5}}
   - {schedule: {start: 0.5, end: 0.25}}
