@@ -1,5 +1,7 @@
 """The package's own inputs. A released name never changes its meaning."""
 
+from dataclasses import replace
+
 import chess
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +19,21 @@ def _key_move(context: Context) -> NDArray[np.bool_]:
     return np.column_stack([guessed > 0, (guessed > 0) & (lines.plies_left <= guessed)])[context.positions]
 
 
+_PIECES = Input(
+    name="pieces/1",
+    scope="board",
+    dtype=np.int8,
+    axes=(pieces.TOKENS,),
+    columns=pieces.TOKEN_COLUMNS,
+    compute=lambda context: context.tokens.features()[context.positions],
+)
+_RELATIONS = Input(
+    name="relations/1",
+    scope="board",
+    dtype=np.uint8,
+    axes=(pieces.TOKENS, pieces.TOKENS),
+    compute=lambda context: context.tokens.relations()[context.positions],
+)
 _DECLARED = [
     Input(
         name="planes/1",
@@ -46,34 +63,16 @@ _DECLARED = [
         columns=("line_is_played_on", "ply_is_guessed"),
         compute=_key_move,
     ),
-    Input(
-        name="pieces/1",
-        scope="board",
-        dtype=np.int8,
-        axes=(pieces.TOKENS,),
-        columns=pieces.TOKEN_COLUMNS,
-        compute=lambda context: context.tokens.features()[context.positions],
-    ),
-    Input(
-        name="relations/1",
-        scope="board",
-        dtype=np.uint8,
-        axes=(pieces.TOKENS, pieces.TOKENS),
-        compute=lambda context: context.tokens.relations()[context.positions],
-    ),
-    Input(
+    _PIECES,
+    _RELATIONS,
+    replace(
+        _PIECES,
         name="solver_pieces/1",
-        scope="board",
-        dtype=np.int8,
-        axes=(pieces.TOKENS,),
-        columns=pieces.TOKEN_COLUMNS,
         compute=lambda context: context.solver_tokens.features()[context.positions],
     ),
-    Input(
+    replace(
+        _RELATIONS,
         name="solver_relations/1",
-        scope="board",
-        dtype=np.uint8,
-        axes=(pieces.TOKENS, pieces.TOKENS),
         compute=lambda context: context.solver_tokens.relations()[context.positions],
     ),
     Input(
