@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import cast
 
 from omegaconf import DictConfig, OmegaConf
+from torch import distributed
 
 from chessdiff.bundle import MANIFEST, Bundle
 from chessdiff.errors import SettingError
@@ -29,8 +30,11 @@ def train_stages(config: DictConfig, train: Callable[[DictConfig], Bundle | None
     for n in range(done, count):
         log.info("Stage %d of %d", n + 1, len(config.stages))
         own = {"stages": None, "output": str(folders[n]), "seed": config.seed + n}
-        start = {"init": str(bundle.folder), "refit_scale": False} if bundle else {}
-        bundle = train(cast(DictConfig, OmegaConf.merge(config, own, start, config.stages[n])))
-        if bundle is None:
+        start = {"init": str(folders[n - 1] / "bundle"), "refit_scale": False} if n else {}
+        stage = cast(DictConfig, OmegaConf.merge(config, own, start, config.stages[n]))
+        if n > done and distributed.is_available() and distributed.is_initialized():
+            distributed.barrier()  # until the first process has written that bundle
+        bundle = train(stage)
+        if stage.cache_only:
             break
     return bundle
