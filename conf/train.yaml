@@ -22,7 +22,8 @@ grow: false  # with `init`, train `model` after all, and start each layer that t
 average: null  # validate and keep a moving average of the weights, over about so many steps
 stages: null  # a list of overrides: train with each in turn, from the weights that the one before left
 last_stage: null  # stop after this one
-members: null  # runs' output folders, bundles or shipped models: train nothing, and merge them into one
+members: null  # merge these into one: runs' output folders, bundles, shipped models, or experiments to train first
+overrides: []  # filled in with the command line's, which those experiments get too
 curriculum: null  # the phases that train routed experts: see experiment/experts.yaml
 cache_only: false  # stop once the cache is built
 predict_train: false  # also write train.csv, the predictions that another model can learn from

@@ -38,10 +38,12 @@ trainer:
   max_epochs: 1
 average: 100
 stages:
-  # The first two stages need no teacher, so they can run while `best` trains.
+  # These five need no teacher, and end in a member of `best_v2`.
   - {data: {teacher: null, copies: {tails: 0}}}
   - {data: {parts: [0, 3], teacher: null, copies: {tails: 0}}, schedule: {warmup: 0.05}}
-  - {schedule: {start: 1.0, end: 0.75}}
+  - {data: {teacher: null, copies: {tails: 0}}}
+  - {data: {teacher: null, copies: {tails: 0}}, schedule: {start: 1.0, end: 0.22}}
+  - {data: {parts: [0, 4], teacher: null, copies: {tails: 0}}, schedule: {start: 0.22, end: 0.0}, average: null}
   - {schedule: {start: 0.75, end: 0.5}}
   - {schedule: {start: 0.5, end: 0.25}}
   - {schedule: {start: 0.25, end: 0.0}, average: null}

@@ -81,6 +81,29 @@ def test_two_processes_share_the_puzzles_the_cache_and_the_metrics(tmp_path):
     assert_rates_as_trained(bundle, validation)
 
 
+def test_two_processes_go_through_every_stage_and_member(tmp_path, data):
+    members = "members=[{experiment: small, stages: [{}, {}]}, {experiment: small, seed: 5}]"
+    settings = [
+        members,
+        *SMALL,
+        *data,
+        "output=out",
+        "trainer.devices=2",
+        "trainer.max_epochs=1",
+        "threads=1",
+    ]
+    (tmp_path / "watched.py").write_text(WATCHED)
+    subprocess.run([sys.executable, "watched.py", *settings], cwd=tmp_path, check=True, timeout=300)
+
+    first, second = (
+        [line for line in (tmp_path / f"{rank}.jsonl").read_text().splitlines() if "weights" in line]
+        for rank in (0, 1)
+    )
+    assert first == second and len(set(first)) == 3
+    trainings = Bundle.open(tmp_path / "out/bundle").manifest.training["members"]
+    assert [training["seed"] for training in trainings] == [1, 5]
+
+
 def test_a_batch_too_small_to_share_is_refused(tmp_path, data):
     with pytest.raises(SettingError, match="2 processes cannot share a batch of 1"):
         run(tmp_path, "experiment=small", *data, "trainer.devices=2", "data.batch_size=1")

@@ -46,6 +46,32 @@ def test_a_merged_bundle_is_the_members_weighted_mean(tmp_path, files, members):
     assert len(read_rows(tmp_path / "train.csv")) == 200
 
 
+def test_members_that_are_experiments_are_trained_with_the_runs_overrides(tmp_path, data, members):
+    settings = [*LEARNT[1:], *data, "predict_train=true", "model.themes=[fork,pin]"]
+    listed = "members=[{experiment: small}, {experiment: small, seed: 1, stages: [{}]}]"
+    merged = run(tmp_path, listed, *settings)
+    assert read_rows(tmp_path / "member-1/validation.csv") == read_rows(
+        members[0].folder.parent / "validation.csv"
+    )
+    assert [member["seed"] for member in merged.manifest.training["members"]] == [0, 1]
+
+    (tmp_path / "member-2/stage-1/validation.csv").unlink()
+    again = run(tmp_path, listed, *settings, "data.min_plays=null")
+    assert again.manifest.scores["validation"]["mse"] == pytest.approx(
+        merged.manifest.scores["validation"]["mse"], rel=0.01
+    )
+
+
+@pytest.mark.parametrize(
+    ("member", "cause"),
+    [("{seed: 1}", "name its experiment"), ("{experiment: boosting}", "be a neural rater")],
+)
+def test_a_bad_member_is_refused_before_any_is_trained(tmp_path, data, member, cause):
+    with pytest.raises(SettingError, match=f"member 2 must {cause}"):
+        run(tmp_path, f"members=[{{experiment: small}}, {member}]", *data)
+    assert not (tmp_path / "member-1").exists()
+
+
 def test_runs_that_do_not_fit_together_are_refused(tmp_path, data, members):
     fewer = run(tmp_path / "fewer", *QUICK, *data, "data.validation_limit=30")
     with pytest.raises(SettingError, match="must hold the same puzzles"):

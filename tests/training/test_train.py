@@ -7,6 +7,7 @@ import pytest
 import torch
 import zstandard
 from hydra.utils import instantiate
+from omegaconf import OmegaConf
 
 from chessdiff._runtime.files import shipped
 from chessdiff.bundle import Bundle
@@ -16,6 +17,7 @@ from chessdiff.errors import FormatError, SettingError
 from chessdiff.formats.reading import read_records
 from chessdiff.model.lc0 import Lc0Net
 from chessdiff.puzzle import SUCCESS_COLUMNS
+from chessdiff.training.configs import member_config
 from chessdiff.training.module import RatingModule
 from tests.fake_nets import write_random_net
 from tests.support import ROOT, shared
@@ -53,12 +55,22 @@ def test_each_variant_rates_as_it_trained(tmp_path, files, data, variant):
 
 
 @pytest.mark.parametrize(
-    "experiment", [one for one in options("experiment") if not re.search("boosting|diffusion|finetune", one)]
+    "experiment",
+    [one for one in options("experiment") if not re.search("boosting|diffusion|finetune|best_v2", one)],
 )
 def test_each_experiment_builds_its_model(tmp_path, experiment):
     nets = shared("nets") if experiment.endswith("paper_full") else None
     config = configure(tmp_path, experiment, *[f"data.nets={nets}"] * bool(nets))
     assert instantiate(config.model, _convert_="all").inputs
+
+
+def test_the_members_of_best_need_no_teacher_and_show_the_same_boards(tmp_path):
+    config = configure(tmp_path, "experiment=best_v2")
+    for number, member in enumerate(config.members, 1):
+        own = member_config(config, member, number)
+        stages = [OmegaConf.merge(own, stage) for stage in own.stages[: own.last_stage]]
+        assert [stage.data.teacher for stage in stages] == [None] * len(stages)
+        assert stages[-1].data.play_on and stages[-1].schedule.end == 0
 
 
 def test_training_learns_ratings_ranges_and_themes(tmp_path, files, data):

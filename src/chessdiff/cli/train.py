@@ -27,6 +27,7 @@ def _train(config: DictConfig) -> None:
     hydra = HydraConfig.get()
     if hydra.mode == RunMode.MULTIRUN and not any(one.startswith("name=") and "," in one for one in sys.argv):
         config.name = f"{config.name}-{hydra.job.num}"
+    config.overrides = list(hydra.overrides.task)
     if "boosting" in config:
         from chessdiff.boosting.model import require_lightgbm
 

@@ -7,11 +7,9 @@ from typing import Any
 
 import numpy as np
 import torch
-from hydra import compose, initialize_config_dir
 from hydra.utils import instantiate
 from omegaconf import DictConfig
 
-from chessdiff._runtime.files import shipped
 from chessdiff._runtime.settings import checked
 from chessdiff.bundle import Bundle
 from chessdiff.data.batches import TARGETS, count_chosen
@@ -22,6 +20,8 @@ from chessdiff.features.recipe import CHOICES
 from chessdiff.model.auxiliary import AuxiliaryHeads
 from chessdiff.model.embedders import Batch
 from chessdiff.model.rater import RatingModel
+from chessdiff.training.configs import load_config as load_config
+from chessdiff.training.configs import member_config
 from chessdiff.training.curriculum import Curriculum, CurriculumModule
 from chessdiff.training.ensemble import merge_runs
 from chessdiff.training.export import checked_graph, export, round_weights
@@ -37,12 +37,6 @@ log = logging.getLogger(__name__)
 _SAMPLE = 1024  # puzzles that the inputs' scales are fitted on
 
 
-def load_config(*overrides: str) -> DictConfig:
-    """The config that `train.py` would run with these overrides, which must set `output` and `name`."""
-    with initialize_config_dir(str(shipped("conf")), version_base="1.3"):
-        return compose("train", list(overrides))
-
-
 def train(config: DictConfig) -> Bundle | None:
     """Build the cache, train, and write a bundle. Training goes on from a checkpoint in `output`.
 
@@ -51,7 +45,7 @@ def train(config: DictConfig) -> Bundle | None:
     output = Path(config.output)
     output.mkdir(parents=True, exist_ok=True)
     if config.members is not None:
-        return merge_runs(plain(config)["members"], output, config.name, DataSettings(**plain(config.data)))
+        return _merge(config)
     if config.stages:
         return train_stages(config, train)
     start(config)
@@ -119,6 +113,22 @@ def train(config: DictConfig) -> Bundle | None:
         with trainer.precision_plugin.forward_context():
             Predictions.written(model, data.batches(data.train), output / TRAIN)
     return bundle
+
+
+def _merge(config: DictConfig) -> Bundle | None:
+    """Train the members that are experiments, and merge them all."""
+    members = plain(config)["members"]
+    listed = enumerate(members) if isinstance(members, list) else ()
+    runs = {n: member_config(config, member, n + 1) for n, member in listed if isinstance(member, dict)}
+    for n, run in runs.items():
+        log.info("Member %d of %d: %s", n + 1, len(members), run.name)
+        if bundle := train(run):  # a stage that came from another machine may have only its bundle
+            members[n] = (
+                bundle.folder.parent if (bundle.folder.parent / VALIDATION).exists() else bundle.folder
+            )
+    if any(isinstance(members[n], dict) for n in runs):  # it only cached, or another process has the bundles
+        return None
+    return merge_runs(members, Path(config.output), config.name, DataSettings(**plain(config.data)))
 
 
 def _labelled_heads(config: DictConfig, model: RatingModel, data: Data) -> frozenset[str]:

@@ -1,0 +1,51 @@
+# @package _global_
+# `branches` at twice the width, on the first fifteen of the train split's sixteen parts.
+defaults:
+  - branches
+  - override /schedule: ramp
+
+width: 384
+data:
+  live: [solver_pieces/1, solver_relations/1]
+  batch_size: 2048
+model:
+  embedders:
+    branches: {hidden: 192}
+    pieces: {solver_only: true}
+  mixer: 768
+  mixer_layers: 2
+  sequence: {hidden: 384}
+  head: 384
+  dropout: 0.05
+optimizer:
+  lr: 1.5e-3
+  weight_decay: 0.25
+schedule:
+  warmup: 0.04
+  end: 1.0
+trainer:
+  max_epochs: 1  # a second pass over a stage's few puzzles is mostly learnt by heart
+average: 100
+stages:
+  # The cheap embedders alone, on the settled puzzles: the wider head of the shipped `best`.
+  - data:
+      parts: [0, 14]
+      min_plays: 500
+      play_on: false
+      copies: {key_moves: 0, thinned: 0, bare: 0}
+      batch_size: 1024
+    model: {embedders: {facts: {columns: []}, branches: null, pieces: null}, mixer_layers: 1}
+    optimizer: {lr: 2.5e-3, weight_decay: 0.05}
+    schedule: {warmup: 0.03, end: 0.0}
+    trainer: {max_epochs: 3}
+    average: null
+  - {data: {parts: [0, 3]}, grow: true}
+  - {data: {parts: [3, 6]}}
+  - {data: {parts: [6, 9]}}
+  - {data: {parts: [9, 12]}}
+  - {data: {parts: [12, 15]}}
+  # A second pass, and a third of another, lower the learning rate.
+  - {data: {parts: [0, 5]}, schedule: {warmup: 0.02, start: 1.0, end: 0.75}}
+  - {data: {parts: [5, 10]}, schedule: {warmup: 0.02, start: 0.75, end: 0.5}}
+  - {data: {parts: [10, 15]}, schedule: {warmup: 0.02, start: 0.5, end: 0.25}}
+  - {data: {parts: [0, 5]}, schedule: {warmup: 0.02, start: 0.25, end: 0.0}, average: null}
