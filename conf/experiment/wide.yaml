@@ -43,9 +43,13 @@ stages:
   - {data: {parts: [3, 6]}}
   - {data: {parts: [6, 9]}}
   - {data: {parts: [9, 12]}}
-  - {data: {parts: [12, 15]}}
-  # A second pass, and a third of another, lower the learning rate.
-  - {data: {parts: [0, 5]}, schedule: {warmup: 0.02, start: 1.0, end: 0.75}}
-  - {data: {parts: [5, 10]}, schedule: {warmup: 0.02, start: 0.75, end: 0.5}}
-  - {data: {parts: [10, 15]}, schedule: {warmup: 0.02, start: 0.5, end: 0.25}}
-  - {data: {parts: [0, 5]}, schedule: {warmup: 0.02, start: 0.25, end: 0.0}, average: null}
+  # From here on, puzzles with few plays count nearly in full: they are predicted as closely as the others.
+  - data: {parts: [12, 15], full_weight_plays: 200, copies: {key_moves: 0.08}}
+  - data: {parts: [0, 15], full_weight_plays: 200, copies: {key_moves: 0.08}}
+    schedule: {warmup: 0.005, start: 1.0, end: 0.56}
+  - data: {parts: [0, 8], full_weight_plays: 200, copies: {key_moves: 0.08}}
+    schedule: {warmup: 0.01, start: 0.56, end: 0.18}
+  # They are rated some 20 points higher than settled puzzles that look the same, so the last stage drops them.
+  - data: {parts: [8, 15], min_plays: 500, copies: {key_moves: 0.08}}
+    schedule: {warmup: 0.02, start: 0.18, end: 0.0}
+    average: null
