@@ -3,6 +3,6 @@
 name: best
 members:
   - {experiment: wide}
-  - {experiment: lite_v2, last_stage: 5}  # before it has a teacher
+  - {experiment: lite_v2, last_stage: 7}  # before it has a teacher
 data:
   validation_min_plays: 500

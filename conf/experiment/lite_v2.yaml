@@ -11,7 +11,7 @@ name: lite
 data:
   parts: [0, 15]
   validation_min_plays: 500
-  full_weight_plays: 500
+  full_weight_plays: 200
   play_on: true
   teacher: ???
   maia_limit: 524288
@@ -38,12 +38,14 @@ trainer:
   max_epochs: 1
 average: 100
 stages:
-  # These five need no teacher, and end in a member of `best_v2`.
+  # These seven need no teacher, and end in a member of `best_v2`.
+  - {data: {teacher: null, full_weight_plays: 500, copies: {tails: 0}}}
+  - {data: {parts: [0, 3], teacher: null, full_weight_plays: 500, copies: {tails: 0}}, schedule: {warmup: 0.05}}
   - {data: {teacher: null, copies: {tails: 0}}}
-  - {data: {parts: [0, 3], teacher: null, copies: {tails: 0}}, schedule: {warmup: 0.05}}
-  - {data: {teacher: null, copies: {tails: 0}}}
-  - {data: {teacher: null, copies: {tails: 0}}, schedule: {start: 1.0, end: 0.22}}
-  - {data: {parts: [0, 4], teacher: null, copies: {tails: 0}}, schedule: {start: 0.22, end: 0.0}, average: null}
+  - {data: {teacher: null, copies: {tails: 0}}, schedule: {warmup: 0.005, start: 1.0, end: 0.72}}
+  - {data: {teacher: null, copies: {tails: 0}}, schedule: {warmup: 0.005, start: 0.72, end: 0.44}}
+  - {data: {teacher: null, copies: {tails: 0}}, schedule: {warmup: 0.005, start: 0.44, end: 0.16}}
+  - {data: {min_plays: 500, teacher: null, copies: {tails: 0}}, schedule: {start: 0.16, end: 0.0}, average: null}
   - {schedule: {start: 0.75, end: 0.5}}
   - {schedule: {start: 0.5, end: 0.25}}
   - {schedule: {start: 0.25, end: 0.0}, average: null}
