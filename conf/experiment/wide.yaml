@@ -47,9 +47,7 @@ stages:
   - data: {parts: [12, 15], full_weight_plays: 200, copies: {key_moves: 0.08}}
   - data: {parts: [0, 15], full_weight_plays: 200, copies: {key_moves: 0.08}}
     schedule: {warmup: 0.005, start: 1.0, end: 0.56}
-  - data: {parts: [0, 8], full_weight_plays: 200, copies: {key_moves: 0.08}}
-    schedule: {warmup: 0.01, start: 0.56, end: 0.18}
-  # They are rated some 20 points higher than settled puzzles that look the same, so the last stage drops them.
-  - data: {parts: [8, 15], min_plays: 500, copies: {key_moves: 0.08}}
-    schedule: {warmup: 0.02, start: 0.18, end: 0.0}
+  # Puzzles with few plays are rated some 20 points higher than settled ones that look the same, so this drops them.
+  - data: {parts: [0, 15], min_plays: 500, copies: {key_moves: 0.08}}
+    schedule: {warmup: 0.01, start: 0.48, end: 0.0}
     average: null
