@@ -2,7 +2,8 @@
 
     python benchmarks/chances.py PUZZLES [--model lite]
 
-It uses the file's settled puzzles, and runs the net itself in fp32.
+It uses the file's settled puzzles, and runs the net itself in fp32. On the first of them, it also compares the
+model's tempting moves with those of `best`, which are the net's own.
 """
 
 import argparse
@@ -18,6 +19,7 @@ from chessdiff.features.recipe import HUMAN_OPINION
 from chessdiff.formats.reading import check_entry
 
 BATCH = 256
+COMPARED_WITH_BEST = 2000
 
 
 def main() -> None:
@@ -28,7 +30,8 @@ def main() -> None:
 
     records = (check_entry(one.entry) for one in read_labelled(args.puzzles, min_plays=SETTLED_PLAYS))
     puzzles = [record.puzzle for record in records if record.puzzle]
-    predicted = np.concatenate([rating.chances for rating in Rater.load(args.model).rate(puzzles)])
+    ratings = Rater.load(args.model).rate(puzzles)
+    predicted = np.concatenate([rating.chances for rating in ratings])
     featurizer, chances = Featurizer(make_recipe([HUMAN_OPINION], int8=False)), []
     for start in range(0, len(puzzles), BATCH):
         [inputs] = featurizer(puzzles[start : start + BATCH])
@@ -42,6 +45,16 @@ def main() -> None:
         print(
             f"{name}: mean absolute error {np.abs(errors).mean():.3f}, RMS {np.sqrt(np.mean(errors**2)):.3f}"
         )
+
+    maias = Rater.load("best").rate(puzzles[:COMPARED_WITH_BEST])
+    same = [
+        own.move == maia.move
+        for rating, other in zip(ratings, maias, strict=False)
+        for own, maia in zip(rating.temptations, other.temptations, strict=False)
+        if own and maia
+    ]
+    if same:
+        print(f"the tempting move is Maia's at {np.mean(same):.1%} of {len(same):,} turns")
 
 
 if __name__ == "__main__":

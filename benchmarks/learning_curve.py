@@ -4,11 +4,19 @@ python benchmarks/learning_curve.py PICTURE.png BUNDLE...
 """
 
 import argparse
+from collections.abc import Mapping
+from typing import Any
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator, StrMethodFormatter
 
 from chessdiff.bundle import Bundle
+
+
+def most_puzzles(training: Mapping[str, Any]) -> int:
+    """How many puzzles the largest of a bundle's stages and members learnt from."""
+    others = [training["init"]] if "init" in training else training.get("members", [])
+    return max([training.get("puzzles", 0), *map(most_puzzles, others)])
 
 
 def main() -> None:
@@ -17,7 +25,7 @@ def main() -> None:
     parser.add_argument("bundles", nargs="+")
     arguments = parser.parse_args()
     manifests = [Bundle.open(bundle).manifest for bundle in arguments.bundles]
-    points = sorted((one.training["puzzles"], one.scores["validation"]["mse"]) for one in manifests)
+    points = sorted((most_puzzles(one.training), one.scores["validation"]["mse"]) for one in manifests)
     sizes, scores = zip(*points, strict=True)
 
     figure = Figure((6.5, 3.8), layout="constrained")

@@ -1,5 +1,5 @@
 # @package _global_
-# Two models that err differently: one reads the Maias, and the other has only the project's own trunk.
+# The shipped `best`. Its members err differently: one reads the Maias, and the other has only the project's own trunk.
 name: best
 members:
   - {experiment: wide}

@@ -1,5 +1,5 @@
 # @package _global_
-# `lite` with io-chess's four routed experts, and the three phases that train them.
+# `experiment=lite` with io-chess's four routed experts, and the three phases that train them.
 defaults:
   - lite
 

@@ -1,6 +1,6 @@
 # @package _global_
-# The project's own trunk, with a head for the tempting wrong move, in several passes over the first fifteen of the
-# train split's sixteen parts. The later ones learn from a bundle of `best_v2`.
+# The shipped `lite`: the project's own trunk, with a head for the tempting wrong move, in several passes over the
+# first fifteen of the train split's sixteen parts. The last stage learns from `best`.
 defaults:
   - /embedder@model.embedders.pieces: pieces
   - /embedder@model.embedders.facts: facts
@@ -13,7 +13,7 @@ data:
   validation_min_plays: 500
   full_weight_plays: 200
   play_on: true
-  teacher: ???
+  teacher: best
   maia_limit: 524288
   copies: {key_moves: 0.08, thinned: 0.08, bare: 0.05, tails: 0.1}
   live: [solver_pieces/1, solver_relations/1, choices/1]
@@ -46,6 +46,5 @@ stages:
   - {data: {teacher: null, copies: {tails: 0}}, schedule: {warmup: 0.005, start: 0.72, end: 0.44}}
   - {data: {teacher: null, copies: {tails: 0}}, schedule: {warmup: 0.005, start: 0.44, end: 0.16}}
   - {data: {min_plays: 500, teacher: null, copies: {tails: 0}}, schedule: {start: 0.16, end: 0.0}, average: null}
-  - {schedule: {start: 0.75, end: 0.5}}
-  - {schedule: {start: 0.5, end: 0.25}}
-  - {schedule: {start: 0.25, end: 0.0}, average: null}
+  # Two passes over the settled puzzles and their copies, as the teacher rates them.
+  - {data: {min_plays: 500, maia_limit: null}, schedule: {start: 0.4, end: 0.0}, trainer: {max_epochs: 2}, average: null}

@@ -27,7 +27,7 @@ trainer:
   max_epochs: 1  # a second pass over a stage's few puzzles is mostly learnt by heart
 average: 100
 stages:
-  # The cheap embedders alone, on the settled puzzles: the wider head of the shipped `best`.
+  # The cheap embedders alone, on the settled puzzles: the wider head of the first release's `best`.
   - data:
       parts: [0, 14]
       min_plays: 500
