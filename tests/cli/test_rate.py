@@ -131,6 +131,15 @@ def test_models_are_averaged_then_rescaled(tmp_path):
     assert "not on Lichess's puzzle scale" in run("rate", *LEGAL, "--rescale", path).stdout
 
 
+def test_a_rescaler_of_another_model_is_used_with_a_warning(tmp_path, caplog):
+    [plain], path = rows_of(*LEGAL), tmp_path / "scale.json"
+    for model, warnings in (plain["model"], 0), ("lite@7196d836", 1):
+        Rescaler(1500, 100, Side(0.1, 500), Side(0.1, 500), model).save(path)
+        [row] = rows_of(*LEGAL, "--rescale", path)
+        assert row["rescaled"]
+        assert caplog.text.count(f"was fitted for {model}, not {plain['model']}") == warnings
+
+
 def test_solve_finishes_or_finds_the_line(stockfish):
     [whole] = ratings_of(rows_of(*LEGAL))
     rows = rows_of("-", "--solve", stdin=f"fen,moves\n{LEGAL_FEN},Bxf7+\n{LEGAL_FEN},\n")

@@ -90,7 +90,7 @@ def rate(
         Rater.load,
         nets=nets and nets.expanduser().absolute(),
         download=not no_download,
-        rescale=Rescaler.load(rescale) if rescale else None,
+        rescale=Rescaler.load_for(name_of(map(Bundle.open, models)), rescale) if rescale else None,
         device=device,
         stockfish=stockfish,
     )

@@ -92,7 +92,9 @@ class Rater:
         LightGBM or the device.
         """
         bundles = [Bundle.open(one) for one in ([model] if isinstance(model, str | Path) else model)]
-        rescaler = Rescaler.load(rescale) if isinstance(rescale, str | Path) else rescale
+        rescaler = (
+            Rescaler.load_for(name_of(bundles), rescale) if isinstance(rescale, str | Path) else rescale
+        )
         return cls(
             bundles,
             nets=nets,

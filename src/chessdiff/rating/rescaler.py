@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import logging
 import math
 from dataclasses import asdict, dataclass, field
 from operator import attrgetter
@@ -15,6 +16,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from chessdiff._runtime.files import atomic_path
 from chessdiff.errors import BundleError, SettingError
+
+log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
 
@@ -89,6 +92,14 @@ class Rescaler(metaclass=_TakesWitnesses):
             raise BundleError(f"cannot read the rescaler {path}: {error.strerror}") from None
         except (json.JSONDecodeError, UnicodeError, RecursionError, msgspec.ValidationError) as error:
             raise BundleError(f"{path} is not a rescaler, or is damaged: {error}") from None
+
+    @classmethod
+    def load_for(cls, model: str, path: str | Path) -> Rescaler:
+        """`load`, with a logged warning if it was fitted for another model than this one."""
+        rescaler = cls.load(path)
+        if rescaler.model not in ("", model):
+            log.warning("%s was fitted for %s, not %s: fit it again.", path, rescaler.model, model)
+        return rescaler
 
     def save(self, path: str | Path) -> None:
         """Write JSON, whole or not at all. Raises `BundleError` if the path cannot be written."""
