@@ -12,9 +12,9 @@ _UNLIKE = "so the rating's range does not hold; --solve has Stockfish work out a
 MESSAGES: Mapping[str, str] = {
     # A record unlike the training data.
     "single_move": (
-        "The solution is one move that does not mate. A model that has learnt key moves rates it as the "
-        "start of a longer line, with a wider range; an older one may rate it as trivial. If more should "
-        "follow, rate --solve has Stockfish work it out."
+        "The solution is one move that does not mate. lite and best rate it as the key move of a puzzle that "
+        "goes on, with a wider range; a model trained without key moves may rate it as trivial. rate --solve "
+        "has Stockfish work out the rest."
     ),
     "long_line": f"The solution has more than {LONGEST_USUAL_LINE} plies, {_UNLIKE}",
     "drawing_goal": f"The goal is a draw, which is rare in the training data, {_UNLIKE}",
@@ -69,7 +69,7 @@ MESSAGES: Mapping[str, str] = {
 def cautions_for(puzzle: Puzzle) -> tuple[str, ...]:
     """The codes that follow from a puzzle's length and ending. A rater adds those that need its boards."""
     applies = {
-        "single_move": len(puzzle.moves) == 1 and puzzle.ending != "mate",
+        "single_move": len(puzzle.moves) == 1 and puzzle.ending != "mate" and not puzzle.is_whole,
         "long_line": len(puzzle.moves) > LONGEST_USUAL_LINE,
         "drawing_goal": puzzle.ending == "draw",
     }

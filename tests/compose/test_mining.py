@@ -2,6 +2,7 @@ import csv
 import gzip
 import io
 import json
+from dataclasses import replace
 
 import chess
 import chess.pgn
@@ -13,11 +14,14 @@ from chessdiff import Rater, read_puzzles
 from chessdiff.cli.mine import mine as mine_command
 from chessdiff.cli.rate import rate as rate_command
 from chessdiff.compose import mine
+from chessdiff.compose.completion import complete
 from chessdiff.compose.game_files import read_games
 from chessdiff.compose.games import play_through, sides_of, title_of
 from chessdiff.compose.tactics import find_tactics
 from chessdiff.engines.stockfish import Stockfish
 from chessdiff.errors import EngineError, FormatError, SettingError
+from chessdiff.formats.reading import check_entry, entry_of
+from chessdiff.rating.stream import rate_records
 from tests.stockfishes import StandIn, real_stockfish
 from tests.support import LEGAL_FEN, ROOT
 
@@ -112,6 +116,19 @@ def test_a_free_piece_is_a_tactic_but_a_recapture_is_not(engine):
     [tactic] = tactics_in(HUNG, engine)
     assert (tactic.puzzle.san, tactic.point, tactic.found) == ("3. Nxh4", "free_piece", True)
     assert tactics_in(pgn("1. e4 e5 2. d3 d6 3. f4 Nc6 4. fxe5 dxe5 5. d4 Qxd4 6. Qxd4 Nxd4"), engine) == []
+
+
+def test_a_free_piece_is_rated_as_a_whole_puzzle_wherever_it_is_known_to_be_one(engine):
+    rater = Rater.load()
+    [mined] = mine(HUNG, engine, rater=rater)
+    fen, move = mined.rating.puzzle.fen, mined.rating.puzzle.uci
+    given = check_entry(entry_of(fen, move))
+    saved = replace(given, entry=replace(given.entry, columns=mined.extra))
+    solved = [complete(record, engine) for record in (given, check_entry(entry_of(fen, "")))]
+    key_move, *whole = rate_records(rater, [given, saved, *solved])
+    assert [one.rating.rating for one in whole] == pytest.approx([mined.rating.rating] * 3, abs=0.1)
+    assert mined.rating.rating < min(1000, key_move.rating.rating - 100)
+    assert ["single_move" in one.warnings for one in (key_move, mined, *whole)] == [True] + [False] * 4
 
 
 def test_a_free_piece_counts_in_a_decided_game_and_whichever_piece_takes_it(engine):

@@ -16,6 +16,7 @@ from chessdiff.errors import EngineError, PuzzleError
 from chessdiff.formats.goals import Goal, goal_of
 from chessdiff.formats.records import Record
 from chessdiff.puzzle import Puzzle
+from chessdiff.rating.stream import ended_on
 
 _FLAGS = {"wrong": "solution_wrong", "not_unique": "solution_not_unique", "unclear": "unverified"}
 _DISPROVED_BY_A_SOUND_LINE = {
@@ -42,7 +43,7 @@ def complete(record: Record, engine: Stockfish) -> Record:
             solution = solve_fully(record.position, engine, goal=goal_of(record.entry))
             solved = replace(record, error=None, position=None)
             puzzle = Puzzle(solution.puzzle.board(), solution.puzzle.moves, columns=record.entry.columns)
-            return _with_line(solved, puzzle, ["solved", *solution.warnings])
+            return _with_line(solved, ended_on(solution.point, puzzle), ["solved", *solution.warnings])
     except (PuzzleError, EngineError) as error:
         return replace(record, puzzle=None, error=f"line {record.entry.line}: {error}")
     return record
@@ -70,14 +71,15 @@ def _review(record: Record, puzzle: Puzzle, engine: Stockfish) -> Record:
     falls_short = ["goal_not_met"] if goal and not reaches(relined, key.best, goal) else []
     if stands and relined is puzzle:
         return _flagged(record, [*flags, *falls_short])
+    point = point_of(start, key, relined, goal)
     applies = {
         "line_cut": line.moves[: len(puzzle.moves)] != puzzle.moves,
         "line_extended": relined is not puzzle and len(line.moves) > len(kept),
-        "save": point_of(start, key, relined, goal) == "save",
+        "save": point == "save",
     }
     rivals = [] if stands else [*check.warnings, *line.warnings]
     codes = [*flags, *(code for code, holds in applies.items() if holds), *rivals, *falls_short]
-    return _with_line(record, relined, codes)
+    return _with_line(record, ended_on(point, relined), codes)
 
 
 @dataclass(frozen=True)

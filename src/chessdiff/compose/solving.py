@@ -29,6 +29,7 @@ from chessdiff.formats.goals import Goal
 from chessdiff.notation import check_position, parse_fen
 from chessdiff.puzzle import Puzzle
 from chessdiff.rating.material import VALUES
+from chessdiff.rating.stream import ended_on
 
 Point = Literal["mate", "win", "free_piece", "save"]
 
@@ -99,7 +100,7 @@ def solution_from(
         "goal_not_met": goal is not None and not reaches(puzzle, ranking.best, goal),
     }
     warnings = (*ranking.warnings, *line.warnings, *(code for code, holds in applies.items() if holds))
-    return Solution(puzzle, point, tuple(dict.fromkeys(warnings)))
+    return Solution(ended_on(point, puzzle), point, tuple(dict.fromkeys(warnings)))
 
 
 def is_clear(board: chess.Board, ranking: Ranking, gap: float = GAP) -> bool:

@@ -15,6 +15,7 @@ from chessdiff.compose.solving import NoPuzzleError, Point, Solution, is_clear, 
 from chessdiff.compose.turns import Turn, turns_of
 from chessdiff.engines.stockfish import Stockfish, winning_chance
 from chessdiff.puzzle import Puzzle
+from chessdiff.rating.stream import ended_on
 
 _SWING = 0.45  # how much winning chance the opponent's move must have given away,
 _PIECE_SWING = 150  # or how many centipawns, if it left a piece to be taken
@@ -60,6 +61,7 @@ def find_tactics(
             current[side] = last
         elif _is_candidate(turn) and (solution := _solution(turn, engine)):
             puzzle = Puzzle(turn.before, solution.puzzle.moves, setup_move=turn.last_move)
+            puzzle = ended_on(solution.point, puzzle)
             played = turn.played.move if turn.played else None
             current[side] = Tactic(puzzle, turn.board.ply(), played, solution.point, solution.warnings)
             if not (last and not last.found and last.puzzle.moves[::2] == puzzle.moves[::2]):

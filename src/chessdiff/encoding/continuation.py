@@ -4,6 +4,7 @@ A book often gives only the first move. A small search over checks and captures 
 plies. It counts only material and mate, and is often wrong: a model is told which plies are guessed.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -20,9 +21,12 @@ _LINES = 32  # searched at a time, which bounds the memory
 _MOST_PLIES = 4
 
 
-def played_on(packed: Packed) -> Packed:
-    """The same lines, with plies added to each that is one move of the solver's and does not end the game."""
-    lone = np.flatnonzero(packed.plies - packed.black == 1)
+def played_on(packed: Packed, whole: Sequence[int] = ()) -> Packed:
+    """The same lines, with plies added to each that is one move of the solver's and does not end the game.
+
+    The lines at the places `whole` are left as they are.
+    """
+    lone = np.setdiff1d(np.flatnonzero(packed.plies - packed.black == 1), whole)
     if not len(lone):
         return packed
     boards = packed[lone].final_boards()

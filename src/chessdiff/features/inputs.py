@@ -87,9 +87,10 @@ class Featurizer:
         names = {name for recipe in self.recipes for name in recipe.columns}
         columns = {name: [number_in(puzzle.columns, name) for puzzle in puzzles] for name in names}
         views = [_of_lines(recipe.view) for recipe in self.recipes]
+        whole = [n for n, puzzle in enumerate(puzzles) if puzzle.is_whole]
         contexts = {
             view: self._context(
-                view.shown(Packed.from_puzzles(puzzles, use_setup_move=view.use_setup_move)), columns
+                view.shown(Packed.from_puzzles(puzzles, use_setup_move=view.use_setup_move), whole), columns
             )
             for view in set(views)
         }

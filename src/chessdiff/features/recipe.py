@@ -84,13 +84,13 @@ class View:
     play_on: bool = False
     """Whether a lone key move is followed by the plies that a small search guesses."""
 
-    def shown(self, packed: Packed) -> Packed:
-        """Puzzles with the plies that this view adds, if it adds any."""
+    def shown(self, packed: Packed, whole: Sequence[int] = ()) -> Packed:
+        """Puzzles with any plies that this view adds, but for those at the places `whole`."""
         if not self.play_on:
             return packed
         from chessdiff.encoding.continuation import played_on
 
-        return played_on(packed)
+        return played_on(packed, whole)
 
     def board_counts(self, packed: Packed) -> Ints:
         """How many boards each of some `shown` lines has."""

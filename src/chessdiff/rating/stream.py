@@ -13,6 +13,7 @@ from chessdiff._runtime.parallel import batched, ordered_map
 from chessdiff.errors import BundleError
 from chessdiff.formats.records import Entry, Record
 from chessdiff.formats.writing.rows import Row, Scalar
+from chessdiff.puzzle import Puzzle
 from chessdiff.rating.result import Rating
 
 if TYPE_CHECKING:
@@ -63,6 +64,11 @@ def easiest_first(results: Iterable[Result]) -> list[Result]:
     return sorted(results, key=lambda result: result.rating.rating if result.rating else float("inf"))
 
 
+def ended_on(point: Scalar, puzzle: Puzzle) -> Puzzle:
+    """The puzzle, marked as whole if its `point` is a free piece: taking that is the key to nothing more."""
+    return puzzle.as_whole() if point == "free_piece" else puzzle
+
+
 def as_mined(result: Result, fields: Mapping[str, Scalar]) -> Result:
     """The result with the fields of `mine`, and with the theme and warning of their `point`."""
     rating, theme = result.rating, _THEME_OF_POINT.get(str(fields.get("point")))
@@ -75,12 +81,13 @@ def as_mined(result: Result, fields: Mapping[str, Scalar]) -> Result:
 def rate_records(rater: Rater, records: Iterable[Record]) -> list[Result]:
     """One result for each record. A puzzle that the model refuses becomes a bad record."""
     records = [_refused(rater, record) for record in records]
-    ratings = iter(rater.rate(record.puzzle for record in records if record.puzzle))
+    cases = [(record, _origin(record.entry)) for record in records]
+    ratings = iter(
+        rater.rate(ended_on(origin.get("point"), one.puzzle) for one, origin in cases if one.puzzle)
+    )
     return [
-        as_mined(Result(record, next(ratings)), _origin(record.entry))
-        if record.puzzle
-        else Result(record, None)
-        for record in records
+        as_mined(Result(record, next(ratings)), origin) if record.puzzle else Result(record, None)
+        for record, origin in cases
     ]
 
 
