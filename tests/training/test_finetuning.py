@@ -64,11 +64,14 @@ def test_a_merged_bundle_gives_its_members_and_trains_on(tmp_path, files, data, 
 
 
 def test_members_may_be_shipped_models(tmp_path, files, data, base):
-    members = f"members=[lite,{base.folder}]"
+    with pytest.raises(SettingError, match=r"differ in data\.play_on"):
+        run(tmp_path, f"members=[lite,{base.folder}]", *data)
+    own = run(tmp_path / "own", *QUICK, *data, "data.play_on=true")
+    members = f"members=[lite,{own.folder}]"
     with pytest.raises(SettingError, match=r"need data\.validation"):
         run(tmp_path, members)
     merged = run(tmp_path, members, *data, "data.min_plays=null")
-    assert merged.manifest.scores["validation"]["mse"] <= base.manifest.scores["validation"]["mse"] + 1
+    assert merged.manifest.scores["validation"]["mse"] <= own.manifest.scores["validation"]["mse"] + 1
     assert_rates_as_trained(merged, files[1])
     assert_loads_as_it_rates(merged.folder)
 

@@ -69,9 +69,10 @@ def _review(record: Record, puzzle: Puzzle, engine: Stockfish) -> Record:
         return _flagged(record, ["unverified"])
     relined = puzzle if line.moves == puzzle.moves else _relined(puzzle, line.moves)
     falls_short = ["goal_not_met"] if goal and not reaches(relined, key.best, goal) else []
-    if stands and relined is puzzle:
-        return _flagged(record, [*flags, *falls_short])
     point = point_of(start, key, relined, goal)
+    if stands and relined is puzzle:
+        ended = ended_on(point, puzzle) if is_lone_win else puzzle
+        return _flagged(replace(record, puzzle=ended), [*flags, *falls_short])
     applies = {
         "line_cut": line.moves[: len(puzzle.moves)] != puzzle.moves,
         "line_extended": relined is not puzzle and len(line.moves) > len(kept),

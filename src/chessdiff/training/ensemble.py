@@ -110,8 +110,9 @@ def _trainable(
 def _shared_recipe(recipes: Sequence[Recipe]) -> Recipe:
     nets = {name: spec for recipe in recipes for name, spec in recipe.nets.items()}
     for recipe in recipes:
-        if recipe.view != recipes[0].view:
-            raise SettingError(f"members must show the same boards, not {recipes[0].view} and {recipe.view}")
+        for setting, value in vars(recipe.view).items():
+            if value != getattr(recipes[0].view, setting):
+                raise SettingError(f"members must show the same boards, but differ in data.{setting}")
         if differing := [name for name, spec in recipe.nets.items() if spec.key != nets[name].key]:
             raise SettingError(f"members must run {differing[0]} alike; is data.int8 the same?")
     inputs = tuple(dict.fromkeys(name for recipe in recipes for name in recipe.inputs))
