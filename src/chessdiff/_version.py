@@ -1,3 +1,3 @@
 """The version, here because reading it from the package's metadata slows every start."""
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"
