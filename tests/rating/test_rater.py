@@ -47,19 +47,27 @@ def test_a_rating_has_a_range_themes_and_chances(rater):
     assert all(0 < chance < 1 for chance in result.chances)
 
 
-def test_the_manifests_score_holds_on_a_sample(rater):
+@pytest.mark.parametrize(("score", "plies"), [("validation", None), ("validation_key_moves", 1)])
+def test_the_manifests_score_holds_on_a_sample(rater, score, plies):
     records = read_records(shared("data/validation.parquet"))
-    settled = list(islice((one for one in records if int(one.entry.column("NbPlays")) >= 500), 600))
+    longer = (one for one in records if len(one.puzzle.moves) > (plies or 0))
+    settled = list(islice((one for one in longer if int(one.entry.column("NbPlays")) >= 500), 600))
     actual = np.array([float(one.entry.column("Rating")) for one in settled])
-    rating, low, high = points(rater.rate(one.puzzle for one in settled)).T
-    stated = rater.bundles[0].manifest.scores["validation"]["mse"]
+    puzzles = [Puzzle(one.puzzle.board(), one.puzzle.moves[:plies]) for one in settled]
+    rating, low, high = points(rater.rate(puzzles)).T
+    stated = rater.bundles[0].manifest.scores[score]["mse"]
     assert np.mean((rating - actual) ** 2) == pytest.approx(stated, rel=0.2)
     assert np.mean((low <= actual) & (actual <= high)) == pytest.approx(0.8, abs=0.05)
 
 
-def test_temptations_are_legal_wrong_moves_for_either_colour():
-    best = Rater.load("best", nets=shared("nets"))
-    for result in best.rate([LEGAL, colour_mirror(LEGAL)]):
+def test_a_beginners_ladder_is_easy(rater):
+    [result] = rater.rate([Puzzle.parse("k7/8/8/8/8/8/6R1/4K2R w - -", "Rg7 Kb8 Rh8#")])
+    assert result.rating < 1300
+    assert result.warnings == ("solver_ahead",)
+
+
+def test_temptations_are_legal_wrong_moves_for_either_colour(rater):
+    for result in rater.rate([LEGAL, colour_mirror(LEGAL)]):
         tempting = result.temptations[0]
         assert result.puzzle.board().is_legal(tempting.move)
         assert tempting.move != result.puzzle.moves[0]
