@@ -2,8 +2,8 @@
 
     python benchmarks/chances.py PUZZLES [--model lite]
 
-It uses the file's settled puzzles, and runs the net itself in fp32. On the first of them, it also compares the
-model's tempting moves with those of `best`, which are the net's own.
+It uses the file's settled puzzles, and runs the net itself in fp32. On the first of them, it also compares
+the model's tempting moves with those of `best`, which are the net's own.
 """
 
 import argparse
