@@ -13,9 +13,8 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from chessdiff._runtime import cluster
-from chessdiff._runtime.cluster import ClusterError
-from chessdiff._runtime.parallel import ordered_map
+from chessdiff._runtime import parallel
+from chessdiff._runtime.parallel import ClusterError, ordered_map
 from chessdiff.bundle import MANIFEST, Bundle
 from chessdiff.cli import rate as command
 from chessdiff.cli.main import app
@@ -157,7 +156,7 @@ def test_a_fault_in_the_job_reaches_the_caller_as_it_is(running):
 
 
 def test_a_cluster_without_workers_says_so_and_a_lost_scheduler_is_an_error(tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr(cluster, "PATIENCE", 2)
+    monkeypatch.setattr(parallel, "PATIENCE", 2)
     with Dask(tmp_path) as dask, caplog.at_level(logging.WARNING):
 
         def kill_when_warned():
@@ -170,7 +169,7 @@ def test_a_cluster_without_workers_says_so_and_a_lost_scheduler_is_an_error(tmp_
 
 
 def test_an_unreachable_scheduler_is_one_line_and_leaves_no_file(tmp_path, monkeypatch):
-    monkeypatch.setattr(cluster, "PATIENCE", 0.2)
+    monkeypatch.setattr(parallel, "PATIENCE", 0.2)
     with closed_port() as address:
         code, _, said = rate(EXAMPLES, "--scheduler", address, "-o", tmp_path / "out.csv")
     assert code == 2

@@ -7,7 +7,7 @@ from types import CodeType, ModuleType
 
 MOVED = {
     "cli.bar": "_runtime.progress",
-    "cluster": "_runtime.cluster",
+    "cluster": "_runtime.parallel",
     "compose.generating": "compose.generator.generating",
     "compose.sifting": "compose.generator.sifting",
     "compose.steering": "compose.generator.steering",

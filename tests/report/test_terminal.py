@@ -3,8 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from chessdiff.report.explanation import write_explanation
-from chessdiff.report.table import write_table
+from chessdiff.report.terminal import write_explanation, write_table
 from tests.results import BLACK_TO_MOVE, TEMPTATIONS, failed, rated, rating_of
 
 

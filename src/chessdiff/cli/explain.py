@@ -44,7 +44,7 @@ def explain(
     from chessdiff.formats.checking import check_entry
     from chessdiff.formats.given import entry_of
     from chessdiff.rating.stream import Result
-    from chessdiff.report.explanation import write_explanation
+    from chessdiff.report.terminal import write_explanation
 
     record = check_entry(options.given_entry(fen, moves, first_move, solve, language))
     if solve:

@@ -1,18 +1,24 @@
-"""A rated puzzle as every page shows it: a name, a diagram and an explanation."""
+"""What the pages share: each puzzle's card of name, diagram and explanation, and the templates."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
+from pathlib import PurePath
 from typing import TYPE_CHECKING
 
 import chess
+import chess.svg
+import jinja2
 
 from chessdiff.cautions import MESSAGES
+from chessdiff.formats.writing.rows import one_line
 from chessdiff.notation import numbered
 from chessdiff.puzzle import Puzzle
 from chessdiff.rating.explanation import Explanation
 from chessdiff.rating.stream import Result
+from chessdiff.rating.wording import CHANCE_HEADING, percent, themes_in_words
 
 if TYPE_CHECKING:
     from chessdiff.engines.stockfish import Stockfish
@@ -90,3 +96,31 @@ def diagram_of(puzzle: Puzzle) -> Diagram:
         en_passant=None if board.ep_square is None else chess.square_name(board.ep_square),
         last_move=numbered(chess.Board(setup.fen), [setup.move]) if setup else None,
     )
+
+
+@cache
+def template(name: str, package: str = "chessdiff.report") -> jinja2.Template:
+    """A template of `package`, which may use those of `report`. It escapes whatever it is given."""
+    environment = jinja2.Environment(
+        loader=jinja2.ChoiceLoader([jinja2.PackageLoader(package), jinja2.PackageLoader("chessdiff.report")]),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        percent=percent,
+        one_line=one_line,
+        in_words=themes_in_words,
+        file_name=lambda path: PurePath(path).name,
+    )
+    environment.globals.update(piece_drawings=chess.svg.PIECES, chance_heading=CHANCE_HEADING)
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    return environment.get_template(name)
+
+
+def default_title(results: Iterable[Result]) -> str:
+    """The file's name in words, if all the puzzles come from one file: ``week_3.pgn`` is ``Week 3``."""
+    sources = {result.record.entry.source for result in results}
+    stem, dot, _ = PurePath(sources.pop()).name.partition(".") if len(sources) == 1 else ("", "", "")
+    return stem[0].upper() + stem[1:].replace("_", " ") if stem and dot else "Chess puzzles"

@@ -68,7 +68,7 @@ def write_as(
         case Format.INTS:
             write_ints(rows, file)
         case Format.TABLE:
-            from chessdiff.report.table import write_table
+            from chessdiff.report.terminal import write_table
 
             write_table(given, file)
         case Format.HTML:

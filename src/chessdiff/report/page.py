@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, TextIO
 
 from chessdiff.rating.stream import Result, easiest_first
-from chessdiff.report.cards import cards_of
-from chessdiff.report.rendering import default_title, template
+from chessdiff.report.cards import cards_of, default_title, template
 
 if TYPE_CHECKING:
     from chessdiff.engines.stockfish import Stockfish

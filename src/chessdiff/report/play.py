@@ -20,8 +20,7 @@ from chessdiff.rating.result import Rating
 from chessdiff.rating.stream import Result, easiest_first
 from chessdiff.rating.turns import SolutionTurn, turns_of
 from chessdiff.rating.wording import themes_in_words
-from chessdiff.report.cards import name_of, story_of
-from chessdiff.report.rendering import default_title, template
+from chessdiff.report.cards import default_title, name_of, story_of, template
 
 _SCRIPTS = ("board.js", "typing.js", "progress.js", "play.js")
 _MOST_THEMES = 3

@@ -13,10 +13,9 @@ from chessdiff.compose.kinds import is_wanted, parse_kinds
 from chessdiff.compose.player_summary import summarize
 from chessdiff.rating.stream import Result, easiest_first
 from chessdiff.rating.wording import chance_note, scale_note, theme_name
-from chessdiff.report.cards import cards_of
+from chessdiff.report.cards import cards_of, default_title, template
 from chessdiff.report.formats import Format
 from chessdiff.report.page import histogram
-from chessdiff.report.rendering import default_title, template
 from chessdiff.server.limits import Limits
 
 _CARDS = 24
