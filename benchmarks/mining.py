@@ -23,7 +23,7 @@ from pathlib import Path
 import chess.pgn
 from solving import LONGER, first_fault, report_share, resumed
 
-from chessdiff.compose.tactics import find_tactics
+from chessdiff.compose.mining.tactics import find_tactics
 from chessdiff.engines.stockfish import Stockfish
 
 

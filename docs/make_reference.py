@@ -45,7 +45,7 @@ PUBLIC = {
     },
     "Choosing and writing": {
         "chessdiff": "choose write_as",
-        "chessdiff.compose.choosing": "Wish",
+        "chessdiff.compose.choosing": "Selection",
         "chessdiff.report.play": "write_play",
         "chessdiff.report.worksheet": "write_worksheet",
         "chessdiff.report.page": "write_page",

@@ -46,8 +46,8 @@ def test_imports_go_down():
     upward = {
         (".".join(name), target[1]) for name, target in ours if FLOOR_OF[target[1]] >= FLOOR_OF[name[0]]
     }
-    # Both are imported on first use: a boosting bundle's model, and the generator's torch modules.
-    assert upward == {("rating.rater", "boosting"), ("model.__init__", "compose")}
+    # A boosting bundle's model is imported on first use.
+    assert upward == {("rating.rater", "boosting")}
 
 
 def test_only_models_and_training_import_torch():
@@ -55,8 +55,6 @@ def test_only_models_and_training_import_torch():
     assert {".".join(name) for name in users if name[0] not in ("model", "training")} == {
         "boosting.folds",
         "boosting.run",
-        "compose.generator.denoiser",
-        "compose.generator.diffusion",
         "compose.generator.training",
         "data.batches",
         "engines.maia2",

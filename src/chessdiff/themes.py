@@ -10,8 +10,8 @@ from chessdiff.encoding import bitboards as bb
 from chessdiff.encoding.bitboards import Mask
 from chessdiff.encoding.boards import OURS, THEIRS
 from chessdiff.encoding.lines import Lines
-from chessdiff.features.mates import named_mates, walled_in
 from chessdiff.features.motifs import _Plies as Plies
+from chessdiff.features.motifs import named_mates, walled_in
 
 _MATES = (
     *(f"mateIn{moves}" for moves in range(1, 6)),

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 from chessdiff.cli.main import app
 from chessdiff.cli.output import write_results
-from chessdiff.compose.choosing import Wish, choose
+from chessdiff.compose.choosing import Selection, choose
 from chessdiff.errors import SettingError
 from chessdiff.puzzle import Puzzle
 from tests.results import LEGAL, failed, rated, rating_of
@@ -40,7 +40,7 @@ def test_any_of_the_themes_will_do_however_it_is_spelled():
 
 
 @pytest.mark.parametrize(
-    ("wish", "message"),
+    ("selection", "message"),
     [
         ({"themes": "frok"}, "no theme 'frok': did you mean fork"),
         ({"themes": "smothered"}, "did you mean smotheredMate"),
@@ -50,9 +50,9 @@ def test_any_of_the_themes_will_do_however_it_is_spelled():
         ({"count": 0}, "1 or more"),
     ],
 )
-def test_a_wrong_wish_is_refused(wish, message):
+def test_a_wrong_wish_is_refused(selection, message):
     with pytest.raises(SettingError, match=message):
-        choose([], **wish)
+        choose([], **selection)
 
 
 def test_a_count_is_spread_over_the_range_though_most_puzzles_lie_in_its_middle():
@@ -99,11 +99,15 @@ def test_memory_does_not_grow_with_the_input():
 
 def test_bad_records_stay_in_a_filtered_file_and_are_always_told(capsys):
     results = [failed(), rated("easy", 800, warnings=("pv_cut",)), rated("hard", 1500, LEGAL)]
-    for wish, names in [(Wish("1000-"), ["bad", "hard"]), (Wish("1000-", count=2), ["hard"])]:
-        assert write_results(results, "jsonl", wish=wish) == 1
+    for selection, names in [(Selection("1000-"), ["bad", "hard"]), (Selection("1000-", count=2), ["hard"])]:
+        assert write_results(results, "jsonl", selection=selection) == 1
         out, err = capsys.readouterr()
         assert [json.loads(line)["id"] for line in out.splitlines()] == names
-        assert ("no moves" in err, "pv_cut" in err, "only 1 of 2" in err) == (True, False, bool(wish.count))
+        assert ("no moves" in err, "pv_cut" in err, "only 1 of 2" in err) == (
+            True,
+            False,
+            bool(selection.count),
+        )
     assert choose(results) == results[1:]
 
 

@@ -2,7 +2,7 @@ import chess
 import pytest
 
 from chessdiff.cautions import MESSAGES
-from chessdiff.compose.completion import complete
+from chessdiff.compose.solving.completion import complete
 from chessdiff.engines.stockfish import Stockfish
 from chessdiff.formats.reading import check_entry, entry_of, read_entries
 from chessdiff.formats.records import Entry, Record

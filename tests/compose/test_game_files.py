@@ -7,8 +7,8 @@ import chess.pgn
 import pytest
 from chess.engine import Cp, Mate
 
-from chessdiff.compose.game_files import read_games
-from chessdiff.compose.games import link_of, play_through
+from chessdiff.compose.mining.games import link_of, play_through
+from chessdiff.compose.mining.reading import read_games
 from chessdiff.errors import FormatError, SettingError
 
 MOVES = "f3 e5 g4 Qh4#"

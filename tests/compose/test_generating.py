@@ -14,8 +14,7 @@ from chessdiff.cli.main import app
 from chessdiff.compose import generate, solve, solve_fully
 from chessdiff.compose.generator import generating
 from chessdiff.compose.generator.sampling import Sampler
-from chessdiff.compose.generator.sifting import is_possible, puzzle_in
-from chessdiff.compose.generator.yields import Step, Yield
+from chessdiff.compose.generator.yields import Step, Yield, is_possible, puzzle_in
 from chessdiff.encoding.position_code import decode_position
 from chessdiff.engines.stockfish import Stockfish
 from chessdiff.errors import SettingError

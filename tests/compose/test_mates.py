@@ -3,7 +3,7 @@ import random
 import chess
 import pytest
 
-from chessdiff.compose.mates import _likely_checks, forced_mate_length, shortest_mate
+from chessdiff.compose.solving.mates import _likely_checks, forced_mate_length, shortest_mate
 
 
 def test_no_check_is_overlooked():

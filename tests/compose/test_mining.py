@@ -14,10 +14,10 @@ from chessdiff import Rater, read_puzzles
 from chessdiff.cli.mine import mine as mine_command
 from chessdiff.cli.rate import rate as rate_command
 from chessdiff.compose import mine
-from chessdiff.compose.completion import complete
-from chessdiff.compose.game_files import read_games
-from chessdiff.compose.games import play_through, sides_of, title_of
-from chessdiff.compose.tactics import find_tactics
+from chessdiff.compose.mining.games import play_through, sides_of, title_of
+from chessdiff.compose.mining.reading import read_games
+from chessdiff.compose.mining.tactics import find_tactics
+from chessdiff.compose.solving.completion import complete
 from chessdiff.engines.stockfish import Stockfish
 from chessdiff.errors import EngineError, FormatError, SettingError
 from chessdiff.formats.reading import check_entry, entry_of

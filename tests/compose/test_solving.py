@@ -2,9 +2,9 @@ import chess
 import pytest
 
 from chessdiff.compose import solve, solve_fully
-from chessdiff.compose.judging import verdict_on, weigh
-from chessdiff.compose.lines import play_on
 from chessdiff.compose.solving import NoPuzzleError
+from chessdiff.compose.solving.completion import verdict_on, weigh
+from chessdiff.compose.solving.lines import play_on
 from chessdiff.engines.stockfish import Stockfish
 from chessdiff.errors import PuzzleError
 from chessdiff.formats.goals import Goal

@@ -7,7 +7,7 @@ import chess.pgn
 import pytest
 from chess.engine import Cp
 
-from chessdiff.compose.tactics import find_tactics
+from chessdiff.compose.mining.tactics import find_tactics
 from chessdiff.engines.stockfish import Choice
 from tests.stockfishes import real_stockfish
 

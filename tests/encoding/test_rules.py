@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from chessdiff.encoding.boards import EN_PASSANT
-from chessdiff.encoding.exchange import winnings
 from chessdiff.encoding.lines import Lines
+from chessdiff.encoding.material import exchange_gain
 from chessdiff.encoding.packed import Packed
 from tests.support import random_puzzles
 
@@ -71,4 +71,4 @@ def test_attackers_equal_python_chess(boards):
     ],
 )
 def test_exchange_on_d5(fen, won):
-    assert winnings(unrolled([chess.Board(fen)]).boards, np.array([chess.D5])).tolist() == [won]
+    assert exchange_gain(unrolled([chess.Board(fen)]).boards, np.array([chess.D5])).tolist() == [won]

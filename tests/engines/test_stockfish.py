@@ -8,7 +8,7 @@ import pytest
 from chess.engine import Cp, Mate
 
 from chessdiff.engines.stockfish import Stockfish, find_stockfish, winning_chance
-from chessdiff.engines.stockfish import process as stockfish
+from chessdiff.engines.stockfish import engine as stockfish
 from chessdiff.errors import EngineError, SettingError
 from tests.stockfishes import StandIn, inflated, real_stockfish
 from tests.support import LEGAL_FEN

@@ -3,10 +3,10 @@
 import chess
 import pytest
 
+from chessdiff.encoding.material import settle, throws_away
 from chessdiff.errors import PuzzleError
 from chessdiff.notation import numbered, parse_moves
 from chessdiff.puzzle import Puzzle
-from chessdiff.rating.material import settle, throws_away
 from chessdiff.rating.refuting import refute
 from chessdiff.rating.turns import find_tried, turns_of
 from tests.results import LEGAL, TEMPTATIONS, rating_of

@@ -72,8 +72,8 @@ def generate(
 
     if within is not None and rating is None:
         raise SettingError("--within needs a --rating")
-    wish = options.wish_of(None, theme, None, model)
-    themes = wish.themes if wish else ()
+    selection = options.selection_of(None, theme, None, model)
+    themes = selection.themes if selection else ()
     format = choose_format(format, output, keep_columns=False)
     seed = random.randrange(1_000_000) if seed is None else seed
     tally, start = Yield(), time.monotonic()

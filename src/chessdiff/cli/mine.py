@@ -60,13 +60,13 @@ def mine(
     Exits with 0 if every game was mined, 1 if some failed, and 2 if nothing could be done.
     """
     from chessdiff._runtime.parallel import usable_cores
-    from chessdiff.compose.game_files import read_games
-    from chessdiff.compose.kinds import DEFAULT_KINDS, KINDS, is_wanted, parse_kinds
     from chessdiff.compose.mining import mine_games
-    from chessdiff.compose.player_summary import PlayerSummary
+    from chessdiff.compose.mining.kinds import DEFAULT_KINDS, KINDS, is_wanted, parse_kinds
+    from chessdiff.compose.mining.reading import read_games
+    from chessdiff.compose.mining.summary import PlayerSummary
     from chessdiff.engines.stockfish import DEFAULT_NODES, Stockfish
 
-    kinds, wish = parse_kinds(kind or DEFAULT_KINDS), options.wish_of(rating, theme, count, model)
+    kinds, selection = parse_kinds(kind or DEFAULT_KINDS), options.selection_of(rating, theme, count, model)
     options.check_files(files)
     inputs = [*files, str(rescale)] if rescale else files
     format = choose_format(format, output, keep_columns=False)
@@ -98,7 +98,9 @@ def mine(
                     summary.add(result)
                     if not result.extra or is_wanted(result.extra["kind"], kinds):
                         counts["tactics"] += result.rating is not None
-                        counts["fitting"] += bool(wish and result.rating and wish.fits(result.rating))
+                        counts["fitting"] += bool(
+                            selection and result.rating and selection.fits(result.rating)
+                        )
                         yield result
                 end = game.entry.line + (game.entry.pgn or "").count("\n")
                 bar.show(_totals(counts), starts.get(game.entry.source, 0) + end)
@@ -113,11 +115,11 @@ def mine(
             title=title,
             refute=refute,
             stockfish=stockfish,
-            wish=wish,
+            selection=selection,
             did_work=lambda: counts["games"],  # a game without tactics was still mined
         )
     pace = max(counts["games"] - journal.replayed, 0) * 60 / (time.monotonic() - start)
-    fitting = f", {counts['fitting']:,} of them {wish}" if wish and str(wish) else ""
+    fitting = f", {counts['fitting']:,} of them {selection}" if selection and str(selection) else ""
     tell(f"{_totals(counts)}{fitting} ({pace:,.0f} games a minute)")
     if player and counts["games"]:
         tell("", *f"{player}: {summary}".split("\n"))

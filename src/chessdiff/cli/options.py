@@ -14,7 +14,7 @@ from chessdiff.puzzle import FirstMove
 from chessdiff.report.formats import Format as Format
 
 if TYPE_CHECKING:
-    from chessdiff.compose.choosing import Wish
+    from chessdiff.compose.choosing import Selection
     from chessdiff.rating.rater import Rater
 
 T = TypeVar("T")
@@ -125,17 +125,17 @@ Count = Annotated[
 ]
 
 
-def wish_of(
+def selection_of(
     rating: str | None, themes: list[str] | None, count: int | None, models: list[str] | None = None
-) -> "Wish | None":
+) -> "Selection | None":
     """What `--rating`, `--theme` and `--count` ask for, if anything. `models` may have their own themes."""
     if rating is None and not themes and count is None:
         return None
     from chessdiff.bundle import Bundle
-    from chessdiff.compose.choosing import Wish
+    from chessdiff.compose.choosing import Selection
 
     own = (theme for model in models or () for theme in Bundle.open(model).manifest.model.get("themes", ()))
-    return Wish(rating, themes or (), count, own if themes else ())
+    return Selection(rating, themes or (), count, own if themes else ())
 
 
 def load_rater(models: list[str] | None, no_download: bool, **more: Any) -> "Rater":
@@ -181,7 +181,7 @@ def given_entry(
 @contextmanager
 def completion(stockfish: Path | None) -> Iterator[partial[Record]]:
     """What `--solve` does to a record. Each worker's copy starts its own engine. Raises `EngineError`."""
-    from chessdiff.compose.completion import complete
+    from chessdiff.compose.solving.completion import complete
     from chessdiff.engines.stockfish import Stockfish
 
     with Stockfish(stockfish) as engine:

@@ -19,7 +19,7 @@ from chessdiff.rating.stream import Result, easiest_first
 from chessdiff.report.formats import Format, write_as
 
 if TYPE_CHECKING:
-    from chessdiff.compose.choosing import Wish
+    from chessdiff.compose.choosing import Selection
 
 _EXTENSIONS = {
     ".csv": Format.CSV,
@@ -43,10 +43,10 @@ def write_results(
     title: str | None = None,
     refute: bool = False,
     stockfish: Path | None = None,
-    wish: Wish | None = None,
+    selection: Selection | None = None,
     did_work: Callable[[], object] = bool,
 ) -> int:
-    """Write the results, or those of `wish`, to `output` or standard output, and sum up on standard error.
+    """Write the results, or a `selection`, to `output` or standard output, and sum up on standard error.
 
     Returns the exit code: 0 if no record failed, 1 if some did, and 2 if all did, unless `did_work()` is
     true at the end. A file appears whole or not at all, and not with the code 2. Before it takes the first
@@ -59,7 +59,7 @@ def write_results(
             f"--{'refute' if refute else 'title'} is for html, play and worksheet, not {format}"
         )
     protect_inputs(inputs, output)
-    summary, engine = Summary(wish), None
+    summary, engine = Summary(selection), None
     try:
         with open_output(output, format) as file, ExitStack() as stack:
             if refute:

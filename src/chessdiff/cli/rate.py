@@ -68,7 +68,7 @@ def rate(
     from chessdiff.rating.rater import Rater, name_of
     from chessdiff.rating.rescaler import Rescaler
 
-    files, wish = files or [], options.wish_of(rating, theme, count, model)
+    files, selection = files or [], options.selection_of(rating, theme, count, model)
     if files:
         from chessdiff.formats.reading import read_entries
 
@@ -126,7 +126,7 @@ def rate(
             title=title,
             refute=refute,
             stockfish=stockfish,
-            wish=wish,
+            selection=selection,
         )
     raise typer.Exit(code)
 

@@ -14,7 +14,7 @@ from chessdiff.formats.writing.rows import one_line
 from chessdiff.rating.stream import Result
 
 if TYPE_CHECKING:
-    from chessdiff.compose.choosing import Wish
+    from chessdiff.compose.choosing import Selection
 
 _MOST_KINDS = 20
 _PLACE = re.compile(r"^\w+ \d+: ")
@@ -43,7 +43,7 @@ class Tally:
 class Summary:
     """What became of the results that have passed through `watch`."""
 
-    wish: Wish | None = None
+    selection: Selection | None = None
     chosen: int = 0
     rated: int = 0
     failed: int = 0
@@ -53,7 +53,7 @@ class Summary:
     def watch(self, results: Iterable[Result]) -> Iterator[Result]:
         """Yield the results, or those wished for. Count every error, and the warnings of those yielded."""
         counted = self._counted(results)
-        for result in self.wish.select(counted) if self.wish else counted:
+        for result in self.selection.select(counted) if self.selection else counted:
             self.chosen += result.rating is not None
             for code in result.warnings:
                 self.warnings.add(code, f"{result.record.entry.source}: line {result.record.entry.line}")
@@ -82,7 +82,7 @@ class Summary:
             lines.append(f"error: {untold:,} more of other kinds")
         if self.failed and self.rated + self.failed > 1:
             lines.append(f"{self.rated:,} rated, {self.failed:,} failed")
-        if self.wish and (shortfall := self.wish.shortfall(self.chosen)):
+        if self.selection and (shortfall := self.selection.shortfall(self.chosen)):
             lines.append(f"warning: {shortfall}, among the {self.rated:,} that were rated")
         return lines
 

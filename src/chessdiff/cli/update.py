@@ -147,12 +147,12 @@ def _next_puzzles(
     from statistics import fmean
 
     from chessdiff.attempts.log import plain_name
-    from chessdiff.compose.choosing import Wish
+    from chessdiff.compose.choosing import Selection
     from chessdiff.rating.wording import percent
 
     player = plain_name(player)
     own_themes = {theme for result in results if result.rating for theme in result.rating.themes}
-    chosen = learnt.next_puzzles(player, chance, count, Wish(themes=themes, own_themes=own_themes).fits)
+    chosen = learnt.next_puzzles(player, chance, count, Selection(themes=themes, own_themes=own_themes).fits)
     if not chosen:
         raise SettingError(f"no puzzle{' with that theme' if themes else ''} is left for {player} to try")
     chances = [learnt.tracker.chance(player, puzzle) for puzzle in chosen]

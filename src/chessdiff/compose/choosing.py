@@ -34,15 +34,15 @@ def choose(
     each time. Bad records are left out, and a warning is logged if there are too few. Raises `SettingError`
     for a theme that is not among `chessdiff.themes.THEMES` or a model's `own_themes`.
     """
-    wish = Wish(rating, themes, count, own_themes)
-    chosen = [one for one in wish.select(puzzles) if _rating_of(one)]
-    if shortfall := wish.shortfall(len(chosen)):
+    selection = Selection(rating, themes, count, own_themes)
+    chosen = [one for one in selection.select(puzzles) if _rating_of(one)]
+    if shortfall := selection.shortfall(len(chosen)):
         log.warning(shortfall)
     return chosen
 
 
 @dataclass(init=False)
-class Wish:
+class Selection:
     """Which puzzles are wanted. `choose` explains the arguments. Raises `SettingError` for a wrong one."""
 
     low: float

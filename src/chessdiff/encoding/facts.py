@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from chessdiff.encoding import bitboards as bb
 from chessdiff.encoding.bitboards import Bits, Ints, Mask
 from chessdiff.encoding.boards import OURS, THEIRS, VALUE, Boards
-from chessdiff.encoding.exchange import winnings
 from chessdiff.encoding.lines import Lines
+from chessdiff.encoding.material import exchange_gain
 
 _NAMES = """
     moves_pawn moves_knight moves_bishop moves_rook moves_queen moves_king takes_pawn takes_knight
@@ -83,7 +83,7 @@ def _effect(lines: Lines, before: Boards, after: Boards) -> Facts:
     yield "quiet", (checkers == 0) & (lines.legal.captured[lines.played] == 0) & (moves.promotion == 0)
     yield "exchange", np.clip(exchange, -9, 9)
     yield "sacrifice", exchange < 0
-    yield "origin_at_risk", np.minimum(winnings(before, moves.origin), 9)
+    yield "origin_at_risk", np.minimum(exchange_gain(before, moves.origin), 9)
     for name, boards, square in ("origin", before, moves.origin), ("target", after, moves.target):
         attackers = boards.attackers(square)
         yield f"{name}_attackers", bb.count(attackers & boards.row(THEIRS))

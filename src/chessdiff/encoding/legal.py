@@ -11,7 +11,7 @@ import numpy as np
 from chessdiff.encoding import bitboards as bb
 from chessdiff.encoding.bitboards import BIT, Bits, Ints, Mask
 from chessdiff.encoding.boards import CASTLING, EN_PASSANT, OURS, THEIRS, VALUE, Boards, Moves
-from chessdiff.encoding.exchange import winnings
+from chessdiff.encoding.material import exchange_gain
 
 _PROMOTIONS = np.array([chess.QUEEN, chess.ROOK, chess.BISHOP, chess.KNIGHT])
 _CASTLES = (  # the rook, the squares that must be empty, the square that the king crosses, and its target
@@ -50,7 +50,7 @@ class LegalMoves:
     def exchange(self) -> Ints:
         """What each move wins, in pawns, once the captures on its target square are over."""
         promoted = np.maximum(VALUE[self.moves.promotion] - 1, 0)
-        gain: Ints = VALUE[self.captured] + promoted - winnings(self.after, self.moves.target ^ 56)
+        gain: Ints = VALUE[self.captured] + promoted - exchange_gain(self.after, self.moves.target ^ 56)
         return gain
 
     def mates(self, among: Mask) -> Mask:

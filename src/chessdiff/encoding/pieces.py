@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from chessdiff.encoding import bitboards as bb
 from chessdiff.encoding.bitboards import BIT, SQUARES, Bits, Ints, Mask
 from chessdiff.encoding.boards import OURS, THEIRS
-from chessdiff.encoding.exchange import winnings
 from chessdiff.encoding.lines import Lines
+from chessdiff.encoding.material import exchange_gain
 
 TOKENS = 20
 """A fuller board loses the pawns furthest from the action."""
@@ -123,7 +123,7 @@ class Tokens:
             yield bb.count(attackers & friends)
             attacked = np.flatnonzero(there & (attackers & ~friends != 0))
             at_risk = np.zeros(len(square), np.intp)
-            at_risk[attacked] = np.minimum(winnings(boards[attacked], square[attacked]), 9)
+            at_risk[attacked] = np.minimum(exchange_gain(boards[attacked], square[attacked]), 9)
             yield at_risk
 
         for offset in -1, 1, 2:

@@ -1,6 +1,7 @@
 """Puzzle themes by rule. They bear Lichess's names, and come near its tags without being them."""
 
 from collections.abc import Iterator
+from typing import cast
 
 import chess
 import numpy as np
@@ -9,8 +10,8 @@ from numpy.typing import NDArray
 from chessdiff.encoding import bitboards as bb
 from chessdiff.encoding.bitboards import BIT, Bits, Ints, Mask
 from chessdiff.encoding.boards import OURS, THEIRS, VALUE, Boards
-from chessdiff.encoding.exchange import winnings
 from chessdiff.encoding.lines import Lines
+from chessdiff.encoding.material import exchange_gain
 
 MOTIFS = (
     "fork",
@@ -39,6 +40,8 @@ MOTIFS = (
 """The columns of `motifs`."""
 
 Rules = Iterator[tuple[str, Mask]]
+
+_LEFT_OF = np.array([sum(chess.BB_FILES[: square & 7]) for square in chess.SQUARES], np.uint64)
 
 
 def motifs(lines: Lines) -> NDArray[np.bool_]:
@@ -76,7 +79,7 @@ class _Plies:
         prizes = np.bincount(
             ply, loose | (VALUE[victims.piece_at(square)] > VALUE[self.piece[ply]]), len(hit)
         )
-        safe = winnings(after, target) == 0
+        safe = exchange_gain(after, target) == 0
         yield "fork", self.goes_on & (prizes > 1) & safe & (self.piece != chess.KING)
         yield "pin", self._pinned(after) & (after.attackers(target) | after.attacks(target)) != 0
 
@@ -153,11 +156,11 @@ class _Plies:
         hunted = np.full(len(self.lines), -1)
         hunted[at + 1] = square ^ 56
         tried = np.flatnonzero(legal.moves.origin == hunted[legal.board])
-        lost = winnings(legal.after[tried], legal.moves.target[tried] ^ 56)
+        lost = exchange_gain(legal.after[tried], legal.moves.target[tried] ^ 56)
         saved = lost <= VALUE[legal.before[tried].captured(legal.moves[tried])]
         escapes = np.bincount(legal.board[tried], saved, len(self.lines))[at + 1]
         piece = bb.holds(after.row(THEIRS) & ~after.row(chess.PAWN) & ~self._pinned(after), square)
-        trapped: Mask = piece & (winnings(after, square) > 0) & (escapes == 0)
+        trapped: Mask = piece & (exchange_gain(after, square) > 0) & (escapes == 0)
         return trapped
 
     @staticmethod
@@ -175,3 +178,56 @@ class _Plies:
         pinned = np.zeros(len(boards), np.uint64)
         np.bitwise_or.at(pinned, ply, between)
         return pinned & boards.row(THEIRS)
+
+
+def named_mates(mates: Boards) -> Iterator[tuple[str, Mask]]:
+    """Which patterns each board shows, if we have just mated their king. Otherwise it means nothing."""
+    king = mates.king(THEIRS)
+    pawns, knights, bishops, rooks, queens = mates.bits[chess.PAWN : chess.KING] & mates.row(OURS)
+    checkers = mates.attackers(king) & mates.row(OURS)
+    checker, around = bb.square_of(bb.lowest(checkers)) % 64, bb.KING_ATTACKS[king]
+    at_the_side, at_the_end = (king & 7) % 7 == 0, (king >> 3) % 7 == 0
+    files, ranks = np.abs((checker & 7) - (king & 7)), np.abs((checker >> 3) - (king >> 3))
+
+    inward = np.where(king & 7, -1, 1)
+    along_the_side = at_the_side & (files == 0) & bb.holds(rooks | queens, checker)
+    boxed_in = bb.holds(mates.row(THEIRS), king + inward) & bb.holds(knights, (king + 3 * inward) % 64)
+    yield "anastasiaMate", along_the_side & boxed_in
+
+    close_rook = bb.holds(rooks & around, checker)
+    guards = bb.KNIGHT_ATTACKS[checker] & knights
+    diagonal = bb.bishop_attacks(king, np.zeros_like(around))
+    yield "arabianMate", close_rook & at_the_side & at_the_end & (guards & diagonal != 0)
+    yield "hookMate", close_rook & (guards & around & _pawn_attacks(pawns) != 0)
+
+    # Our pieces that bear on the king or on a square beside it.
+    board, square = bb.members(around)
+    bearers = mates[board].attackers(square) & mates.row(OURS)[board]
+    hunters = checkers | _union(bearers, board, len(mates))
+    two_bishops = (hunters & ~bishops == 0) & (bb.count(bishops) > 1)
+    crossing = bb.count(bishops & _LEFT_OF[king]) == 1
+    yield "bodenMate", two_bishops & crossing
+    yield "doubleBishopMate", two_bishops & ~crossing
+
+    close_queen = bb.holds(queens & around, checker) & (files == ranks)
+    helped = np.bincount(board, (square != checker[board]) & (bearers & ~checkers[board] != 0), len(mates))
+    tail = around & mates.row(THEIRS) == around & bb.KNIGHT_ATTACKS[checker]
+    yield "dovetailMate", close_queen & tail & ~at_the_side & ~at_the_end & (helped == 0)
+
+
+def walled_in(mates: Boards) -> Mask:
+    """Whether none of our pieces bears on the seventh-rank squares beside their king."""
+    board, square = bb.members(bb.KING_ATTACKS[mates.king(THEIRS)] & np.uint64(chess.BB_RANK_7))
+    attacked = mates[board].attackers(square) & mates.row(OURS)[board] != 0
+    return np.equal(np.bincount(board, attacked, len(mates)), 0)
+
+
+def _pawn_attacks(pawns: Bits) -> Bits:
+    left, right = pawns & ~np.uint64(chess.BB_FILE_A), pawns & ~np.uint64(chess.BB_FILE_H)
+    return cast(Bits, left << np.uint64(7) | right << np.uint64(9))
+
+
+def _union(words: Bits, board: Ints, boards: int) -> Bits:
+    union = np.zeros(boards, np.uint64)
+    np.bitwise_or.at(union, board, words)
+    return union

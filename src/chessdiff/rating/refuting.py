@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import chess
 from chess.engine import Cp, Mate, Score
 
+from chessdiff.encoding.material import Trade, is_recapture, settle, throws_away
 from chessdiff.engines.stockfish import Choice, Stockfish
 from chessdiff.notation import numbered
-from chessdiff.rating.material import Trade, is_recapture, settle, throws_away
 from chessdiff.rating.refutation import Refutation, Verdict
 from chessdiff.rating.turns import SolutionTurn
 

@@ -8,10 +8,10 @@ from importlib.metadata import version
 from fastapi import FastAPI, Request, Response
 from starlette.requests import ClientDisconnect
 
-from chessdiff.compose.choosing import Wish
-from chessdiff.compose.game_files import read_games
-from chessdiff.compose.kinds import KINDS, is_wanted, parse_kinds
-from chessdiff.compose.player_summary import summarize
+from chessdiff.compose.choosing import Selection
+from chessdiff.compose.mining.kinds import KINDS, is_wanted, parse_kinds
+from chessdiff.compose.mining.reading import read_games
+from chessdiff.compose.mining.summary import summarize
 from chessdiff.formats.given import entry_of
 from chessdiff.rating.stream import Result
 from chessdiff.server.messages import answer, decode, read_body
@@ -58,7 +58,10 @@ def add_api(app: FastAPI, service: Service) -> None:
     async def mine(request: Request) -> Response:
         """Find and rate the tactics in games. A bad game has a row with an `error`. Needs Stockfish."""
         asked = decode(await read_body(request, limits), MineRequest)
-        wish, kinds = Wish(asked.rating, asked.theme, asked.count, own_themes), parse_kinds(asked.kind)
+        selection, kinds = (
+            Selection(asked.rating, asked.theme, asked.count, own_themes),
+            parse_kinds(asked.kind),
+        )
         file = as_file(asked.pgn.encode(errors="replace"), SOURCE)
         unread = read_games(file, encoding="utf-8", language=asked.language)
         games = await asyncio.to_thread(at_most, limits.games, "games", unread, limits)
@@ -67,12 +70,14 @@ def add_api(app: FastAPI, service: Service) -> None:
             async for _, results in steps:
                 found += results
                 await _check_waiting(request)
-        chosen = list(wish.select(one for one in found if one.rating and is_wanted(one.extra["kind"], kinds)))
+        chosen = list(
+            selection.select(one for one in found if one.rating and is_wanted(one.extra["kind"], kinds))
+        )
         bad_games = [result for result in found if result.rating is None]
         return answer(
             {
                 "results": [result.to_dict() for result in chosen + bad_games],
-                "shortfall": wish.shortfall(len(chosen)),
+                "shortfall": selection.shortfall(len(chosen)),
                 "summary": summarize(found).to_dict() if asked.player else None,
             }
         )

@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from io import StringIO
 from pathlib import Path
 
-from chessdiff.compose.completion import complete
 from chessdiff.compose.mining import mine_games
+from chessdiff.compose.solving.completion import complete
 from chessdiff.engines.stockfish import DEFAULT_NODES, Stockfish
 from chessdiff.errors import PuzzleError
 from chessdiff.formats.checking import check_entry

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from chessdiff.compose.kinds import DEFAULT_KINDS
+from chessdiff.compose.mining.kinds import DEFAULT_KINDS
 from chessdiff.puzzle import FirstMove
 
 _LEGAL = {

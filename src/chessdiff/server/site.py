@@ -12,8 +12,8 @@ from fastapi import APIRouter, FastAPI, Query, Request, Response
 from fastapi.responses import HTMLResponse, StreamingResponse
 from starlette.background import BackgroundTask
 
-from chessdiff.compose.game_files import read_games
-from chessdiff.compose.kinds import KINDS
+from chessdiff.compose.mining.kinds import KINDS
+from chessdiff.compose.mining.reading import read_games
 from chessdiff.errors import ChessdiffError, FormatError
 from chessdiff.formats.reading import read_entries
 from chessdiff.puzzle import FirstMove

@@ -8,9 +8,9 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from chessdiff.compose.choosing import Wish
-from chessdiff.compose.kinds import is_wanted, parse_kinds
-from chessdiff.compose.player_summary import summarize
+from chessdiff.compose.choosing import Selection
+from chessdiff.compose.mining.kinds import is_wanted, parse_kinds
+from chessdiff.compose.mining.summary import summarize
 from chessdiff.rating.stream import Result, easiest_first
 from chessdiff.rating.wording import chance_note, scale_note, theme_name
 from chessdiff.report.cards import cards_of, default_title, template
@@ -47,15 +47,15 @@ class Filters(BaseModel):
     """Whose games were mined. It filters nothing, but brings a summary."""
 
     @property
-    def wish(self) -> Wish:
+    def selection(self) -> Selection:
         """Raises `SettingError`. The page offers only themes that its results have, so any is known."""
         themes = [self.theme] if self.theme else []
-        return Wish((self.low, self.high), themes, self.count, own_themes=themes)
+        return Selection((self.low, self.high), themes, self.count, own_themes=themes)
 
     def fitting(self, results: Sequence[Result]) -> Iterator[Result]:
-        """What `Wish.select` gives, of the wanted kinds of tactic."""
+        """What `Selection.select` gives, of the wanted kinds of tactic."""
         kinds = parse_kinds(self.kind) if self.kind else None
-        return self.wish.select(
+        return self.selection.select(
             one for one in results if not (kinds and one.rating) or is_wanted(one.extra.get("kind"), kinds)
         )
 
@@ -69,7 +69,7 @@ class Filters(BaseModel):
 
     def for_file(self, results: Sequence[Result], format: Format) -> list[Result]:
         """What a download holds. Bad records stay in it, as with `rate`, unless there is a count."""
-        if format is Format.INTS and self.wish == Wish() and not self.kind:
+        if format is Format.INTS and self.selection == Selection() and not self.kind:
             return list(results)  # bare numbers mean something only line for line beside the input
         if self.order == "given" and not self.count:
             return list(self.fitting(results))
@@ -92,7 +92,7 @@ def view_of(results: Sequence[Result], filters: Filters, start: int) -> dict[str
         "rated": len(rated),
         "mined": any("kind" in result.extra for result in results),
         "chosen": len(chosen),
-        "notice": filters.wish.shortfall(len(chosen)) if rated else None,
+        "notice": filters.selection.shortfall(len(chosen)) if rated else None,
         "themes": [(theme, f"{theme_name(theme)} ({count:,})") for theme, count in sorted(themes.items())],
         "summary": _render(
             "site-summary",

@@ -7,7 +7,7 @@ import sys
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, nullcontext
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -16,10 +16,9 @@ from typing import TYPE_CHECKING
 import chess
 
 from chessdiff._runtime.parallel import ordered_map
-from chessdiff.compose.choosing import Wish
-from chessdiff.compose.generator.sifting import board_in, puzzle_in
-from chessdiff.compose.generator.steering import Steering, Target
-from chessdiff.compose.generator.yields import Sample, Step
+from chessdiff.compose.choosing import Selection
+from chessdiff.compose.generator.yields import Sample, Step, board_in, puzzle_in
+from chessdiff.encoding.position_code import encode_position
 from chessdiff.engines.stockfish import Stockfish
 from chessdiff.errors import EngineError, SettingError
 from chessdiff.formats.records import Entry, Record
@@ -28,7 +27,9 @@ from chessdiff.puzzle import Puzzle
 from chessdiff.rating.stream import Result
 
 if TYPE_CHECKING:
+    from chessdiff.compose.generator.sampling import Sampler
     from chessdiff.rating.rater import Rater
+    from chessdiff.rating.result import Rating
 
 WITHIN = 150
 """How far a puzzle's rating may be from the one asked for, by default."""
@@ -37,6 +38,9 @@ VARIATIONS = 96
 """How often a puzzle outside the range is varied before it is given up, by default."""
 
 _BATCH = 16  # samples in one task: two seconds of work, or several with a puzzle to vary
+
+_VARIATIONS_AT_ONCE = 4  # drawn from one puzzle before the nearest so far takes its place
+_WRONG_THEME = 10_000  # points, so that no variation gives up the theme to come nearer in rating
 
 
 def generate(
@@ -80,7 +84,7 @@ def generate(
         if not value >= 0:
             raise SettingError(f"{name} must be 0 or more, not {value:g}")
 
-    themes = Wish(themes=themes, own_themes=own_themes).themes
+    themes = Selection(themes=themes, own_themes=own_themes).themes
     deadline = time.monotonic() + 60 * minutes
     sampler, placements = Sampler(generator), set[str]()
     low, high = (-math.inf, math.inf) if rating is None else (rating - within, rating + within)
@@ -180,3 +184,51 @@ def _result(sample: Sample, label: str, seed: int) -> Result:
         "variations": sample.variations,
     }
     return Result(Record(entry, sample.rating.puzzle), sample.rating, extra)
+
+
+@dataclass(frozen=True)
+class Target:
+    """The ratings that will do, ends included, the themes that will do, and the model that judges."""
+
+    rater: Rater
+    low: float
+    high: float
+    themes: tuple[str, ...] = ()
+
+    def rate(self, puzzle: Puzzle) -> Rating:
+        """Raises `SettingError` if the model needs what a generated puzzle lacks."""
+        if reason := self.rater.refusal(puzzle):
+            raise SettingError(f"{self.rater.name} cannot rate a generated puzzle: {reason}")
+        return self.rater.rate([puzzle])[0]
+
+    def miss(self, rating: Rating) -> float:
+        """How many points outside the range a rating is. Lacking the themes counts as very many."""
+        lacks_theme = bool(self.themes) and not set(self.themes).intersection(rating.themes)
+        outside = max(self.low - round(rating.rating), round(rating.rating) - self.high, 0)
+        return outside + _WRONG_THEME * lacks_theme
+
+
+@dataclass(frozen=True)
+class Steering:
+    """Has the generator draw part of a board afresh, up to `tries` times, and keeps what comes nearer."""
+
+    target: Target
+    sampler: Sampler
+    engine: Stockfish
+    rating: float | None
+    tries: int
+
+    def __call__(self, puzzle: Puzzle, seed: tuple[int, ...]) -> Iterator[Puzzle]:
+        """Yield the nearest puzzle so far after each try, until one is in range. Raises `EngineError`."""
+        miss, seen = self.target.miss(self.target.rate(puzzle)), {puzzle.board().epd()}
+        for start in range(0, self.tries if miss else 0, _VARIATIONS_AT_ONCE):
+            count, parent = min(_VARIATIONS_AT_ONCE, self.tries - start), encode_position(puzzle.board())
+            for code in self.sampler.vary(parent, count, seed=(*seed, start), rating=self.rating):
+                if (board := board_in(code)) and board.epd() not in seen:
+                    seen.add(board.epd())
+                    other = puzzle_in(board, self.engine)
+                    if other and (its_miss := self.target.miss(self.target.rate(other))) < miss:
+                        puzzle, miss = other, its_miss
+                yield puzzle
+                if not miss:
+                    return

@@ -11,13 +11,13 @@ from omegaconf import DictConfig
 from torch import Tensor
 
 from chessdiff.bundle import Bundle
-from chessdiff.compose.generator.denoiser import PositionModel
 from chessdiff.compose.generator.sampling import GRAPH, KIND
 from chessdiff.data.batches import RATINGS
 from chessdiff.data.dataset import Data, DataSettings, StoredInputs
 from chessdiff.encoding.position_code import LENGTH
 from chessdiff.errors import SettingError
 from chessdiff.features.recipe import POSITION_CODE
+from chessdiff.model.diffusion import PositionModel
 from chessdiff.model.embedders import Batch
 from chessdiff.training.export import round_weights, traced
 from chessdiff.training.fitting import TrainingModule, fit, plain, start

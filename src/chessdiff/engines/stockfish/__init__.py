@@ -1,6 +1,7 @@
 """Stockfish, as a process that can be reused."""
 
-from chessdiff.engines.stockfish.process import (
+from chessdiff.engines.stockfish.engine import (
+    CURRENT_SCALE,
     DEFAULT_NODES,
     HOW_TO_INSTALL,
     Choice,
@@ -10,7 +11,6 @@ from chessdiff.engines.stockfish.process import (
     find_stockfish,
     winning_chance,
 )
-from chessdiff.engines.stockfish.scale import CURRENT_SCALE
 
 __all__ = [
     "CURRENT_SCALE",

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from chessdiff.engines.stockfish.process import find_stockfish
-from chessdiff.engines.stockfish.scale import centipawn_scale
+from chessdiff.engines.stockfish.engine import centipawn_scale, find_stockfish
 from chessdiff.engines.stockfish.uci import UciProcess
 from chessdiff.errors import EngineError
 

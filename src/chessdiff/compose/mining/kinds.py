@@ -5,8 +5,8 @@ from typing import Literal
 
 import chess
 
-from chessdiff.compose.games import date_of, heading_of, link_of, name_of, title_of
-from chessdiff.compose.tactics import Tactic
+from chessdiff.compose.mining.games import date_of, heading_of, link_of, name_of, title_of
+from chessdiff.compose.mining.tactics import Tactic
 from chessdiff.errors import SettingError
 from chessdiff.formats.writing.rows import Scalar
 

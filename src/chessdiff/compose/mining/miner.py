@@ -15,11 +15,11 @@ import chess
 
 from chessdiff._runtime.journal import Journal
 from chessdiff._runtime.parallel import ordered_map
-from chessdiff.compose.choosing import Wish
-from chessdiff.compose.game_files import Games, read_games
-from chessdiff.compose.games import name_of, play_through, sides_of
-from chessdiff.compose.kinds import DEFAULT_KINDS, fields_of, kind_of, parse_kinds, solvers_for
-from chessdiff.compose.tactics import Tactic, find_tactics
+from chessdiff.compose.choosing import Selection
+from chessdiff.compose.mining.games import name_of, play_through, sides_of
+from chessdiff.compose.mining.kinds import DEFAULT_KINDS, fields_of, kind_of, parse_kinds, solvers_for
+from chessdiff.compose.mining.reading import Games, read_games
+from chessdiff.compose.mining.tactics import Tactic, find_tactics
 from chessdiff.engines.stockfish import Stockfish
 from chessdiff.errors import EngineError, PuzzleError, SettingError
 from chessdiff.formats.records import Entry, Record
@@ -74,7 +74,7 @@ def mine(
     """
     from chessdiff.rating.rater import Rater
 
-    wish = Wish(rating, themes, count)
+    selection = Selection(rating, themes, count)
     entries = read_games(games, encoding=encoding, language=language)
 
     def results(mined: Iterable[MinedGame]) -> Iterator[Result]:
@@ -88,7 +88,7 @@ def mine(
             entries, engine, rater or Rater.load(), player=player, kinds=kinds, workers=workers
         )
         with closing(mined):
-            yield from wish.select(results(mined))
+            yield from selection.select(results(mined))
 
 
 def mine_games(

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import chess
 from chess.engine import Cp, Mate, Score
 
-from chessdiff.compose.material import takes_free_piece
-from chessdiff.compose.mates import PROVABLE, shortest_mate
+from chessdiff.compose.solving.mates import PROVABLE, shortest_mate
+from chessdiff.encoding.material import takes_free_piece
 from chessdiff.engines.stockfish import Choice, Stockfish, Until, winning_chance
 
 WINNING = Cp(200)

@@ -1,17 +1,18 @@
-"""Give a record the line that Lichess would have set, as `chessdiff rate --solve` does."""
+"""Solve a record without moves, and check, cut or extend a given line: `chessdiff rate --solve`."""
 
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import chess
+from chess.engine import Mate
 
 from chessdiff.cautions import cautions_for
-from chessdiff.compose.judging import Verdict, verdict_on, weigh
-from chessdiff.compose.lines import has_won_material, play_on
-from chessdiff.compose.material import WORTH_WINNING, balance, balances
-from chessdiff.compose.ranking import Ranking
-from chessdiff.compose.solving import mate_to_play, moves_asked, point_of, reaches, solve_fully
-from chessdiff.compose.steps import Continuation
-from chessdiff.engines.stockfish import Stockfish
+from chessdiff.compose.solving.lines import Continuation, has_won_material, play_on
+from chessdiff.compose.solving.mates import PROVABLE, forced_mate_length
+from chessdiff.compose.solving.ranking import DOUBT, GAP, SECOND_LOOK, WINNING, Ranking, rank
+from chessdiff.compose.solving.solver import mate_to_play, moves_asked, point_of, reaches, solve_fully
+from chessdiff.encoding.material import WORTH_WINNING, balance, balances
+from chessdiff.engines.stockfish import Choice, Stockfish, winning_chance
 from chessdiff.errors import EngineError, PuzzleError
 from chessdiff.formats.goals import Goal, goal_of
 from chessdiff.formats.records import Record
@@ -27,6 +28,8 @@ _DISPROVED_BY_A_SOUND_LINE = {
     "solver_mated",
 }
 _ABOUT_THE_OLD_ENDING = {"reply_dropped", "pv_cut"}
+
+Verdict = Literal["sound", "wrong", "not_unique", "unclear"]
 
 
 def complete(record: Record, engine: Stockfish) -> Record:
@@ -129,3 +132,32 @@ def _with_line(record: Record, puzzle: Puzzle, codes: list[str]) -> Record:
         stale |= _ABOUT_THE_OLD_ENDING
     warnings = tuple(code for code in record.warnings if code not in stale)
     return _flagged(replace(record, puzzle=puzzle, warnings=warnings), codes)
+
+
+def weigh(board: chess.Board, move: chess.Move, engine: Stockfish, goal: Goal | None = None) -> Ranking:
+    """A legal move as `best`, whether or not it is, against the best of the others. Raises `EngineError`."""
+    mate = forced_mate_length(board, move, PROVABLE)
+    if mate == 1:
+        return Ranking(Choice(move, Mate(1)), None)
+    ranking = rank(board, engine)
+    if ranking.best.move != move or (ranking.rival and ranking.lead < GAP + DOUBT):
+        ranking = rank(board, engine, SECOND_LOOK)
+    choices = [choice for choice in (ranking.best, ranking.rival) if choice]
+    own = Choice(move, Mate(mate)) if mate else next((one for one in choices if one.move == move), None)
+    own = own or engine.score_move(board, move, effort=SECOND_LOOK)
+    if goal and goal.kind == "mate" and not own.score.is_mate():
+        own = engine.score_move(board, move, effort=SECOND_LOOK**2)
+    return Ranking(own, next((choice for choice in choices if choice.move != move), None))
+
+
+def verdict_on(weighed: Ranking) -> Verdict:
+    """Whether the move weighed alone wins or holds, is clearly worse than another, or is one of several wins.
+
+    It is "unclear" if it is none of these, as in a level position.
+    """
+    if weighed.rival is None or weighed.lead >= GAP:
+        return "sound"
+    if weighed.best.score >= WINNING:
+        return "not_unique"
+    behind = winning_chance(weighed.rival.score) - winning_chance(weighed.best.score)
+    return "wrong" if behind >= GAP else "unclear"

@@ -7,11 +7,9 @@ from typing import Literal
 import chess
 from chess.engine import Mate
 
-from chessdiff.compose.lines import play_on
-from chessdiff.compose.material import balances, takes_free_piece
-from chessdiff.compose.mates import PROVABLE, mate_in_one
-from chessdiff.compose.mates import gives_mate as gives_mate
-from chessdiff.compose.ranking import (
+from chessdiff.compose.solving.lines import play_on
+from chessdiff.compose.solving.mates import PROVABLE, mate_in_one
+from chessdiff.compose.solving.ranking import (
     DOUBT,
     GAP,
     HOLDING,
@@ -23,12 +21,12 @@ from chessdiff.compose.ranking import (
     rank_ideas,
     with_shortest_mate,
 )
+from chessdiff.encoding.material import VALUES, balances, takes_free_piece
 from chessdiff.engines.stockfish import Choice, Stockfish
 from chessdiff.errors import PuzzleError
 from chessdiff.formats.goals import Goal
 from chessdiff.notation import check_position, parse_fen
 from chessdiff.puzzle import Puzzle
-from chessdiff.rating.material import VALUES
 from chessdiff.rating.stream import ended_on
 
 Point = Literal["mate", "win", "free_piece", "save"]

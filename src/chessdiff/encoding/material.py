@@ -1,15 +1,23 @@
-"""What a line of play wins or loses, once its captures are over."""
+"""Counting material, in pawns: on one board, over a line of play, and in the exchanges on a square."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import chess
+import numpy as np
+
+from chessdiff.encoding import bitboards as bb
+from chessdiff.encoding.bitboards import Bits, Ints
+from chessdiff.encoding.boards import OURS, PIECE_ROWS, THEIRS, VALUE, Boards
 
 VALUES = {chess.PAWN: 1, chess.KNIGHT: 3, chess.BISHOP: 3, chess.ROOK: 5, chess.QUEEN: 9}
 _CALM = 3  # plies with no capture, promotion or check: enough for a fork to be cashed in
 _CALM_WITH_CHECKS = 6
 _COUNTS = ["a", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
+
+WORTH_WINNING = 2
+"""The least gain that is the point of a tactic: a rook for a minor piece, or a piece for a pawn."""
 
 
 @dataclass(frozen=True)
@@ -126,3 +134,60 @@ def _names(pieces: Sequence[chess.PieceType]) -> str:
         for piece, count in Counter(pieces).items()
     )
     return f"{', '.join(names)} and {last}" if names else last
+
+
+def balance(board: chess.Board, side: chess.Color) -> int:
+    """How much more material `side` has than its opponent."""
+    return sum(
+        value * (board.pieces_mask(piece, side).bit_count() - board.pieces_mask(piece, not side).bit_count())
+        for piece, value in VALUES.items()
+    )
+
+
+def is_ahead(board: chess.Board) -> bool:
+    """Whether the side to move has more material. Lichess sets no puzzle for such a side."""
+    return balance(board, board.turn) > 0
+
+
+def balances(board: chess.Board, line: Sequence[chess.Move]) -> list[int]:
+    """The mover's balance after each of its moves in `line` and the reply, if the line has one."""
+    side, board = board.turn, board.copy(stack=False)
+    found = []
+    for ply, move in enumerate(line, 1):
+        board.push(move)
+        if ply % 2 == 0 or ply == len(line):
+            found.append(balance(board, side))
+    return found or [balance(board, side)]
+
+
+def takes_free_piece(board: chess.Board, move: chess.Move) -> bool:
+    """Whether a move takes a piece, not a pawn, that nothing defends or that is worth more than the taker."""
+    prize, taker = board.piece_type_at(move.to_square), board.piece_type_at(move.from_square)
+    if prize is None or prize == chess.PAWN or taker is None:
+        return False
+    after = board.copy(stack=False)
+    after.push(move)
+    defended = any(after.generate_legal_moves(to_mask=chess.BB_SQUARES[move.to_square]))
+    return not defended or VALUES[prize] - VALUES[taker] >= WORTH_WINNING
+
+
+def exchange_gain(boards: Boards, square: Ints) -> Ints:
+    """The pawns that its enemies can win by taking the piece on each square. They may decline, for 0."""
+    takers = np.where(bb.holds(boards.row(OURS), square), boards.row(THEIRS), boards.row(OURS))
+    return _exchange_gain(boards, square, VALUE[boards.piece_at(square)], boards.occupied, takers)
+
+
+def _exchange_gain(boards: Boards, square: Ints, prize: Ints, occupied: Bits, takers: Bits) -> Ints:
+    gain = np.zeros(len(boards), np.intp)
+    attackers = boards.attackers(square, occupied) & takers
+    live = np.flatnonzero(attackers)
+    if len(live):
+        boards = boards[live]
+        by_type = boards.bits[PIECE_ROWS] & attackers[live]
+        cheapest = np.argmax(by_type != 0, axis=0)
+        taker = bb.lowest(by_type[cheapest, np.arange(len(live))])
+        answer = _exchange_gain(
+            boards, square[live], VALUE[cheapest + 1], occupied[live] ^ taker, ~takers[live]
+        )
+        gain[live] = np.maximum(prize[live] - answer, 0)
+    return gain

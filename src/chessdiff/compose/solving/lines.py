@@ -1,28 +1,34 @@
-"""Play a puzzle on from its first moves, against the best defence, until its point is made."""
+"""Play a puzzle on from its first moves, against the best defence, to the mate or the won material."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 
 import chess
-from chess.engine import Mate
+from chess.engine import Cp, Mate
 
-from chessdiff.compose.material import WORTH_WINNING, balance, balances
-from chessdiff.compose.mates import mate_in_one
-from chessdiff.compose.mating_lines import play_to_mate
-from chessdiff.compose.ranking import (
+from chessdiff.compose.solving.mates import PROVABLE, mate_in_one, shortest_mate
+from chessdiff.compose.solving.ranking import (
     DOUBT,
     GAP,
     GLANCE,
     HOLDING,
+    LONG_LOOKS,
     SECOND_LOOK,
     Decides,
     Ranking,
     mate_in,
+    promoted,
     rank,
+    with_shortest_mate,
 )
-from chessdiff.compose.steps import MOST_PLIES, Continuation, Step, best_defences, is_over, is_within
-from chessdiff.engines.stockfish import Choice, Stockfish
+from chessdiff.encoding.material import WORTH_WINNING, balance, balances
+from chessdiff.engines.stockfish import Choice, Stockfish, winning_chance
 from chessdiff.notation import board_after
+
+MOST_PLIES = 33
+
+_DEFENCES = 3  # that are considered
 
 GAP_TO_GO_ON = 0.7
 """How far a move must lead the next best to carry a line on by that alone. The second move needs `GAP`."""
@@ -34,6 +40,44 @@ _HASTE = 1 / 2
 _LAST_LOOK = 8
 _FIRST_LOOK, _FULL_LOOK = 0.2, 0.8  # a search is judged at the end of a depth, which comes somewhat later
 _FAR = 0.25
+
+
+@dataclass(frozen=True)
+class Continuation:
+    """A line that ends on the solver's move, and the warnings that the moves added to it call for."""
+
+    moves: tuple[chess.Move, ...]
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Step:
+    """One defence and its answer."""
+
+    defence: chess.Move
+    answer: Choice
+    warnings: tuple[str, ...] = ()
+    can_end: bool = True
+    """Whether the answer is worth ending on: not the only legal move, nor a mere step to the material."""
+
+
+def best_defences(board: chess.Board, engine: Stockfish, effort: float = 1) -> list[Choice]:
+    """The best few, best first. A forced one is not searched, and so has no true score."""
+    if board.legal_moves.count() == 1:
+        return [Choice(next(iter(board.legal_moves)), Cp(0))]
+    return engine.search(board, count=_DEFENCES, effort=effort)
+
+
+def is_within(margin: float, choice: Choice, best: Choice) -> bool:
+    """Every mate has the same winning chance, but only one of the same length is as good as another."""
+    if choice.score.is_mate() or best.score.is_mate():
+        return choice.score == best.score
+    return winning_chance(best.score) - winning_chance(choice.score) <= margin
+
+
+def is_over(board: chess.Board) -> bool:
+    """Whether the game has ended, or the line has come back to an earlier position."""
+    return board.is_game_over() or board.is_repetition(2)
 
 
 def play_on(
@@ -187,3 +231,53 @@ def _rank(board: chess.Board, engine: Stockfish, effort: float = 1, until: Decid
     """Any mate in one is an answer, so it has no rival."""
     mating = mate_in_one(board)
     return Ranking(Choice(mating, Mate(1)), None) if mating else rank(board, engine, effort, until)
+
+
+def play_to_mate(board: chess.Board, left: int, engine: Stockfish) -> Continuation | None:
+    """Play out a mate that is `left` moves away with the defender to move, unless the engine loses track."""
+    board = board.copy()
+    warnings: list[str] = []
+    while not board.is_checkmate():
+        if len(board.move_stack) >= MOST_PLIES or not (step := _mating_step(board, left, engine)):
+            return None
+        board.push(step.defence)
+        board.push(step.answer.move)
+        warnings += step.warnings
+        left = (mate_in(step.answer.score) or left) - 1
+    return Continuation(tuple(board.move_stack), tuple(dict.fromkeys(warnings)))
+
+
+def _mating_step(board: chess.Board, left: int, engine: Stockfish) -> Step | None:
+    """The longest defence and the fastest answer. Of two such, one with a single answer is played."""
+    steps = []
+    for defence in _longest_defences(board, left, engine):
+        after = board_after(board, defence)
+        if mating := mate_in_one(after):
+            return Step(defence, Choice(mating, Mate(1)))
+        if after.is_game_over():
+            continue
+        ranking = rank(after, engine)
+        if left <= PROVABLE:
+            ranking = with_shortest_mate(after, ranking, left)
+        for effort in SECOND_LOOK, *LONG_LOOKS:
+            if (ranking.mate or left + 1) > left:
+                ranking = promoted(ranking, engine.search(after, effort=effort)[0])
+        if ranking.mate:
+            steps.append(Step(defence, ranking.best, ranking.warnings))
+            if not ranking.warnings:
+                return steps[-1]
+    return min(steps, key=lambda step: "several_mates" in step.warnings, default=None)
+
+
+def _longest_defences(board: chess.Board, left: int, engine: Stockfish) -> list[chess.Move]:
+    """The engine's best defences. Where the mate is short enough to prove, none that shortens it."""
+    choices = best_defences(board, engine)
+    defences = [choice.move for choice in choices if choice.score == choices[0].score]
+    defences.sort(key=board.is_capture, reverse=True)  # what a person would try
+    if left == 1 or left > PROVABLE:
+        return defences
+
+    def lasts(defence: chess.Move) -> bool:
+        return not shortest_mate(board_after(board, defence), left - 1)
+
+    return list(filter(lasts, defences)) or list(filter(lasts, board.legal_moves))[:2] or defences
