@@ -15,7 +15,7 @@ from chessdiff.data.labels import read_labelled
 from chessdiff.encoding.lines import Lines
 from chessdiff.encoding.packed import Packed
 from chessdiff.formats.reading import check_entry
-from chessdiff.rating.rules import apply_rules, line_cautions
+from chessdiff.rating.rater import apply_rules, line_cautions
 from chessdiff.themes import DECIDED, PREDICTED, THEMES, themes_of
 from tests.support import LEGAL_FEN, ROOT, colour_mirror, random_puzzles, shared
 

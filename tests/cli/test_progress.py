@@ -1,6 +1,6 @@
 import pytest
 
-from chessdiff.cli import progress
+from chessdiff.cli import output
 from tests.results import rated
 
 
@@ -14,14 +14,14 @@ def results(tmp_path, monkeypatch):
 
 
 def test_short_work_shows_no_bar(results, monkeypatch, capsys):
-    monkeypatch.setattr(progress, "PATIENCE", float("inf"))
-    assert list(progress.with_progress(results, ["in.csv"])) == results
+    monkeypatch.setattr(output, "PATIENCE", float("inf"))
+    assert list(output.with_progress(results, ["in.csv"])) == results
     assert capsys.readouterr() == ("", "")
 
 
 @pytest.mark.parametrize(("files", "share"), [(["in.csv"], True), (["in.csv", "-"], False)])
 def test_long_work_shows_its_count_and_if_known_its_share(results, monkeypatch, capsys, files, share):
-    monkeypatch.setattr(progress, "PATIENCE", 0)
-    assert list(progress.with_progress(results, files)) == results
+    monkeypatch.setattr(output, "PATIENCE", 0)
+    assert list(output.with_progress(results, files)) == results
     out, err = capsys.readouterr()
     assert (out, "Rated 3" in err, "50%" in err) == ("", True, share)

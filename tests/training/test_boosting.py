@@ -16,7 +16,7 @@ from chessdiff.bundle import MANIFEST, Bundle
 from chessdiff.data.leakage import TrainingPositions
 from chessdiff.errors import BundleError, EngineError, FormatError, SettingError
 from chessdiff.evaluation.weighting import matching_weights
-from chessdiff.rating.graph import Graph
+from chessdiff.rating.neural import Graph
 from chessdiff.rating.rater import Rater
 from tests.rating.test_serving import assert_serves_across_a_fork
 from tests.stockfishes import real_stockfish

@@ -17,7 +17,7 @@ from chessdiff.attempts.estimate import Estimate, deviation_of, glicko_start
 from chessdiff.attempts.rated import number_field
 from chessdiff.errors import ChessdiffError, FormatError
 from chessdiff.formats.records import MOST_CHARACTERS
-from chessdiff.formats.writing.rows import Scalar
+from chessdiff.formats.writing.tables import Scalar
 from chessdiff.notation import quoted
 from chessdiff.rating.stream import Result
 

@@ -14,7 +14,7 @@ from chessdiff.attempts.tracker import seconds_of
 from chessdiff.errors import FormatError
 from chessdiff.formats.named_rows import read_named_rows
 from chessdiff.formats.names import folded
-from chessdiff.formats.writing.rows import visible
+from chessdiff.formats.writing.tables import visible
 from chessdiff.notation import quoted
 
 _SPELLINGS = {

@@ -15,7 +15,7 @@ from chessdiff.cautions import MESSAGES
 from chessdiff.errors import ChessdiffError, FormatError
 from chessdiff.formats.named_rows import NamedRow, read_named_rows
 from chessdiff.formats.records import Entry, Record
-from chessdiff.formats.writing.rows import Row
+from chessdiff.formats.writing.tables import Row
 from chessdiff.notation import quoted
 from chessdiff.puzzle import Puzzle
 from chessdiff.rating.result import Rating, Temptation

@@ -14,7 +14,7 @@ from chessdiff.boosting.settings import NetSettings
 from chessdiff.boosting.tabular import LAYOUT
 from chessdiff.errors import SettingError
 from chessdiff.features.placement import NO_SQUARE, PLIES_SHOWN
-from chessdiff.rating.graph import Graph
+from chessdiff.rating.neural import Graph
 from chessdiff.training.export import traced
 
 log = logging.getLogger(__name__)

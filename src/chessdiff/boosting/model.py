@@ -23,8 +23,7 @@ from chessdiff.features.manifest import Calibration, NeuralManifest
 from chessdiff.features.motifs import MOTIFS
 from chessdiff.features.recipe import HUMAN_MOVES, HUMAN_NET, HUMAN_OPINION, Recipe
 from chessdiff.puzzle import Puzzle
-from chessdiff.rating.graph import Graph
-from chessdiff.rating.neural import temptations_of
+from chessdiff.rating.neural import Graph, temptations_of
 from chessdiff.rating.result import Rating
 
 if TYPE_CHECKING:

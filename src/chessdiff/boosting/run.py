@@ -38,7 +38,7 @@ from chessdiff.data.leakage import TrainingPositions
 from chessdiff.evaluation.weighting import trait_inputs
 from chessdiff.features.manifest import GRAPH, NeuralManifest
 from chessdiff.features.recipe import MAIA2
-from chessdiff.rating.graph import Graph
+from chessdiff.rating.neural import Graph
 from chessdiff.training.fitting import plain
 from chessdiff.training.predictions import VALIDATION
 

@@ -13,8 +13,7 @@ import typer
 from chessdiff._runtime.parallel import batched
 from chessdiff._runtime.progress import Bar
 from chessdiff.cli import options
-from chessdiff.cli.output import file_to_replace, open_output, protect_inputs
-from chessdiff.cli.summary import tell
+from chessdiff.cli.output import file_to_replace, open_output, protect_inputs, tell
 from chessdiff.errors import SettingError
 from chessdiff.formats.records import Entry, Record
 

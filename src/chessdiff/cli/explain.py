@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import typer
 
 from chessdiff.cli import options
-from chessdiff.cli.summary import tell
+from chessdiff.cli.output import tell
 from chessdiff.errors import EngineError, PuzzleError
 
 app = typer.Typer(add_completion=False)

@@ -12,9 +12,7 @@ import typer
 
 from chessdiff._runtime.progress import Bar
 from chessdiff.cli import options
-from chessdiff.cli.output import choose_format, write_results
-from chessdiff.cli.progress import has_room_for_bar
-from chessdiff.cli.summary import tell
+from chessdiff.cli.output import choose_format, has_room_for_bar, tell, write_results
 from chessdiff.errors import SettingError
 from chessdiff.rating.stream import Result
 

@@ -16,7 +16,7 @@ from typer.core import TyperGroup
 from typer.main import get_command
 
 from chessdiff._version import VERSION
-from chessdiff.cli.summary import tell
+from chessdiff.cli.output import tell
 from chessdiff.errors import ChessdiffError
 
 _NAMES = ("rate", "explain", "mine", "generate", "update", "serve", "annotate", "nets")

@@ -10,10 +10,8 @@ import typer
 
 from chessdiff._runtime.progress import Bar
 from chessdiff.cli import options
-from chessdiff.cli.output import choose_format, write_results
-from chessdiff.cli.progress import has_room_for_bar, line_offsets
-from chessdiff.cli.resuming import journal_for
-from chessdiff.cli.summary import tell
+from chessdiff.cli.options import journal_for
+from chessdiff.cli.output import choose_format, has_room_for_bar, line_offsets, tell, write_results
 from chessdiff.rating.stream import Result
 
 app = typer.Typer(add_completion=False)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from chessdiff.cli.options import Nets
-from chessdiff.cli.summary import tell
+from chessdiff.cli.output import tell
 from chessdiff.engines.lc0.nets import SUFFIXES, find_net, local_copies, nets_folder
 from chessdiff.engines.lc0.published import PUBLISHED
 from chessdiff.errors import NetError, SettingError

@@ -1,6 +1,7 @@
 """The options that several commands share, as annotations (``workers: Workers = None``) and what they do."""
 
-from collections.abc import Callable, Iterator
+import hashlib
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -8,6 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 import typer
 
+from chessdiff._runtime.journal import Journal
+from chessdiff._version import VERSION
+from chessdiff.cli.output import file_to_replace, tell
 from chessdiff.errors import FormatError, SettingError
 from chessdiff.formats.records import Entry, Record
 from chessdiff.puzzle import FirstMove
@@ -18,6 +22,9 @@ if TYPE_CHECKING:
     from chessdiff.rating.rater import Rater
 
 T = TypeVar("T")
+
+# These say where the work is done and where things are found. They change no byte of the output.
+_FREE_OPTIONS = {"resume", "output", "workers", "scheduler", "nets", "no_download", "stockfish", "model"}
 
 
 def unless_dash(output: Path | None) -> Path | None:
@@ -186,3 +193,59 @@ def completion(stockfish: Path | None) -> Iterator[partial[Record]]:
 
     with Stockfish(stockfish) as engine:
         yield partial(complete, engine=engine)
+
+
+@contextmanager
+def journal_for(
+    context: typer.Context,
+    output: Path | None,
+    inputs: Iterable[str | Path],
+    versions: Callable[[], Mapping[str, str | None]],
+) -> Iterator[Journal]:
+    """The journal of the running command. It is deleted if the block succeeds, and kept if it stops.
+
+    A run may resume only with the same options, `inputs` and `versions`, which names the model and the
+    engine. Raises `SettingError` for ``--resume`` without a file to write.
+    """
+    resume, target = context.params["resume"], file_to_replace(output)
+    if resume and target is None:
+        raise SettingError("--resume needs the -o FILE of the stopped run")
+
+    def describe() -> dict[str, object]:
+        return {
+            "chessdiff's version": VERSION,
+            "the command": context.command.name,
+            **{f"the {name}": value for name, value in versions().items()},
+            **{
+                "the list of files" if name == "files" else f"--{name.replace('_', '-')}": str(value)
+                for name, value in sorted(context.params.items())
+                if name not in _FREE_OPTIONS
+            },
+            **{f"the input {name}": _sha256(Path(name)) for name in inputs if str(name) != "-"},
+        }
+
+    path = target and target.with_name(f".{target.name}.resume")
+    journal = Journal(path, describe, resume=resume, packages=("chessdiff", "chess"))
+    if resume and not journal.has_work():
+        tell(f"There is no stopped run of {output} to resume, so this one starts at the beginning.")
+    elif not resume and journal.has_work():
+        tell(f"Starting afresh. To go on from the stopped run of {output} instead, add --resume.")
+    try:
+        yield journal
+    except BaseException as stop:
+        if not journal.has_work():
+            journal.discard()
+        elif not isinstance(stop, SettingError):  # the same command would be refused again
+            stop.add_note(
+                f"The finished work is kept in {path}. To go on, run the same command with --resume."
+            )
+        raise
+    journal.discard()
+
+
+def _sha256(path: Path) -> str | None:
+    """A pipe has none, as it can be read only once. The journal checks the finished part of it."""
+    if not path.is_file():
+        return None
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -3,18 +3,24 @@
 from __future__ import annotations
 
 import os
+import re
 import stat
 import sys
-from collections.abc import Callable, Iterable, Iterator
+import time
+from collections import Counter
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import partial
 from io import TextIOWrapper
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
 from chessdiff._runtime.files import atomic_path
-from chessdiff.cli.summary import Summary, tell
+from chessdiff._runtime.progress import Bar
+from chessdiff.cautions import MESSAGES
 from chessdiff.errors import FormatError, SettingError
-from chessdiff.formats.writing.tables import UnratedError
+from chessdiff.formats.writing.tables import UnratedError, one_line
 from chessdiff.rating.stream import Result, easiest_first
 from chessdiff.report.formats import Format, write_as
 
@@ -30,6 +36,15 @@ _EXTENSIONS = {
     ".htm": Format.HTML,
     ".txt": Format.TABLE,
 }
+
+_MOST_KINDS = 20
+_PLACE = re.compile(r"^\w+ \d+: ")
+_PARTICULARS = re.compile(r"""[:(]| ['"]|\d""")
+
+PATIENCE = 1.0
+"""Seconds of work before the bar appears."""
+
+_PLAIN_TEXT = {".csv", ".tsv", ".txt", ".pgn", ".epd", ".fns", ".jsonl", ".ndjson"}
 
 
 def write_results(
@@ -129,3 +144,106 @@ def open_output(output: Path | None, format: Format) -> Iterator[TextIO]:
             raise FormatError(f"cannot write {output}: {cause}")
         with atomic_path(target) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
             yield file
+
+
+def tell(*lines: str) -> None:
+    """Print lines on standard error, with no control character left for the terminal to obey."""
+    for line in lines:
+        print(one_line(line), file=sys.stderr)
+
+
+@dataclass
+class Tally:
+    """How often each kind of fault came up, and its first case. Memory does not grow with the input."""
+
+    counts: Counter[str] = field(default_factory=Counter)
+    firsts: dict[str, str] = field(default_factory=dict)
+
+    def add(self, kind: str, case: str) -> None:
+        self.counts[kind] += 1
+        self.firsts.setdefault(kind, case)
+
+
+@dataclass
+class Summary:
+    """What became of the results that have passed through `watch`."""
+
+    selection: Selection | None = None
+    chosen: int = 0
+    rated: int = 0
+    failed: int = 0
+    errors: Tally = field(default_factory=Tally)
+    warnings: Tally = field(default_factory=Tally)
+
+    def watch(self, results: Iterable[Result]) -> Iterator[Result]:
+        """Yield the results, or those wished for. Count every error, and the warnings of those yielded."""
+        counted = self._counted(results)
+        for result in self.selection.select(counted) if self.selection else counted:
+            self.chosen += result.rating is not None
+            for code in result.warnings:
+                self.warnings.add(code, f"{result.record.entry.source}: line {result.record.entry.line}")
+            yield result
+
+    def _counted(self, results: Iterable[Result]) -> Iterator[Result]:
+        for result in results:
+            entry, error = result.record.entry, result.record.error
+            if error is None:
+                self.rated += 1
+            else:
+                self.failed += 1
+                kind = _PARTICULARS.split(_PLACE.sub("", error), maxsplit=1)[0]
+                if kind in self.errors.counts or len(self.errors.counts) < _MOST_KINDS:
+                    self.errors.add(kind, f"{entry.source}: {error}")
+            yield result
+
+    def lines(self) -> list[str]:
+        """A line for each kind of warning and error, then the totals. Empty if all went well."""
+        lines = [
+            f"warning: {self.warnings.firsts[code]}{_more(count)}: {MESSAGES[code]} [{code}]"
+            for code, count in self.warnings.counts.items()
+        ]
+        lines += [f"error: {self.errors.firsts[kind]}{_more(n)}" for kind, n in self.errors.counts.items()]
+        if untold := self.failed - self.errors.counts.total():
+            lines.append(f"error: {untold:,} more of other kinds")
+        if self.failed and self.rated + self.failed > 1:
+            lines.append(f"{self.rated:,} rated, {self.failed:,} failed")
+        if self.selection and (shortfall := self.selection.shortfall(self.chosen)):
+            lines.append(f"warning: {shortfall}, among the {self.rated:,} that were rated")
+        return lines
+
+
+def _more(count: int) -> str:
+    return f" (and {count - 1:,} more like it)" if count > 1 else ""
+
+
+def has_room_for_bar(output: Path | None, format: Format) -> bool:
+    """Whether standard error is a terminal, on which no rows will be printed while the work goes on."""
+    printing = output is None and sys.stdout.isatty() and format is not Format.TABLE
+    return sys.stderr.isatty() and not printing
+
+
+def with_progress(results: Iterable[Result], files: Sequence[str]) -> Generator[Result, None, None]:
+    """Yield the results, and show their count; for plain text files, the share of lines done too."""
+    counted, deadline = enumerate(results, 1), time.monotonic() + PATIENCE
+    for _, result in counted:
+        yield result
+        if time.monotonic() >= deadline:
+            starts, total = line_offsets(files)
+            with Bar("Rating", total) as bar:
+                for count, result in counted:
+                    yield result
+                    entry = result.record.entry
+                    bar.show(f"Rated {count:,}", starts.get(entry.source, 0) + entry.line)
+
+
+def line_offsets(files: Sequence[str]) -> tuple[dict[str, int], int | None]:
+    """How many lines come before each file, and in all; no total if that would take decoding a file."""
+    starts, total = {}, 0
+    for name in files:
+        path = Path(name)
+        if path.suffix.lower() not in _PLAIN_TEXT or not path.is_file():
+            return {}, None
+        starts[name] = total
+        with path.open("rb") as file:
+            total += sum(block.count(b"\n") for block in iter(partial(file.read, 2**20), b""))
+    return starts, total or None

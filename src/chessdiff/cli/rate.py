@@ -12,9 +12,8 @@ import typer
 
 from chessdiff._runtime.parallel import usable_cores
 from chessdiff.cli import options
-from chessdiff.cli.output import choose_format, write_results
-from chessdiff.cli.progress import has_room_for_bar, with_progress
-from chessdiff.cli.resuming import journal_for
+from chessdiff.cli.options import journal_for
+from chessdiff.cli.output import choose_format, has_room_for_bar, with_progress, write_results
 from chessdiff.errors import SettingError
 from chessdiff.formats.records import Entry
 from chessdiff.rating.stream import CHUNK, load_exactly, rate_stream

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from chessdiff.cli import options
-from chessdiff.cli.summary import tell
+from chessdiff.cli.output import tell
 from chessdiff.errors import EngineError, SettingError
 from chessdiff.server.limits import Limits
 

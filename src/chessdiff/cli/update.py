@@ -12,8 +12,7 @@ from typer.core import TyperCommand
 
 from chessdiff.cli import options
 from chessdiff.cli.options import Format
-from chessdiff.cli.output import choose_format, open_output, protect_inputs, write_results
-from chessdiff.cli.summary import tell
+from chessdiff.cli.output import choose_format, open_output, protect_inputs, tell, write_results
 from chessdiff.errors import FormatError, SettingError
 
 if TYPE_CHECKING:

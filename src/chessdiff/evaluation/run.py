@@ -25,7 +25,7 @@ from chessdiff.evaluation.scoring import Scores, score_predictions
 from chessdiff.evaluation.settings import Settings
 from chessdiff.evaluation.tables import tables
 from chessdiff.evaluation.weighting import Traits
-from chessdiff.formats.writing.rows import one_line
+from chessdiff.formats.writing.tables import one_line
 from chessdiff.rating.rater import Rater
 from chessdiff.rating.rescaler import Rescaler
 

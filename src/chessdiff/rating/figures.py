@@ -7,7 +7,7 @@ from typing import Any
 import chess
 
 from chessdiff.formats.records import Entry, Record
-from chessdiff.formats.writing.rows import Row, Scalar
+from chessdiff.formats.writing.tables import Row, Scalar
 from chessdiff.puzzle import Puzzle
 
 

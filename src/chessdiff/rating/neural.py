@@ -1,26 +1,57 @@
 """Run a bundle of the `neural` kind: one ONNX graph over named inputs."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import chess
 import numpy as np
 from numpy.typing import NDArray
 
+from chessdiff._runtime.sessions import Session
 from chessdiff.bundle import Bundle
 from chessdiff.cautions import cautions_for
 from chessdiff.encoding.bitboards import Ints
 from chessdiff.encoding.choices import likeliest_wrong
 from chessdiff.encoding.packed import starts_of
-from chessdiff.errors import BundleError
+from chessdiff.errors import BundleError, ChessdiffError
 from chessdiff.features.inputs import BOARDS, PLIES, Inputs, select
 from chessdiff.features.manifest import GRAPH, KIND, NeuralManifest
 from chessdiff.features.recipe import CHOICES, HUMAN_MOVES, HUMAN_NET, HUMAN_OPINION
 from chessdiff.puzzle import Puzzle
-from chessdiff.rating.graph import Graph, GraphError
 from chessdiff.rating.result import Rating, Temptation
 
 _BOARDS_A_THREAD = 128  # in one run of the graph, so that its activations stay in a core's cache
 _BOARDS_ON_A_GPU = 4096
+
+
+class GraphError(BundleError):
+    """A graph does not load, or does not fit its inputs. The message does not name its bundle."""
+
+
+class Graph:
+    """An ONNX graph over named inputs. Raises `GraphError`."""
+
+    def __init__(self, content: bytes, threads: int, device: str = "cpu") -> None:
+        with _onnxruntime():
+            self._session = Session(content, threads, device)
+        self.outputs = self._session.outputs
+
+    def __call__(self, inputs: Inputs) -> dict[str, NDArray[np.float32]]:
+        """Every output, by name."""
+        if missing := [name for name in self._session.inputs if name not in inputs]:
+            raise GraphError(f"its graph reads {missing[0]}, which its recipe lacks")
+        with _onnxruntime():
+            return self._session.run({name: inputs[name] for name in self._session.inputs})
+
+
+@contextmanager
+def _onnxruntime() -> Iterator[None]:
+    try:
+        yield
+    except (ChessdiffError, MemoryError):
+        raise
+    except Exception as error:  # onnxruntime's errors share no narrower base
+        raise GraphError(str(error)) from error
 
 
 class NeuralModel:

@@ -12,7 +12,7 @@ from chessdiff._runtime.journal import Journal
 from chessdiff._runtime.parallel import batched, ordered_map
 from chessdiff.errors import BundleError
 from chessdiff.formats.records import Entry, Record
-from chessdiff.formats.writing.rows import Row, Scalar
+from chessdiff.formats.writing.tables import Row, Scalar
 from chessdiff.puzzle import Puzzle
 from chessdiff.rating.result import Rating
 

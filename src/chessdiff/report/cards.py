@@ -13,7 +13,7 @@ import chess.svg
 import jinja2
 
 from chessdiff.cautions import MESSAGES
-from chessdiff.formats.writing.rows import one_line
+from chessdiff.formats.writing.tables import one_line
 from chessdiff.notation import numbered
 from chessdiff.puzzle import Puzzle
 from chessdiff.rating.explanation import Explanation

@@ -11,8 +11,7 @@ from typing import Any, TextIO
 import chess
 
 from chessdiff.engines.stockfish import Stockfish
-from chessdiff.formats.writing.rows import one_line
-from chessdiff.formats.writing.tables import csv_cell
+from chessdiff.formats.writing.tables import csv_cell, one_line
 from chessdiff.notation import board_after, numbered
 from chessdiff.rating.refutation import Refutation
 from chessdiff.rating.refuting import refute

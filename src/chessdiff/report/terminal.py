@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, TextIO
 
 import chess
 
-from chessdiff.formats.writing.rows import one_line
+from chessdiff.formats.writing.tables import one_line
 from chessdiff.rating.stream import Result
 from chessdiff.rating.wording import CHANCE_HEADING, percent, scale_note, themes_in_words
 

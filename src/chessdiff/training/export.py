@@ -21,7 +21,7 @@ from chessdiff.model.config import config_of
 from chessdiff.model.embedders import Batch
 from chessdiff.model.rater import RatingModel
 from chessdiff.model.storage import stored_weights
-from chessdiff.rating.graph import Graph, GraphError
+from chessdiff.rating.neural import Graph, GraphError
 from chessdiff.training.graphs import compacted
 from chessdiff.training.predictions import Predictions
 

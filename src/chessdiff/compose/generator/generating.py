@@ -22,7 +22,7 @@ from chessdiff.encoding.position_code import encode_position
 from chessdiff.engines.stockfish import Stockfish
 from chessdiff.errors import EngineError, SettingError
 from chessdiff.formats.records import Entry, Record
-from chessdiff.formats.writing.rows import Scalar
+from chessdiff.formats.writing.tables import Scalar
 from chessdiff.puzzle import Puzzle
 from chessdiff.rating.stream import Result
 

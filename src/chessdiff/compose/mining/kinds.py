@@ -8,7 +8,7 @@ import chess
 from chessdiff.compose.mining.games import date_of, heading_of, link_of, name_of, title_of
 from chessdiff.compose.mining.tactics import Tactic
 from chessdiff.errors import SettingError
-from chessdiff.formats.writing.rows import Scalar
+from chessdiff.formats.writing.tables import Scalar
 
 Kind = Literal["missed", "found", "allowed", "unplayed"]
 
