@@ -8,7 +8,7 @@ import pytest
 from chessdiff.attempts import Attempt, Estimate, Tracker, glicko_start, tracker
 from chessdiff.attempts.estimate import HALF_RANGE, deviation_of
 from chessdiff.attempts.glicko import win_chance
-from chessdiff.attempts.network import Network
+from chessdiff.attempts.posterior import PrecisionMatrix
 from chessdiff.errors import SettingError
 
 DEVIATION = 210
@@ -54,7 +54,7 @@ def test_the_network_agrees_with_the_dense_matrix(puzzles, players, each):
     heads = puzzles + np.repeat(np.arange(players), each)
     tails = np.concatenate([rng.choice(puzzles, each, replace=False) for _ in range(players)])
     own = np.repeat([0.7, 0.01 if each > 1 else 0.3], [puzzles, players])
-    network = Network(own, heads, tails, rng.uniform(0.1, 0.25, len(heads)))
+    network = PrecisionMatrix(own, heads, tails, rng.uniform(0.1, 0.25, len(heads)))
     matrix = np.diag(own + network.linked)
     matrix[heads, tails] = matrix[tails, heads] = -network.weights
     assert np.sqrt(network.variances()) == pytest.approx(np.sqrt(np.diag(np.linalg.inv(matrix))), rel=0.1)
@@ -98,7 +98,7 @@ def test_a_large_tracker_answers_between_fits_and_stays_near_them(monkeypatch):
     predictions, attempts, *_ = school(2, pupils=300)
     attempts = [attempts[i] for i in np.random.default_rng(0).permutation(len(attempts))]
     own, fits = Tracker(predictions, attempts[:3000]), []
-    monkeypatch.setattr(tracker, "Beliefs", lambda *args, fit=tracker.Beliefs: fits.append(1) or fit(*args))
+    monkeypatch.setattr(tracker, "JointFit", lambda *args, fit=tracker.JointFit: fits.append(1) or fit(*args))
     for attempt in attempts[3000:]:
         before = own.player(attempt.player), len(fits)
         own.add(*attempt)

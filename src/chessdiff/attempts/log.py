@@ -9,7 +9,7 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
-from chessdiff.attempts.beliefs import Attempt
+from chessdiff.attempts.fit import Attempt
 from chessdiff.attempts.tracker import seconds_of
 from chessdiff.errors import FormatError
 from chessdiff.formats.named_rows import read_named_rows

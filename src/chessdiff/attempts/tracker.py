@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from chessdiff.attempts.beliefs import Attempt, Beliefs, solve_chances
 from chessdiff.attempts.estimate import HALF_RANGE, Estimate, Ranged, deviation_of, narrowed
+from chessdiff.attempts.fit import Attempt, JointFit, solve_chances
 from chessdiff.errors import SettingError
 from chessdiff.notation import quoted
 
@@ -31,7 +31,7 @@ class Tracker:
             raise SettingError("give at least one puzzle's predicted rating")
         self._predictions: dict[str, Ranged] = {}
         self._firsts: dict[tuple[str, str], Attempt] = {}
-        self._beliefs: Beliefs | None = None
+        self._fit: JointFit | None = None
         self._fitted = 0
         for puzzle, prediction in predictions.items():
             self.add_puzzle(puzzle, prediction)
@@ -52,7 +52,7 @@ class Tracker:
         """Add a puzzle, or replace its prediction. Raises `SettingError` if that has no range."""
         deviation_of(prediction)
         if puzzle in self._predictions or not self._firsts:
-            self._beliefs = None
+            self._fit = None
         self._predictions[puzzle] = prediction
 
     def add(
@@ -75,31 +75,31 @@ class Tracker:
         attempt = Attempt(player, puzzle, bool(solved), _checked_rating(player_rating), seconds_of(time))
         held = self._firsts.setdefault((player, puzzle), attempt)
         if held is attempt:
-            if self._beliefs and ALWAYS_REFIT < len(self._firsts) < REFIT_GROWTH * self._fitted:
-                self._beliefs.nudge(attempt)
+            if self._fit and ALWAYS_REFIT < len(self._firsts) < REFIT_GROWTH * self._fitted:
+                self._fit.step(attempt)
             else:
-                self._beliefs = None
+                self._fit = None
             return True
         earlier = attempt.time is not None and held.time is not None and attempt.time < held.time
         first, other = (attempt, held) if earlier else (held, attempt)
         if first.player_rating is None:
             first = first._replace(player_rating=other.player_rating)
         if first != held:
-            self._firsts[player, puzzle], self._beliefs = first, None
+            self._firsts[player, puzzle], self._fit = first, None
         return earlier
 
     def refit(self) -> None:
         """Make the next answer come from a joint fit to all attempts, as `chessdiff update`'s do."""
-        self._beliefs = None
+        self._fit = None
 
     def puzzle(self, puzzle: str) -> Estimate:
         """A puzzle's rating now: its prediction, if nobody has tried it. Raises `SettingError` if unknown."""
         self._check(puzzle)
-        prediction, belief = self._predictions[puzzle], self._current().puzzles.get(puzzle)
-        if belief is None:
+        prediction, fitted = self._predictions[puzzle], self._current().puzzles.get(puzzle)
+        if fitted is None:
             return Estimate(prediction.rating, prediction.low, prediction.high)
-        estimate = narrowed(prediction, belief.rating, belief.deviation)
-        return replace(estimate, attempts=belief.attempts, solved=belief.solved)
+        estimate = narrowed(prediction, fitted.rating, fitted.deviation)
+        return replace(estimate, attempts=fitted.attempts, solved=fitted.solved)
 
     def player(self, player: str) -> Estimate:
         """A player's rating now. One with no attempts is taken for a newcomer to the same class."""
@@ -137,19 +137,19 @@ class Tracker:
     def _chances(self, player: str, puzzles: list[str], player_rating: float | None) -> list[float]:
         for puzzle in puzzles:
             self._check(puzzle)
-        beliefs = self._current()
-        ratings, deviations = np.reshape([beliefs.puzzle(puzzle)[:2] for puzzle in puzzles], (-1, 2)).T
-        chances = solve_chances(beliefs.player(player, _checked_rating(player_rating)), ratings, deviations)
+        fit = self._current()
+        ratings, deviations = np.reshape([fit.puzzle(puzzle)[:2] for puzzle in puzzles], (-1, 2)).T
+        chances = solve_chances(fit.player(player, _checked_rating(player_rating)), ratings, deviations)
         return list(chances.tolist())
 
     def _check(self, puzzle: str) -> None:
         if puzzle not in self._predictions:
             raise SettingError(f"unknown puzzle {quoted(str(puzzle))}")
 
-    def _current(self) -> Beliefs:
-        if self._beliefs is None:
-            self._beliefs, self._fitted = Beliefs(self._predictions, self.attempts), len(self._firsts)
-        return self._beliefs
+    def _current(self) -> JointFit:
+        if self._fit is None:
+            self._fit, self._fitted = JointFit(self._predictions, self.attempts), len(self._firsts)
+        return self._fit
 
 
 def _checked_rating(rating: float | None) -> float | None:

@@ -1,25 +1,59 @@
 """Update rated rows with logs of attempts: what ``chessdiff update`` does."""
 
+import csv
+import json
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
+from itertools import islice
 from statistics import fmean
+from typing import TextIO
 
-from chessdiff.attempts.beliefs import Attempt
 from chessdiff.attempts.estimate import Estimate, deviation_of
+from chessdiff.attempts.fit import Attempt
 from chessdiff.attempts.history import LONGEST, history_of, make_room, past_of, updated
 from chessdiff.attempts.log import LogRow, plain_name
-from chessdiff.attempts.remarks import Remarks
 from chessdiff.attempts.tracker import Tracker
 from chessdiff.errors import FormatError, SettingError
+from chessdiff.formats.writing.tables import csv_cell
 from chessdiff.notation import quoted
 from chessdiff.rating.result import Rating
 from chessdiff.rating.stream import Result
 
 _EARLIEST_DATE = 1e8  # seconds since 1970; a smaller time may be a duration
 _ODD_SHIFT = 150  # rating points
+_MOST_TOLD = 20
+_MOST_PLACES = 5
+_PLAYER_COLUMNS = ("player", "rating", "low", "high", "attempts", "solved")
+
+
+@dataclass
+class Messages:
+    """Errors or warnings: how often each came up, and the first few places."""
+
+    counts: Counter[str] = field(default_factory=Counter)
+    places: dict[str, list[tuple[str, int]]] = field(default_factory=dict)
+
+    def add(self, message: str, source: str, line: int) -> None:
+        self.counts[message] += 1
+        if self.counts[message] <= _MOST_PLACES:
+            self.places.setdefault(message, []).append((source, line))
+
+    def lines(self) -> list[str]:
+        """A line for each message, as in ``log.csv: line 4 (and line 9): unknown puzzle 'x'``."""
+        told = dict(islice(self.counts.items(), _MOST_TOLD))
+        lines = [f"{self._where(message)}: {message}" for message in told]
+        untold = self.counts.total() - sum(told.values())
+        return [*lines, f"{untold:,} more rows, for other causes"] if untold else lines
+
+    def _where(self, message: str) -> str:
+        (source, line), *others = self.places[message]
+        more = [f"line {at}" if file == source else f"{file}: line {at}" for file, at in others]
+        if unplaced := self.counts[message] - 1 - len(others):
+            more.append(f"{unplaced:,} more")
+        return f"{source}: line {line}" + (f" (and {', '.join(more)})" if more else "")
 
 
 class Update:
@@ -33,9 +67,9 @@ class Update:
     def __init__(
         self, rated: Iterable[Result], logs: Iterable[LogRow] = (), *, restart: bool = False
     ) -> None:
-        self.errors = Remarks()
+        self.errors = Messages()
         """Why rows of the logs were left out."""
-        self.warnings = Remarks()
+        self.warnings = Messages()
         self.good_rows = 0
         """How many rows of the logs were attempts, first or not, at puzzles with a rating."""
         self._rows = [(plain_name(result.record.entry.id), make_room(result)) for result in rated]
@@ -158,6 +192,20 @@ class Update:
             warning = "this repeat counts as the first attempt, since time is read as when, not as how long"
         if warning:
             self.warnings.add(warning, row.source, row.line)
+
+
+def write_players(tracker: Tracker, file: TextIO, *, as_json: bool = False) -> None:
+    """Write a row for each player, by name, as CSV in which no cell can run, or as JSON Lines."""
+    writer = csv.writer(file, lineterminator="\n")
+    if not as_json:
+        writer.writerow(_PLAYER_COLUMNS)
+    for name in tracker.players:
+        one = tracker.player(name)
+        row = (name, round(one.rating), round(one.low), round(one.high), one.attempts, one.solved)
+        if as_json:
+            file.write(json.dumps(dict(zip(_PLAYER_COLUMNS, row, strict=True))) + "\n")
+        else:
+            writer.writerow([csv_cell(name), *row[1:]])
 
 
 def _refusals(rows: list[tuple[str, Result]]) -> dict[str, str]:

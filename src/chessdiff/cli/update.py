@@ -80,9 +80,8 @@ def update(
     Exits with 0 if every row could be used, 1 if some could not, and 2 if nothing could be done.
     """
     from chessdiff.attempts.log import LogRow, read_log
-    from chessdiff.attempts.players import write_players
     from chessdiff.attempts.rated import read_rated
-    from chessdiff.attempts.updating import Update
+    from chessdiff.attempts.updating import Update, write_players
 
     logs = attempts or []
     if next_for is None and (chance is not None or count or theme):

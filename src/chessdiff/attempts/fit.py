@@ -1,4 +1,4 @@
-"""What a set of first attempts says of each puzzle and player, by name."""
+"""Puzzles' and players' ratings, by name, fitted to first attempts."""
 
 import math
 from collections.abc import Collection, Mapping
@@ -9,8 +9,15 @@ from numpy.typing import NDArray
 
 from chessdiff.attempts.estimate import Ranged, deviation_of
 from chessdiff.attempts.glicko import SCALE, Floats, win_chance
-from chessdiff.attempts.network import Places
-from chessdiff.attempts.posterior import STATED_DEVIATION, Fitted, Normal, Outcomes, fit, flattening
+from chessdiff.attempts.posterior import (
+    STATED_DEVIATION,
+    Indices,
+    Marginals,
+    Normal,
+    Outcomes,
+    fit,
+    flattening,
+)
 
 
 class Attempt(NamedTuple):
@@ -25,8 +32,8 @@ class Attempt(NamedTuple):
     """When it was, in seconds since 1970 or on any clock that runs forward."""
 
 
-class Belief(NamedTuple):
-    """A normal belief about one rating, and the attempts behind it."""
+class Fitted(NamedTuple):
+    """One rating as a normal distribution, and the attempts behind it."""
 
     rating: float
     deviation: float
@@ -35,7 +42,7 @@ class Belief(NamedTuple):
     solved: int = 0
 
 
-class Beliefs:
+class JointFit:
     """The joint fit to some first attempts, which does not depend on their order."""
 
     def __init__(self, predictions: Mapping[str, Ranged], attempts: Collection[Attempt]) -> None:
@@ -56,58 +63,58 @@ class Beliefs:
         self.puzzles = _named(puzzles, posterior.puzzles, puzzle_places, solved)
         self.players = _named(players, strengths, player_places, solved)
         rating, deviation, own_deviation = np.ravel(posterior.newcomer).tolist()
-        self._newcomer = Belief(rating, deviation, own_deviation)
+        self._newcomer = Fitted(rating, deviation, own_deviation)
         self._stated = {
             name: one for name, one in zip(players, latest.tolist(), strict=True) if not math.isnan(one)
         }
 
-    def puzzle(self, puzzle: str) -> Belief:
-        """The belief about a puzzle, which is its prediction if nobody has tried it."""
+    def puzzle(self, puzzle: str) -> Fitted:
+        """A puzzle's rating, which is its prediction if nobody has tried it."""
         prediction = self._predictions[puzzle]
         deviation = deviation_of(prediction)
-        return self.puzzles.get(puzzle) or Belief(prediction.rating, deviation, deviation)
+        return self.puzzles.get(puzzle) or Fitted(prediction.rating, deviation, deviation)
 
-    def player(self, player: str, stated: float | None = None) -> Belief:
-        """The belief about a player, known or new, whose rating may now be `stated` anew."""
-        belief = self.players.get(player, self._newcomer)
+    def player(self, player: str, stated: float | None = None) -> Fitted:
+        """The rating of a player, known or new, which may be `stated` anew."""
+        fitted = self.players.get(player, self._newcomer)
         if stated is None:
-            return belief
+            return fitted
         if player in self._stated:
-            return belief._replace(rating=belief.rating + stated - self._stated[player])
-        return belief._replace(rating=stated, deviation=STATED_DEVIATION, own_deviation=STATED_DEVIATION)
+            return fitted._replace(rating=fitted.rating + stated - self._stated[player])
+        return fitted._replace(rating=stated, deviation=STATED_DEVIATION, own_deviation=STATED_DEVIATION)
 
-    def nudge(self, attempt: Attempt) -> None:
+    def step(self, attempt: Attempt) -> None:
         """Take in one more attempt in constant time, by moving only its player and its puzzle."""
         player, puzzle = self.player(attempt.player, attempt.player_rating), self.puzzle(attempt.puzzle)
         residual = attempt.solved - float(solve_chances(player, puzzle.rating, puzzle.deviation))
-        self.players[attempt.player] = _nudged(player, puzzle, residual, attempt.solved)
-        self.puzzles[attempt.puzzle] = _nudged(puzzle, player, -residual, attempt.solved)
+        self.players[attempt.player] = _stepped(player, puzzle, residual, attempt.solved)
+        self.puzzles[attempt.puzzle] = _stepped(puzzle, player, -residual, attempt.solved)
         if attempt.player_rating is not None:
             self._stated[attempt.player] = attempt.player_rating
 
 
-def solve_chances(player: Belief, ratings: Floats | float, deviations: Floats | float) -> Floats:
+def solve_chances(player: Fitted, ratings: Floats | float, deviations: Floats | float) -> Floats:
     """The player's chance against each puzzle, drawn towards a half by the doubt about both."""
     doubt = (player.deviation**2 + deviations**2) / SCALE**2
     return win_chance(flattening(doubt) * (player.rating - ratings))
 
 
-def _nudged(own: Belief, other: Belief, residual: float, solved: bool) -> Belief:
+def _stepped(own: Fitted, other: Fitted, residual: float, solved: bool) -> Fitted:
     """A step as in Glicko, on the doubt that is `own`'s alone. `residual` is its score less the expected."""
     slope = float(flattening((other.deviation / SCALE) ** 2))
     variance = 1 / (own.own_deviation**-2 + (slope / SCALE) ** 2 * abs(residual) * (1 - abs(residual)))
     rating = own.rating + variance * slope * residual / SCALE
     deviation = math.sqrt(own.deviation**2 - own.own_deviation**2 + variance)
-    return Belief(rating, deviation, math.sqrt(variance), own.attempts + 1, own.solved + solved)
+    return Fitted(rating, deviation, math.sqrt(variance), own.attempts + 1, own.solved + solved)
 
 
-def _numbered(names: list[str]) -> tuple[list[str], Places]:
+def _numbered(names: list[str]) -> tuple[list[str], Indices]:
     """The distinct names in order, and each name's place among them."""
     places = {name: place for place, name in enumerate(sorted(set(names)))}
     return list(places), np.array([places[name] for name in names], dtype=np.intp)
 
 
-def _latest(players: Places, stated: Floats, times: Floats) -> Floats:
+def _latest(players: Indices, stated: Floats, times: Floats) -> Floats:
     """Each player's last stated rating, or the mean of those that no time tells apart; NaN if none."""
     times = np.where(np.isnan(stated) | np.isnan(times), -np.inf, times)
     last = np.full(players.max(initial=-1) + 1, -np.inf)
@@ -117,6 +124,8 @@ def _latest(players: Places, stated: Floats, times: Floats) -> Floats:
     return np.bincount(players, np.where(chosen, stated, 0)) / np.where(counts, counts, np.nan)
 
 
-def _named(names: list[str], fitted: Fitted, places: Places, solved: NDArray[np.bool_]) -> dict[str, Belief]:
+def _named(
+    names: list[str], fitted: Marginals, places: Indices, solved: NDArray[np.bool_]
+) -> dict[str, Fitted]:
     columns = (*fitted, np.bincount(places), np.bincount(places, solved).astype(int))
-    return dict(zip(names, map(Belief, *(column.tolist() for column in columns)), strict=True))
+    return dict(zip(names, map(Fitted, *(column.tolist() for column in columns)), strict=True))
