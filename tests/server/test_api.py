@@ -215,15 +215,42 @@ def test_mining_blocks_neither_rating_nor_explaining_and_stops_when_its_client_g
     assert len(rater.sizes) < 10
 
 
-def test_the_openapi_document_is_whole_and_its_examples_work(miner):
-    document = miner.get("/openapi.json").json()
-    assert set(document["paths"]) == {"/v1/rate", "/v1/explain", "/v1/mine", "/health"}
-    schemas = document["components"]["schemas"]
-    for reference in json.dumps(document).split('"$ref": "#/components/schemas/')[1:]:
-        assert reference.partition('"')[0] in schemas
-    for path in "/v1/mine", "/v1/explain", "/v1/rate":
-        example = document["paths"][path]["post"]["requestBody"]["content"]["application/json"]["example"]
-        given = miner.post(path, json=example).json()
-        row = given["results"][0] if "results" in given else given["rating"]
-        assert row["rating"]
-    assert row.keys() == schemas["ResultRow"]["properties"].keys()
+def parts_of(value):
+    """Every object in a JSON value."""
+    if isinstance(value, dict):
+        yield value
+    for inner in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from parts_of(inner)
+
+
+def test_the_openapi_document_types_every_array_and_answer(client):
+    document = client.get("/openapi.json").json()
+    operations = [operation for path in document["paths"].values() for operation in path.values()]
+    names = [operation["operationId"] for operation in operations]
+    assert {"rate", "explain", "mine", "health"} <= set(names)
+    assert len(set(names)) == len(names)
+    for operation in operations:
+        for status, response in operation["responses"].items():
+            assert status == "204" or "$ref" in response["content"]["application/json"]["schema"]
+    assert all(part["items"] for part in parts_of(document) if part.get("type") == "array")
+
+
+def test_the_examples_work_and_their_answers_are_as_the_document_says(miner):
+    from chessdiff.server import models
+
+    schemas = miner.get("/openapi.json").json()["components"]["schemas"]
+
+    def answer_to(route, **more):
+        [example] = schemas[f"{route.title()}Request"]["examples"]
+        return miner.post(f"/v1/{route}", json=example | more).json()
+
+    answers = {
+        models.Results: answer_to("rate"),
+        models.Explanation: answer_to("explain", tried="Rb1"),
+        models.Tactics: answer_to("mine", player="Legal"),
+        models.Health: miner.get("/health").json(),
+    }
+    for model, given in answers.items():
+        assert model.model_validate(given).model_dump(mode="json", exclude_unset=True) == given
+    assert answers[models.Results]["results"][0]["rating"]
+    assert answers[models.Tactics]["results"][0]["kind"] == "found"

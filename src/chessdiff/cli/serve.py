@@ -43,13 +43,12 @@ def serve(
 
     Ctrl-C or SIGTERM lets the requests in hand finish, and then it exits with 0.
     """
-    if not all(map(find_spec, ["fastapi", "fastapi_offline", "uvicorn"])):
+    if not all(map(find_spec, ["cachetools", "fastapi", "fastapi_offline", "uvicorn"])):
         raise SettingError("serving needs FastAPI and uvicorn: pip install 'chessdiff[serve]'")
     import socket
 
     from chessdiff.engines.stockfish import DEFAULT_NODES, find_stockfish
-    from chessdiff.server.app import new_app
-    from chessdiff.server.guard import name_in
+    from chessdiff.server.app import name_in, new_app
     from chessdiff.server.listening import address_of, is_public, listen, serve_until_signal
     from chessdiff.server.service import Service
 

@@ -5,7 +5,7 @@ from contextlib import aclosing
 from dataclasses import asdict
 from importlib.metadata import version
 
-from fastapi import FastAPI, Request, Response
+from fastapi import APIRouter, Request, Response
 from starlette.requests import ClientDisconnect
 
 from chessdiff.compose.choosing import Selection
@@ -14,28 +14,24 @@ from chessdiff.compose.mining.reading import read_games
 from chessdiff.compose.mining.summary import summarize
 from chessdiff.formats.given import entry_of
 from chessdiff.rating.stream import Result
-from chessdiff.server.messages import answer, decode, read_body
-from chessdiff.server.openapi import Routes
-from chessdiff.server.reading import SOURCE, as_file, at_most, entries_of
+from chessdiff.server import models
+from chessdiff.server.messages import SOURCE, answer, as_file, at_most, entries_of, new_router
 from chessdiff.server.service import Service
-from chessdiff.server.shapes import ExplainRequest, MineRequest, RateRequest, Results, Tactics
 
 _SMALL_BODY = 4000  # bytes: reading it takes less than handing it to a thread would
 
 
-def add_api(app: FastAPI, service: Service) -> None:
-    """Add the routes, and their shapes to the OpenAPI document."""
-    limits, release = service.limits, version("chessdiff")
+def api_routes(service: Service) -> APIRouter:
+    """The routes that store nothing."""
+    router, limits, release = new_router(), service.limits, version("chessdiff")
     own_themes = [theme for one in service.rater.bundles for theme in one.manifest.model.get("themes", ())]
 
-    async def rate(request: Request) -> Response:
+    @router.post("/v1/rate", response_model=models.Results)
+    async def rate(asked: models.RateRequest, request: Request) -> Response:
         """Rate puzzles. A bad one has an `error` in its row, and the others are rated all the same."""
-        body = await read_body(request, limits)
-        asked = decode(body, RateRequest)
         given = asked.puzzles, asked.first_move, asked.language, limits
-        entries = (
-            entries_of(*given) if len(body) < _SMALL_BODY else await asyncio.to_thread(entries_of, *given)
-        )
+        is_small = len(await request.body()) < _SMALL_BODY
+        entries = entries_of(*given) if is_small else await asyncio.to_thread(entries_of, *given)
         rows = []
         async with aclosing(service.rate(entries, solve=asked.solve)) as steps:
             async for done, results in steps:
@@ -44,9 +40,9 @@ def add_api(app: FastAPI, service: Service) -> None:
                     await _check_waiting(request)
         return answer({"results": rows})
 
-    async def explain(request: Request) -> Response:
+    @router.post("/v1/explain", response_model=models.Explanation)
+    async def explain(asked: models.ExplainRequest) -> Response:
         """Say why one puzzle is hard. The answer is that of `chessdiff explain --format json`."""
-        asked = decode(await read_body(request, limits), ExplainRequest)
         puzzle = {"id": asked.id, "fen": asked.fen, "moves": asked.moves}
         [entry] = await asyncio.to_thread(entries_of, [puzzle], asked.first_move, asked.language, limits)
         tried = (
@@ -55,9 +51,9 @@ def add_api(app: FastAPI, service: Service) -> None:
         result, explanation = await service.explain(entry, asked.player, tried, solve=asked.solve)
         return answer(explanation.to_dict() | {"rating": result.to_dict()})
 
-    async def mine(request: Request) -> Response:
+    @router.post("/v1/mine", response_model=models.Tactics)
+    async def mine(asked: models.MineRequest, request: Request) -> Response:
         """Find and rate the tactics in games. A bad game has a row with an `error`. Needs Stockfish."""
-        asked = decode(await read_body(request, limits), MineRequest)
         selection, kinds = (
             Selection(asked.rating, asked.theme, asked.count, own_themes),
             parse_kinds(asked.kind),
@@ -82,7 +78,8 @@ def add_api(app: FastAPI, service: Service) -> None:
             }
         )
 
-    async def health(_: Request) -> Response:
+    @router.get("/health", response_model=models.Health)
+    async def health() -> Response:
         """The model, the limits and the work so far. It answers even when the queues are full."""
         return answer(
             {
@@ -98,11 +95,7 @@ def add_api(app: FastAPI, service: Service) -> None:
             }
         )
 
-    routes = Routes(app)
-    routes.add("/v1/rate", rate, RateRequest, Results)
-    routes.add("/v1/explain", explain, ExplainRequest, dict)
-    routes.add("/v1/mine", mine, MineRequest, Tactics)
-    routes.add("/health", health, None, dict)
+    return router
 
 
 async def _check_waiting(request: Request) -> None:

@@ -1,27 +1,36 @@
-"""Put the server together: the guard, the API, its OpenAPI page, and the page for people."""
+"""The application: its routes, the guard that every request passes first, and the answers to errors."""
 
+import ipaddress
+import re
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, closing
+from functools import lru_cache
 from importlib.metadata import version
+from itertools import islice
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi_offline import FastAPIOffline
+from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from chessdiff.errors import ChessdiffError
-from chessdiff.server.api import add_api
-from chessdiff.server.guard import Guard
+from chessdiff.server.api import api_routes
 from chessdiff.server.limits import Quota, Refusal
 from chessdiff.server.messages import answer, failure
 from chessdiff.server.service import Service
-from chessdiff.server.site import add_site
+from chessdiff.server.site import site_routes
+
+_HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([\w.-]+?)\.?)(?::\d+)?")
 
 
 def new_app(service: Service, *, names: Iterable[str] = (), public: bool = False) -> ASGIApp:
-    """The ASGI application, which closes `service` at its end. `names` and `public` are for the `Guard`."""
+    """The ASGI application, which closes `service` at its end.
+
+    It answers to localhost, loopback addresses and the host `names`; if `public`, to any IP address too.
+    """
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -38,10 +47,60 @@ def new_app(service: Service, *, names: Iterable[str] = (), public: bool = False
     )
     for kind in Refusal, ChessdiffError, HTTPException, RequestValidationError, ClientDisconnect, Exception:
         app.add_exception_handler(kind, _on_error)
-    add_api(app, service)
-    add_site(app, service)
+    app.state.limits = service.limits
+    app.include_router(api_routes(service))
+    app.include_router(site_routes(service))
     requests = Quota(service.limits.open_requests, "requests at once")
     return Guard(app, names=names, public=public, requests=requests)
+
+
+class Guard:
+    """ASGI middleware that keeps other sites' pages from using the server through a visitor's browser.
+
+    Such a page either points its own name at this machine, which shows in the Host header, or sends a
+    request across sites, which shows in the Origin header.
+    """
+
+    def __init__(self, app: ASGIApp, *, names: Iterable[str], public: bool, requests: Quota) -> None:
+        self._app, self._public, self._requests = app, public, requests
+        self._names = {name for name in map(name_in, names) if name and not _needs_no_dns(name, public)}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        try:
+            self._check(Headers(scope=scope))
+            if scope["path"] == "/health":  # a busy server is still alive
+                return await self._app(scope, receive, send)
+            with self._requests.taking():
+                await self._app(scope, receive, send)
+        except Refusal as refusal:
+            await failure(refusal)(scope, receive, send)
+
+    def _check(self, headers: Headers) -> None:
+        host, origin = headers.get("host", ""), headers.get("origin")
+        name = name_in(host)
+        if name not in self._names and not _needs_no_dns(name, self._public):
+            raise Refusal(400, f"the Host header {host!r} is not this server's: name it with --allow-host")
+        # A proxy may put its own Host on a request, so a page under an allowed name is ours too.
+        if origin and (site := origin.partition("://")[2]) != host and name_in(site) not in self._names:
+            raise Refusal(403, f"a page from another site, {origin!r}, may not use this server")
+
+
+def name_in(host: str) -> str:
+    """A host's name or address in lower case, without its port. Empty if it is malformed."""
+    match = _HOST.fullmatch(host.lower())
+    return match[1] or match[2] if match else ""
+
+
+@lru_cache(64)
+def _needs_no_dns(name: str, public: bool) -> bool:
+    """Whether the name is localhost or one of our addresses, and so cannot be a stranger's domain."""
+    try:
+        address = ipaddress.ip_address(name)
+    except ValueError:
+        return name == "localhost"
+    return public or address.is_loopback
 
 
 async def _on_error(_: Request, error: Exception) -> Response:
@@ -49,7 +108,8 @@ async def _on_error(_: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         return answer({"error": f"{error.detail}: see /docs"}, error.status_code, error.headers)
     if isinstance(error, RequestValidationError):
-        return answer({"error": "; ".join(f"{one['loc'][-1]}: {one['msg']}" for one in error.errors())}, 422)
+        faults = (f"{'.'.join(map(str, one['loc'][1:])) or 'body'}: {one['msg']}" for one in error.errors())
+        error = Refusal(422, f"the request has the wrong shape (see /docs): {'; '.join(islice(faults, 5))}")
     if isinstance(error, Refusal | ChessdiffError):
         return failure(error)
     return answer({"error": "the server failed: its log says why"}, 500)

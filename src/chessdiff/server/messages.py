@@ -1,19 +1,75 @@
-"""A request's body in, and JSON out."""
+"""Requests in and answers out: bodies within their limits, the puzzles in them, and JSON."""
 
 import asyncio
 import json
-from collections.abc import Mapping
-from typing import Any, TypeVar
+from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
+from io import BytesIO
+from itertools import islice
+from typing import Any
 
-import msgspec
-from fastapi import Request, Response
+from fastapi import APIRouter, Request, Response
+from fastapi.routing import APIRoute
+from starlette.datastructures import MutableHeaders
 
 from chessdiff.errors import ChessdiffError, EngineError, FormatError, PuzzleError, SettingError
+from chessdiff.formats.habit import with_habit
+from chessdiff.formats.json_puzzles import read_json
+from chessdiff.formats.letters import with_language
+from chessdiff.formats.records import Entry, size_of
+from chessdiff.puzzle import FirstMove
 from chessdiff.server.limits import Limits, Refusal, too_many
+from chessdiff.server.models import Failure
 
-Shape = TypeVar("Shape")
+SOURCE = "request"
+"""What stands for the file's name in the API's rows and ids."""
 
+_MOST_EXPANSION = 20
 _STATUSES = {PuzzleError: 422, FormatError: 422, SettingError: 422, EngineError: 503}
+_FAILURES = {
+    400: "The body is not JSON, or the Host header is not this server's.",
+    403: "Another site's page sent the request.",
+    408: "The body took too long to arrive.",
+    413: "The request is past a limit. /health lists them.",
+    422: "The request makes no sense.",
+    429: "A queue is full. Try again after `Retry-After` seconds.",
+    503: "This needs Stockfish, which is missing or has failed.",
+}
+
+
+def new_router(failures: Mapping[int, str] | None = None, **options: Any) -> APIRouter:
+    """A router whose bodies are JSON within the limits, and whose functions' names are its operation ids.
+
+    `failures` are its routes' further error statuses, with their causes. `options` are `APIRouter`'s.
+    """
+    causes = {**_FAILURES, **(failures or {})}
+    return APIRouter(
+        route_class=_JsonRoute,
+        responses={status: {"model": Failure, "description": cause} for status, cause in causes.items()},
+        generate_unique_id_function=lambda route: route.name,
+        **options,
+    )
+
+
+class _JsonRoute(APIRoute):
+    """Reads a body as JSON whatever its content type, since `curl -d` and many scripts send another."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def with_json(request: Request) -> Response:
+            return await handle(_JsonRequest(request, await read_body(request, request.app.state.limits)))
+
+        return with_json if self.body_field else handle
+
+
+class _JsonRequest(Request):
+    def __init__(self, request: Request, body: bytes) -> None:
+        try:  # this takes the NaN of a data frame's empty cell, and PowerShell's UTF-16
+            self._body, self._json = body, json.loads(body)
+        except (ValueError, RecursionError) as error:
+            raise Refusal(400, f"the body is not JSON: {error}") from None
+        MutableHeaders(scope=request.scope)["content-type"] = "application/json"
+        super().__init__(request.scope, request.receive)
 
 
 async def read_body(request: Request, limits: Limits) -> bytes:
@@ -32,17 +88,47 @@ async def read_body(request: Request, limits: Limits) -> bytes:
     return bytes(body)
 
 
-def decode(body: bytes, shape: type[Shape]) -> Shape:
-    """A body as JSON, whatever its content type. Raises a `Refusal` with 400, or 422 for another shape."""
+def entries_of(
+    puzzles: Sequence[Any], first_move: FirstMove | None, language: str | None, limits: Limits
+) -> list[Entry]:
+    """Exactly one entry for each JSON value, as a file of them would be read. Raises a `Refusal`."""
+    if len(puzzles) > limits.puzzles:
+        raise too_many(limits.puzzles, "puzzles")
+    given = (_entry(place, puzzle, first_move) for place, puzzle in enumerate(puzzles, 1))
+    entries = with_language(given, language, presume_english=True)
+    return list(entries if first_move or len(puzzles) == 1 else with_habit(entries))
+
+
+def as_file(data: bytes, name: str) -> BytesIO:
+    """A file in memory. Its name gives the ids and a hint at the format, and is never opened."""
+    file = BytesIO(data)
+    file.name = name
+    return file
+
+
+def at_most(most: int, what: str, entries: Iterable[Entry], limits: Limits) -> list[Entry]:
+    """A file's entries. Raises a `Refusal` at the first one too many, or if the file unpacks too far."""
+    kept, size = list[Entry](), 0
+    for entry in entries:
+        size += size_of(entry)
+        if len(kept) == most:
+            raise too_many(most, what)
+        if size > _MOST_EXPANSION * limits.megabytes * 10**6:
+            raise too_many(_MOST_EXPANSION * limits.megabytes, "MB of unpacked text")
+        kept.append(entry)
+    return kept
+
+
+def _entry(place: int, puzzle: Any, first_move: FirstMove | None) -> Entry:
     try:
-        # Unlike msgspec's decoder, this takes the NaN of a data frame's empty cell, and PowerShell's UTF-16.
-        value = json.loads(body)
-    except (ValueError, RecursionError) as error:
-        raise Refusal(400, f"the body is not JSON: {error}") from None
-    try:
-        return msgspec.convert(value, shape)
-    except (msgspec.ValidationError, UnicodeError) as error:
-        raise Refusal(422, f"the request has the wrong shape (see /docs): {error}") from None
+        found = list(islice(read_json(SOURCE, [(place, puzzle)]), 2))
+    except FormatError as error:
+        found = [Entry(SOURCE, place, "", error=str(error))]
+    entry = found[0] if len(found) == 1 else Entry(SOURCE, place, "", error="not one puzzle, but a list")
+    first_move = entry.columns.get("first_move") or first_move  # type: ignore[assignment]
+    if first_move not in (None, "solver", "opponent"):
+        entry, first_move = entry.amended(error="first_move is 'solver' or 'opponent'"), None
+    return entry.amended(id=entry.id or f"{SOURCE}-{place}", first_move=first_move)
 
 
 def answer(value: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:

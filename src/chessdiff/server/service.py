@@ -5,11 +5,12 @@ from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from io import StringIO
 from pathlib import Path
+from typing import TypeVar
 
 from chessdiff.compose.mining import mine_games
 from chessdiff.compose.solving.completion import complete
-from chessdiff.engines.stockfish import DEFAULT_NODES, Stockfish
-from chessdiff.errors import PuzzleError
+from chessdiff.engines.stockfish import DEFAULT_NODES, HOW_TO_INSTALL, Stockfish
+from chessdiff.errors import EngineError, PuzzleError
 from chessdiff.formats.checking import check_entry
 from chessdiff.formats.records import Entry
 from chessdiff.rating.explanation import Explanation
@@ -17,9 +18,9 @@ from chessdiff.rating.rater import Rater
 from chessdiff.rating.stream import Result, rate_records
 from chessdiff.report.formats import Format, write_as
 from chessdiff.server.batching import Batcher
-from chessdiff.server.engine import EngineThread, Output
 from chessdiff.server.limits import Limits, Quota, too_many
 
+Output = TypeVar("Output")
 Step = tuple[int, Sequence[Result]]
 """How many of a request's puzzles or games are done, and the results that are new."""
 Steps = AsyncGenerator[Step, None]
@@ -43,7 +44,7 @@ class Service:
         self.engine_requests = Quota(limits.engine_requests, "requests for Stockfish at once")
         self._explanations = Quota(limits.explanations, "explanations at once")
         self._downloads, self._writer = Quota(limits.downloads, "downloads at once"), ThreadPoolExecutor(1)
-        self._miner, self._explainer = EngineThread(stockfish, nodes), EngineThread(stockfish, nodes)
+        self._miner, self._explainer = _EngineThread(stockfish, nodes), _EngineThread(stockfish, nodes)
 
     def rate(self, entries: Sequence[Entry], *, solve: bool = False) -> Steps:
         """A result for each entry, in order. Raises a `Refusal`, or `EngineError` if it cannot solve."""
@@ -126,3 +127,28 @@ class Service:
     def _solved(self, entry: Entry, engine: Stockfish) -> Result:
         [result] = rate_records(self.rater, [complete(check_entry(entry), engine)])
         return result
+
+
+class _EngineThread:
+    """One Stockfish process on a thread of its own, started at its first use. Requests take turns at it."""
+
+    def __init__(self, path: Path | None, nodes: int) -> None:
+        self._path, self._nodes = path, nodes
+        self._thread = ThreadPoolExecutor(1, "stockfish")
+        self._engine: Stockfish | None = None
+
+    async def run(self, job: Callable[[Stockfish], Output]) -> Output:
+        """What `job` returns or raises, when its turn has come. Raises `EngineError` without Stockfish."""
+        return await asyncio.wrap_future(self._thread.submit(lambda: job(self._started())))
+
+    def close(self) -> None:
+        """Finish the turn in hand, and end the process."""
+        self._thread.shutdown(cancel_futures=True)
+        if self._engine:
+            self._engine.close()
+
+    def _started(self) -> Stockfish:
+        if self._path is None:
+            raise EngineError(f"this needs Stockfish, and the server has none. {HOW_TO_INSTALL}")
+        self._engine = self._engine or Stockfish(self._path, self._nodes)
+        return self._engine
