@@ -10,8 +10,6 @@ from functools import cache
 from itertools import pairwise
 from pathlib import Path
 
-from chessdiff._moved import MOVED
-
 ROOT = Path(__file__).resolve().parents[1]
 PAGE = ROOT / "docs/reference.md"
 
@@ -44,12 +42,11 @@ PUBLIC = {
         "chessdiff.encoding.position_code": "decode_position",
     },
     "Choosing and writing": {
-        "chessdiff": "choose write_as",
+        "chessdiff": "choose write_as atomic_path",
         "chessdiff.compose.choosing": "Selection",
         "chessdiff.report.play": "write_play",
         "chessdiff.report.worksheet": "write_worksheet",
         "chessdiff.report.page": "write_page",
-        "chessdiff.files": "atomic_path",
     },
     "Learning from attempts": {
         "chessdiff.attempts": "Tracker Attempt Estimate glicko_start GlickoStart",
@@ -137,7 +134,7 @@ def public_paths():
 @cache
 def _source(module):
     inner = module.removeprefix("chessdiff").lstrip(".")
-    path = ROOT / "src/chessdiff" / MOVED.get(inner, inner).replace(".", "/")
+    path = ROOT / "src/chessdiff" / inner.replace(".", "/")
     return ast.parse((path / "__init__.py" if path.is_dir() else path.with_suffix(".py")).read_bytes())
 
 

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import chess
 
-from chessdiff._runtime.files import atomic_path
+from chessdiff import atomic_path
 from chessdiff.cautions import cautions_for
 from chessdiff.compose.solving import NoPuzzleError, gives_mate, solve_fully
 from chessdiff.engines.stockfish import Stockfish

@@ -9,7 +9,7 @@ from tests.support import LEGAL_FEN, LEGAL_MOVES, ROOT
 
 PACKAGE = ROOT / "src/chessdiff"
 FLOORS = [
-    ["errors", "_moved", "_version"],
+    ["errors", "_version"],
     ["notation", "_runtime"],
     ["puzzle"],
     ["cautions"],

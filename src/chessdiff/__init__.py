@@ -1,10 +1,8 @@
 """How hard is a chess puzzle for people? Ratings from the position and solution alone."""
 
-import sys
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from chessdiff._moved import Importer
+from chessdiff._runtime.exports import lazy_exports
 from chessdiff.errors import (
     BundleError,
     CacheError,
@@ -17,12 +15,15 @@ from chessdiff.errors import (
 )
 
 if TYPE_CHECKING:
+    from chessdiff._runtime.files import atomic_path
     from chessdiff.compose.choosing import choose
     from chessdiff.formats.reading import read_puzzles
     from chessdiff.puzzle import Puzzle
     from chessdiff.rating.rater import Rater
     from chessdiff.rating.result import Rating
     from chessdiff.report.formats import write_as
+else:
+    __getattr__, __dir__ = lazy_exports(__name__)
 
 __all__ = [
     "BundleError",
@@ -36,29 +37,8 @@ __all__ = [
     "Rater",
     "Rating",
     "SettingError",
+    "atomic_path",
     "choose",
     "read_puzzles",
     "write_as",
 ]
-
-_HOMES = {
-    "Puzzle": "puzzle",
-    "Rater": "rating.rater",
-    "Rating": "rating.result",
-    "choose": "compose.choosing",
-    "read_puzzles": "formats.reading",
-    "write_as": "report.formats",
-}
-
-sys.meta_path.insert(0, Importer())
-
-
-def __getattr__(name: str) -> Any:
-    """Import a public name on first use, so that a command pays only for what it needs."""
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return [*globals(), *_HOMES]

@@ -11,7 +11,7 @@ import pytest
 from chessdiff.errors import SettingError
 from chessdiff.formats.writing.tables import write_jsonl
 from chessdiff.rating.explanation import Step
-from chessdiff.rating.wording import percent, theme_name, themes_in_words
+from chessdiff.rating.explanation.steps import percent, theme_name, themes_in_words
 from tests.results import BLACK_TO_MOVE, TEMPTATIONS, rated, rating_of
 
 

@@ -7,8 +7,8 @@ from chessdiff.encoding.material import settle, throws_away
 from chessdiff.errors import PuzzleError
 from chessdiff.notation import numbered, parse_moves
 from chessdiff.puzzle import Puzzle
-from chessdiff.rating.refuting import refute
-from chessdiff.rating.turns import find_tried, turns_of
+from chessdiff.rating.explanation.turns import find_tried, turns_of
+from chessdiff.rating.explanation.wrong_moves import refute
 from tests.results import LEGAL, TEMPTATIONS, rating_of
 from tests.stockfishes import real_stockfish
 from tests.support import colour_mirror

@@ -10,7 +10,7 @@ import chess
 import pytest
 
 from chessdiff.puzzle import Puzzle
-from chessdiff.rating.turns import turns_of
+from chessdiff.rating.explanation.turns import turns_of
 from chessdiff.report.formats import Format, write_as
 from chessdiff.report.page import write_page
 from chessdiff.report.play import write_play

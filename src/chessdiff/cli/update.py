@@ -146,7 +146,7 @@ def _next_puzzles(
 
     from chessdiff.attempts.log import plain_name
     from chessdiff.compose.choosing import Selection
-    from chessdiff.rating.wording import percent
+    from chessdiff.rating.explanation.steps import percent
 
     player = plain_name(player)
     own_themes = {theme for result in results if result.rating for theme in result.rating.themes}

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import chess
 
-from chessdiff.rating.explanation import Explanation, solve_chance, step_of
 from chessdiff.rating.figures import RatingFigures, Temptation
-from chessdiff.rating.turns import find_tried, turns_of
 
 if TYPE_CHECKING:
     from chessdiff.engines.stockfish import Stockfish
+    from chessdiff.rating.explanation import Explanation
 
 __all__ = ["Rating", "Temptation"]
 
@@ -37,24 +35,9 @@ class Rating(RatingFigures):
         Raises `SettingError` if `player` is not a finite number, or is given for a rescaled rating,
         `PuzzleError` if `tried` cannot be played, and `EngineError`.
         """
-        turns = turns_of(self.puzzle)
-        chance = None if player is None else solve_chance(self, player)
-        steps = [step_of(self, index, turn) for index, turn in enumerate(turns)]
-        if engine is None and tried is None:
-            return Explanation(self, tuple(steps), player, chance)
+        from chessdiff.rating.explanation import explain
 
-        # Only now, as the engine's library is slow to import.
-        from chessdiff.engines.stockfish import Stockfish
-        from chessdiff.rating.refuting import refute
-
-        attempt = None if tried is None else find_tried(turns, tried)
-        with nullcontext(engine) if engine else Stockfish() as engine:
-            for index, wrong in enumerate(self.temptations):
-                if wrong:
-                    [refutation] = refute(turns[index], [wrong.move], engine).values()
-                    steps[index] = replace(steps[index], refutation=refutation)
-            [own] = refute(attempt[0], [attempt[1]], engine).values() if attempt else [None]
-        return Explanation(self, tuple(steps), player, chance, own)
+        return explain(self, player, engine, tried)
 
     def _repr_html_(self) -> str:
         """Draw the board in a notebook."""

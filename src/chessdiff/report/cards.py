@@ -17,8 +17,8 @@ from chessdiff.formats.writing.tables import one_line
 from chessdiff.notation import numbered
 from chessdiff.puzzle import Puzzle
 from chessdiff.rating.explanation import Explanation
+from chessdiff.rating.explanation.steps import CHANCE_HEADING, percent, themes_in_words
 from chessdiff.rating.stream import Result
-from chessdiff.rating.wording import CHANCE_HEADING, percent, themes_in_words
 
 if TYPE_CHECKING:
     from chessdiff.engines.stockfish import Stockfish

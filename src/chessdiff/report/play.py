@@ -13,12 +13,12 @@ import chess
 from chessdiff.engines.stockfish import Stockfish
 from chessdiff.formats.writing.tables import csv_cell, one_line
 from chessdiff.notation import board_after, numbered
+from chessdiff.rating.explanation.steps import themes_in_words
+from chessdiff.rating.explanation.turns import SolutionTurn, turns_of
+from chessdiff.rating.explanation.wrong_moves import refute
 from chessdiff.rating.refutation import Refutation
-from chessdiff.rating.refuting import refute
 from chessdiff.rating.result import Rating
 from chessdiff.rating.stream import Result, easiest_first
-from chessdiff.rating.turns import SolutionTurn, turns_of
-from chessdiff.rating.wording import themes_in_words
 from chessdiff.report.cards import default_title, name_of, story_of, template
 
 _SCRIPTS = ("board.js", "typing.js", "progress.js", "play.js")

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, TextIO
 import chess
 
 from chessdiff.formats.writing.tables import one_line
+from chessdiff.rating.explanation.steps import CHANCE_HEADING, percent, scale_note, themes_in_words
 from chessdiff.rating.stream import Result
-from chessdiff.rating.wording import CHANCE_HEADING, percent, scale_note, themes_in_words
 
 if TYPE_CHECKING:
     from rich.console import RenderableType

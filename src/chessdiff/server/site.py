@@ -26,8 +26,8 @@ from chessdiff.errors import ChessdiffError, FormatError
 from chessdiff.formats.reading import read_entries
 from chessdiff.formats.records import size_of
 from chessdiff.puzzle import FirstMove
+from chessdiff.rating.explanation.steps import chance_note, scale_note, theme_name
 from chessdiff.rating.stream import Result, easiest_first
-from chessdiff.rating.wording import chance_note, scale_note, theme_name
 from chessdiff.report.cards import cards_of, default_title, template
 from chessdiff.report.formats import Format
 from chessdiff.report.page import histogram

@@ -1,21 +1,32 @@
-"""Why a puzzle is hard: its moves one by one, and a given player's chance."""
+"""A rating taken apart: its moves one by one, a given player's chance, and its figures in words."""
+
+from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+import re
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
 from html import escape
 from statistics import NormalDist, fmean
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import chess
 
 from chessdiff.cautions import MESSAGES
 from chessdiff.errors import SettingError
 from chessdiff.notation import numbered
-from chessdiff.rating.figures import RatingFigures
+from chessdiff.rating.explanation.turns import SolutionTurn, find_tried, turns_of
 from chessdiff.rating.refutation import Refutation
-from chessdiff.rating.turns import SolutionTurn
-from chessdiff.rating.wording import CHANCE_HEADING, chance_note, percent, scale_note, themes_in_words
 
+if TYPE_CHECKING:
+    from chessdiff.engines.stockfish import Stockfish
+    from chessdiff.rating.result import Rating
+
+CHANCE_HEADING = "Maia plays"
+"""What heads a column of `Step.chance`, which is no solving rate."""
+
+_THEME_NAMES = {"attackingF2F7": "attacking f2 or f7", "mateIn5": "mate in 5 or more"}
 _NORMAL = NormalDist()
 _QUANTILES = [_NORMAL.inv_cdf((index + 0.5) / 400) for index in range(400)]
 
@@ -39,7 +50,7 @@ class Step:
 class Explanation:
     """A rating, taken apart. It prints as text, and draws its board in a notebook."""
 
-    rating: RatingFigures
+    rating: Rating
     steps: tuple[Step, ...]
     player: float | None = None
     solve_chance: float | None = None
@@ -152,7 +163,34 @@ class Explanation:
         )
 
 
-def step_of(rating: RatingFigures, index: int, turn: SolutionTurn) -> Step:
+def explain(
+    rating: Rating,
+    player: float | None = None,
+    engine: Stockfish | None = None,
+    tried: str | chess.Move | None = None,
+) -> Explanation:
+    """The work of `Rating.explain`, which describes the arguments."""
+    turns = turns_of(rating.puzzle)
+    chance = None if player is None else _solve_chance(rating, player)
+    steps = [_step(rating, index, turn) for index, turn in enumerate(turns)]
+    if engine is None and tried is None:
+        return Explanation(rating, tuple(steps), player, chance)
+
+    # Only now, as the engine's library is slow to import.
+    from chessdiff.engines.stockfish import Stockfish
+    from chessdiff.rating.explanation.wrong_moves import refute
+
+    attempt = None if tried is None else find_tried(turns, tried)
+    with nullcontext(engine) if engine else Stockfish() as engine:
+        for index, wrong in enumerate(rating.temptations):
+            if wrong:
+                [refutation] = refute(turns[index], [wrong.move], engine).values()
+                steps[index] = replace(steps[index], refutation=refutation)
+        [own] = refute(attempt[0], [attempt[1]], engine).values() if attempt else [None]
+    return Explanation(rating, tuple(steps), player, chance, own)
+
+
+def _step(rating: Rating, index: int, turn: SolutionTurn) -> Step:
     """The solver's move number `index`, from 0, with no refutation yet."""
     move, *rest = turn.rest
     wrong = rating.temptations[index] if rating.temptations else None
@@ -165,7 +203,7 @@ def step_of(rating: RatingFigures, index: int, turn: SolutionTurn) -> Step:
     )
 
 
-def solve_chance(rating: RatingFigures, player: float) -> float:
+def _solve_chance(rating: Rating, player: float) -> float:
     """Elo's expected score for `player`, averaged over a normal whose 80% range is the rating's."""
     if not math.isfinite(player):
         raise SettingError(f"a player's rating is a number such as 1400, not {player}")
@@ -180,3 +218,39 @@ def solve_chance(rating: RatingFigures, player: float) -> float:
 
 def _rounded(chance: float | None) -> float | None:
     return None if chance is None else round(chance, 3)
+
+
+def percent(chance: float | None) -> str:
+    """A chance in whole percents that never claims to be certain; empty if it is unknown."""
+    if chance is None:
+        return ""
+    return "<1%" if chance < 0.01 else ">99%" if chance > 0.99 else f"{chance:.0%}"
+
+
+def theme_name(theme: str) -> str:
+    """A Lichess theme in words: ``mateIn2`` is ``mate in 2``."""
+    return _THEME_NAMES.get(theme) or re.sub(r"(?<=[a-z])(?=[A-Z\d])", " ", theme).lower()
+
+
+def themes_in_words(themes: Sequence[str], most: int | None = None) -> str:
+    """The first `most` themes, without a plain "mate" beside a "mate in 2"."""
+    counted = any(theme.startswith("mateIn") for theme in themes)
+    return ", ".join([theme_name(theme) for theme in themes if not (counted and theme == "mate")][:most])
+
+
+def chance_note(rating: Rating) -> str:
+    """Where a rating's move chances come from; empty if it has none."""
+    if not rating.chances:
+        return ""
+    source = "this model's estimate of " if rating.chances_estimated else ""
+    return (
+        f"A move's percentage is {source}Maia-1500's probability of playing it in a game, "
+        "not a solving rate. Maia-1500 is a net that imitates players rated 1500 on Lichess."
+    )
+
+
+def scale_note(rating: Rating) -> str:
+    """Which scale a rating is on."""
+    if rating.rescaled:
+        return "Ratings are rescaled, and so are not on Lichess's puzzle scale."
+    return "Ratings are on Lichess's puzzle scale, which runs well above game ratings."

@@ -9,8 +9,8 @@ from chess.engine import Cp, Mate, Score
 from chessdiff.encoding.material import Trade, is_recapture, settle, throws_away
 from chessdiff.engines.stockfish import Choice, Stockfish
 from chessdiff.notation import numbered
+from chessdiff.rating.explanation.turns import SolutionTurn
 from chessdiff.rating.refutation import Refutation, Verdict
-from chessdiff.rating.turns import SolutionTurn
 
 # In classic centipawns, of which Stockfish 15.1 shows 174 as +1.00.
 _WINNING = 350

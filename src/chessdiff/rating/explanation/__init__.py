@@ -1,0 +1,5 @@
+"""A rating in a coach's words: the solution move by move, and what is wrong with other moves."""
+
+from chessdiff.rating.explanation.steps import Explanation, Step, explain
+
+__all__ = ["Explanation", "Step", "explain"]
