@@ -29,16 +29,7 @@ def api_routes(service: Service) -> APIRouter:
     @router.post("/v1/rate", response_model=models.Results)
     async def rate(asked: models.RateRequest, request: Request) -> Response:
         """Rate puzzles. A bad one has an `error` in its row, and the others are rated all the same."""
-        given = asked.puzzles, asked.first_move, asked.language, limits
-        is_small = len(await request.body()) < _SMALL_BODY
-        entries = entries_of(*given) if is_small else await asyncio.to_thread(entries_of, *given)
-        rows = []
-        async with aclosing(service.rate(entries, solve=asked.solve)) as steps:
-            async for done, results in steps:
-                rows += [result.to_dict() for result in results]
-                if 0 < done < len(entries):
-                    await _check_waiting(request)
-        return answer({"results": rows})
+        return answer({"results": [result.to_dict() for result in await rated(service, asked, request)]})
 
     @router.post("/v1/explain", response_model=models.Explanation)
     async def explain(asked: models.ExplainRequest) -> Response:
@@ -96,6 +87,20 @@ def api_routes(service: Service) -> APIRouter:
         )
 
     return router
+
+
+async def rated(service: Service, asked: models.RateRequest, request: Request) -> list[Result]:
+    """A result for each puzzle of a request, in order. Raises a `Refusal` or a `ChessdiffError`."""
+    given = asked.puzzles, asked.first_move, asked.language, service.limits
+    is_small = len(await request.body()) < _SMALL_BODY
+    entries = entries_of(*given) if is_small else await asyncio.to_thread(entries_of, *given)
+    results: list[Result] = []
+    async with aclosing(service.rate(entries, solve=asked.solve)) as steps:
+        async for done, more in steps:
+            results += more
+            if 0 < done < len(entries):
+                await _check_waiting(request)
+    return results
 
 
 async def _check_waiting(request: Request) -> None:
