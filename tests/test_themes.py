@@ -85,6 +85,8 @@ def test_a_prediction_that_the_board_rules_out_is_dropped(fen, moves, predicted,
     ("fen", "moves", "codes"),
     [
         (chess.STARTING_FEN, "e4 e5 Qh5 Nc6 Qxe5+", ["material_given_away"]),
+        (chess.STARTING_FEN, "Nf3 e5 e4 d6 Nxe5", ["material_given_away"]),  # a knight for a pawn
+        (chess.STARTING_FEN, "a3 e5 f4", []),  # a pawn may be offered
         (chess.STARTING_FEN, "e4 d5 exd5", []),
         (chess.STARTING_FEN, "e4 e5 f4", []),  # only a pawn
         ("kbK5/pp6/1P6/8/8/8/8/R7 w - -", "Ra6", ["solver_ahead"]),  # a key move

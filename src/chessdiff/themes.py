@@ -1,6 +1,6 @@
 """Puzzle themes, under Lichess's names: those that the board decides, and those that a model predicts."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import compress
 
 import chess
@@ -10,8 +10,7 @@ from chessdiff.encoding import bitboards as bb
 from chessdiff.encoding.bitboards import Mask
 from chessdiff.encoding.boards import OURS, THEIRS
 from chessdiff.encoding.lines import Lines
-from chessdiff.features.motifs import _Plies as Plies
-from chessdiff.features.motifs import named_mates, walled_in
+from chessdiff.features.motifs import Plies, Rules, named_mates, walled_in
 
 _MATES = (
     *(f"mateIn{moves}" for moves in range(1, 6)),
@@ -76,8 +75,6 @@ _IN_A_MATE_IN_ONE = ("discoveredAttack", "hangingPiece", "kingsideAttack", "pin"
 _BY_A_SLIDER = ("clearance", "discoveredAttack", "pin", "skewer", "xRayAttack")
 _BY_A_CAPTURE = ("capturingDefender", "interference", "intermezzo", "skewer", "trappedPiece", "xRayAttack")
 
-Rules = Iterator[tuple[str, Mask]]
-
 
 def themes_of(lines: Lines, predicted: Sequence[Sequence[str]]) -> list[tuple[str, ...]]:
     """Each line's themes: its mates, then the predicted ones that the board allows, then the other facts."""
@@ -100,7 +97,7 @@ def themes_of(lines: Lines, predicted: Sequence[Sequence[str]]) -> list[tuple[st
 
 
 class _Solutions:
-    """The rules. Each gives one truth value for each line."""
+    """What the rules of `Plies` say of whole solutions. Each gives a truth value for each line."""
 
     def __init__(self, lines: Lines) -> None:
         self.lines, self.plies = lines, Plies(lines)
@@ -118,23 +115,14 @@ class _Solutions:
             return
         for moves in range(1, 6):
             yield f"mateIn{moves}", self.mate & (np.minimum(self.length, 5) == moves)
-        finishes, final = dict(self.plies.finishes()), self.plies.after[self.last]
+        finishes, final = dict(self.plies.mates()), self.plies.after[self.last]
         yield "smotheredMate", finishes["smotheredMate"][self.last]
         yield "backRankMate", finishes["backRankMate"][self.last] & walled_in(final)
         for theme, shown in named_mates(final):
             yield theme, self.mate & shown
 
     def moves(self) -> Rules:
-        plies, moves = self.plies, self.lines.moves
-        takes, at_home = plies.captured > 0, plies.before.king(THEIRS) == chess.E8
-        yield "doubleCheck", self._any(bb.count(plies.checkers) > 1)
-        yield "promotion", self._any(moves.promotion > 0)
-        yield "underPromotion", self._any((moves.promotion > 0) & (moves.promotion < chess.QUEEN))
-        yield "enPassant", self._any(takes & ~bb.holds(plies.before.occupied, plies.target))
-        yield "castling", self._any(plies.before.castles(moves))
-        yield "attackingF2F7", self._any(takes & at_home & (plies.target == chess.F7))
-        pawn = bb.holds(plies.before.row(chess.PAWN), plies.origin)
-        yield "advancedPawn", self._any(pawn & (plies.target >= chess.A7))
+        return ((theme, self._any(shown)) for theme, shown in self.plies.moves())
 
     def endings(self) -> Rules:
         """An ending with pieces must outlast the first move, which may take the last of them."""

@@ -1,6 +1,5 @@
 import json
 import math
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -42,9 +41,7 @@ def test_a_side_that_would_not_rise_is_refused(slope, knee):
         Side(slope, knee)
 
 
-def test_the_released_name_of_the_hashes_still_works(tmp_path):
-    assert replace(CURVE, witnesses=(5,)) == replace(CURVE, puzzle_hashes=(5,)) != CURVE
-    assert CURVE.witnesses == (3, 7)
+def test_the_hashes_keep_their_stored_name(tmp_path):
     CURVE.save(tmp_path / "curve.json")
     assert json.loads((tmp_path / "curve.json").read_text())["witnesses"] == [3, 7]
 

@@ -11,13 +11,75 @@ from chessdiff.encoding import bitboards as bb
 from chessdiff.encoding.bitboards import Bits, Ints
 from chessdiff.encoding.boards import OURS, PIECE_ROWS, THEIRS, VALUE, Boards
 
-VALUES = {chess.PAWN: 1, chess.KNIGHT: 3, chess.BISHOP: 3, chess.ROOK: 5, chess.QUEEN: 9}
+VALUES = {piece: int(VALUE[piece]) for piece in range(chess.PAWN, chess.KING)}
+"""The values of `Boards`, for python-chess's boards. A king has none."""
+
 _CALM = 3  # plies with no capture, promotion or check: enough for a fork to be cashed in
 _CALM_WITH_CHECKS = 6
 _COUNTS = ["a", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
 
 WORTH_WINNING = 2
 """The least gain that is the point of a tactic: a rook for a minor piece, or a piece for a pawn."""
+
+
+def balance(board: chess.Board, side: chess.Color) -> int:
+    """How much more material `side` has than its opponent."""
+    return sum(
+        value * (board.pieces_mask(piece, side).bit_count() - board.pieces_mask(piece, not side).bit_count())
+        for piece, value in VALUES.items()
+    )
+
+
+def is_ahead(board: chess.Board) -> bool:
+    """Whether the side to move has more material. Lichess sets no puzzle for such a side."""
+    return balance(board, board.turn) > 0
+
+
+def balances(board: chess.Board, line: Sequence[chess.Move]) -> list[int]:
+    """The mover's balance after each of its moves in `line` and the reply, if the line has one."""
+    side, board = board.turn, board.copy(stack=False)
+    found = []
+    for ply, move in enumerate(line, 1):
+        board.push(move)
+        if ply % 2 == 0 or ply == len(line):
+            found.append(balance(board, side))
+    return found or [balance(board, side)]
+
+
+def takes_free_piece(board: chess.Board, move: chess.Move) -> bool:
+    """Whether a move takes a piece, not a pawn, that nothing defends or that is worth more than the taker."""
+    prize, taker = board.piece_type_at(move.to_square), board.piece_type_at(move.from_square)
+    if prize is None or prize == chess.PAWN or taker is None:
+        return False
+    after = board.copy(stack=False)
+    after.push(move)
+    defended = any(after.generate_legal_moves(to_mask=chess.BB_SQUARES[move.to_square]))
+    return not defended or VALUES[prize] - VALUES[taker] >= WORTH_WINNING
+
+
+def exchange_gain(boards: Boards, square: Ints) -> Ints:
+    """Static exchange evaluation: what the other side wins, in pawns, by taking the piece on each square.
+
+    It is 0 where they do better not to take. Pins are ignored.
+    """
+    takers = np.where(bb.holds(boards.row(OURS), square), boards.row(THEIRS), boards.row(OURS))
+    return _exchange_gain(boards, square, VALUE[boards.piece_at(square)], boards.occupied, takers)
+
+
+def _exchange_gain(boards: Boards, square: Ints, prize: Ints, occupied: Bits, takers: Bits) -> Ints:
+    gain = np.zeros(len(boards), np.intp)
+    attackers = boards.attackers(square, occupied) & takers
+    live = np.flatnonzero(attackers)
+    if len(live):
+        boards = boards[live]
+        by_type = boards.bits[PIECE_ROWS] & attackers[live]
+        cheapest = np.argmax(by_type != 0, axis=0)
+        taker = bb.lowest(by_type[cheapest, np.arange(len(live))])
+        answer = _exchange_gain(
+            boards, square[live], VALUE[cheapest + 1], occupied[live] ^ taker, ~takers[live]
+        )
+        gain[live] = np.maximum(prize[live] - answer, 0)
+    return gain
 
 
 @dataclass(frozen=True)
@@ -46,7 +108,7 @@ class Trade:
 
     @property
     def prize(self) -> str:
-        """The heart of a gain, as in ``the queen``, without the small change."""
+        """The chief piece won, as in ``the queen``, without the lesser ones."""
         if self.lost and self.lost[0] >= self.won[0]:
             return "material"
         return (
@@ -57,7 +119,7 @@ class Trade:
 
 
 def settle(board: chess.Board, line: Sequence[chess.Move]) -> Trade | None:
-    """The trade for the side to move, at the line's first calm after a reply. `None` if none comes."""
+    """What the side to move has won and lost once the line turns quiet, or `None` if it never does."""
     boards, takes, checks = [board.copy(stack=False)], [], []
     boards[0].promoted = chess.BB_EMPTY
     for move in line:
@@ -130,64 +192,7 @@ def _names(pieces: Sequence[chess.PieceType]) -> str:
     *names, last = (
         "the queen"
         if (piece, count) == (chess.QUEEN, 1)
-        else f"{_COUNTS[count - 1]} {chess.piece_name(piece)}{'s' * (count > 1)}"
+        else f"{_COUNTS[count - 1]} {chess.piece_name(piece)}{'s' if count > 1 else ''}"
         for piece, count in Counter(pieces).items()
     )
     return f"{', '.join(names)} and {last}" if names else last
-
-
-def balance(board: chess.Board, side: chess.Color) -> int:
-    """How much more material `side` has than its opponent."""
-    return sum(
-        value * (board.pieces_mask(piece, side).bit_count() - board.pieces_mask(piece, not side).bit_count())
-        for piece, value in VALUES.items()
-    )
-
-
-def is_ahead(board: chess.Board) -> bool:
-    """Whether the side to move has more material. Lichess sets no puzzle for such a side."""
-    return balance(board, board.turn) > 0
-
-
-def balances(board: chess.Board, line: Sequence[chess.Move]) -> list[int]:
-    """The mover's balance after each of its moves in `line` and the reply, if the line has one."""
-    side, board = board.turn, board.copy(stack=False)
-    found = []
-    for ply, move in enumerate(line, 1):
-        board.push(move)
-        if ply % 2 == 0 or ply == len(line):
-            found.append(balance(board, side))
-    return found or [balance(board, side)]
-
-
-def takes_free_piece(board: chess.Board, move: chess.Move) -> bool:
-    """Whether a move takes a piece, not a pawn, that nothing defends or that is worth more than the taker."""
-    prize, taker = board.piece_type_at(move.to_square), board.piece_type_at(move.from_square)
-    if prize is None or prize == chess.PAWN or taker is None:
-        return False
-    after = board.copy(stack=False)
-    after.push(move)
-    defended = any(after.generate_legal_moves(to_mask=chess.BB_SQUARES[move.to_square]))
-    return not defended or VALUES[prize] - VALUES[taker] >= WORTH_WINNING
-
-
-def exchange_gain(boards: Boards, square: Ints) -> Ints:
-    """The pawns that its enemies can win by taking the piece on each square. They may decline, for 0."""
-    takers = np.where(bb.holds(boards.row(OURS), square), boards.row(THEIRS), boards.row(OURS))
-    return _exchange_gain(boards, square, VALUE[boards.piece_at(square)], boards.occupied, takers)
-
-
-def _exchange_gain(boards: Boards, square: Ints, prize: Ints, occupied: Bits, takers: Bits) -> Ints:
-    gain = np.zeros(len(boards), np.intp)
-    attackers = boards.attackers(square, occupied) & takers
-    live = np.flatnonzero(attackers)
-    if len(live):
-        boards = boards[live]
-        by_type = boards.bits[PIECE_ROWS] & attackers[live]
-        cheapest = np.argmax(by_type != 0, axis=0)
-        taker = bb.lowest(by_type[cheapest, np.arange(len(live))])
-        answer = _exchange_gain(
-            boards, square[live], VALUE[cheapest + 1], occupied[live] ^ taker, ~takers[live]
-        )
-        gain[live] = np.maximum(prize[live] - answer, 0)
-    return gain

@@ -1,4 +1,7 @@
-"""Puzzle themes by rule. They bear Lichess's names, and come near its tags without being them."""
+"""The rules for themes and motifs, under Lichess's names. They come near its tags without being them.
+
+The input ``motifs/1`` and a rating's themes both use them, so a rule named in `MOTIFS` must not change.
+"""
 
 from collections.abc import Iterator
 from typing import cast
@@ -46,15 +49,15 @@ _LEFT_OF = np.array([sum(chess.BB_FILES[: square & 7]) for square in chess.SQUAR
 
 def motifs(lines: Lines) -> NDArray[np.bool_]:
     """[puzzles, 22] Whether any of the solver's moves shows each motif."""
-    plies = _Plies(lines)
-    found = dict([*plies.attacks(), *plies.lures(), *plies.finishes(), *plies.endings()])
+    plies = Plies(lines)
+    found = dict([*plies.attacks(), *plies.lures(), *plies.moves(), *plies.mates(), *plies.endings()])
     solver = ~lines.black[lines.at]
     line, puzzles = lines.line[lines.at], len(lines.packed)
     return np.stack([np.bincount(line, found[name] & solver, puzzles) > 0 for name in MOTIFS], axis=1)
 
 
-class _Plies:
-    """Every ply with what surrounds it, all as its mover sees it."""
+class Plies:
+    """Every ply of some lines, as its mover sees it. Each rule gives a truth value for each ply."""
 
     def __init__(self, lines: Lines) -> None:
         self.lines, at = lines, lines.at
@@ -92,7 +95,6 @@ class _Plies:
         opened = after.attacks(self.next_origin) & ~before.attacks(self.next_origin)
         uncovered = self.next_takes & (self.next_origin != target) & bb.holds(opened, self.next_target)
         yield "discoveredAttack", (self.checkers & ~BIT[target] != 0) | uncovered
-        yield "doubleCheck", bb.count(self.checkers) > 1
 
         undefended = before.attackers(target) & before.row(THEIRS) == 0
         yield "hangingPiece", self.first & (self.captured > chess.PAWN) & undefended & ~self._sacrificed()
@@ -119,10 +121,18 @@ class _Plies:
         calm &= self.after.attacks(target) & self.after.row(THEIRS) == 0
         advanced = bb.holds(before.row(chess.PAWN), self.origin) & (target >= chess.A6)
         yield "quietMove", self.goes_on & calm & ~advanced & (self.piece != chess.KING)
-        yield "advancedPawn", advanced & (target >= chess.A7)
-        yield "promotion", self.lines.moves.promotion > 0
 
-    def finishes(self) -> Rules:
+    def moves(self) -> Rules:
+        before, target, moves, takes = self.before, self.target, self.lines.moves, self.captured > 0
+        yield "doubleCheck", bb.count(self.checkers) > 1
+        yield "promotion", moves.promotion > 0
+        yield "underPromotion", (moves.promotion > 0) & (moves.promotion < chess.QUEEN)
+        yield "enPassant", takes & ~bb.holds(before.occupied, target)
+        yield "castling", before.castles(moves)
+        yield "attackingF2F7", takes & (before.king(THEIRS) == chess.E8) & (target == chess.F7)
+        yield "advancedPawn", bb.holds(before.row(chess.PAWN), self.origin) & (target >= chess.A7)
+
+    def mates(self) -> Rules:
         after, mate = self.after, self.lines.mated[self.lines.at + 1]
         king = after.king(THEIRS)
         exits, last_rank = bb.KING_ATTACKS[king] & ~after.row(THEIRS), np.uint64(chess.BB_RANK_8)

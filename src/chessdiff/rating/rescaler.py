@@ -6,9 +6,8 @@ import json
 import logging
 import math
 from dataclasses import asdict, dataclass, field
-from operator import attrgetter
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import msgspec
 import numpy as np
@@ -43,15 +42,8 @@ class Side:
         return self.slope * self.knee * np.log1p(distance / self.knee)
 
 
-class _TakesWitnesses(type):
-    def __call__(cls, *arguments: Any, **named: Any) -> Any:
-        if "witnesses" in named:
-            named["puzzle_hashes"] = named.pop("witnesses")
-        return super().__call__(*arguments, **named)
-
-
 @dataclass(frozen=True)
-class Rescaler(metaclass=_TakesWitnesses):
+class Rescaler:
     """A continuous, increasing curve that takes `centre` to `level` and is log-shaped on either side."""
 
     centre: float
@@ -64,10 +56,6 @@ class Rescaler(metaclass=_TakesWitnesses):
     """The puzzles or the target that it was fitted to, in words."""
     puzzle_hashes: tuple[int, ...] = field(default=(), repr=False)
     """Hashes of some of the puzzles whose labels it saw, so that a score on them can say so."""
-
-    witnesses = property(
-        attrgetter("puzzle_hashes"), doc="Their released name: an argument too, and the key."
-    )
 
     def __post_init__(self) -> None:
         if not (math.isfinite(self.centre) and math.isfinite(self.level)):

@@ -94,7 +94,7 @@ def generate(
         job = partial(_solved_batch, steering, seed, deadline)
         with closing(ordered_map(job, _batches(samples, deadline), workers)) as batches:
             for solved in _without_gaps(chain.from_iterable(batches)):
-                sample = _offered(solved, target, placements)
+                sample = _rated(solved, target, placements)
                 if on_sample:
                     on_sample(sample)
                 if sample.reached is Step.KEPT:
@@ -153,12 +153,12 @@ def _solved(
     return sample
 
 
-def _offered(sample: Sample, target: Target, placements: set[str]) -> Sample:
+def _rated(sample: Sample, target: Target, placements: set[str]) -> Sample:
     """Rate its puzzle, and keep it if it is in range and its pieces stand as in none of the `placements`."""
     if (puzzle := sample.puzzle) is None:
         return sample
     rating = target.rate(_for_black(puzzle) if len(placements) % 2 else puzzle)
-    if target.miss(rating):
+    if target.distance(rating):
         return replace(sample, rating=rating)
     placement = puzzle.fen.split()[0]
     reached = Step.IN_RANGE if placement in placements else Step.KEPT
@@ -201,7 +201,7 @@ class Target:
             raise SettingError(f"{self.rater.name} cannot rate a generated puzzle: {reason}")
         return self.rater.rate([puzzle])[0]
 
-    def miss(self, rating: Rating) -> float:
+    def distance(self, rating: Rating) -> float:
         """How many points outside the range a rating is. Lacking the themes counts as very many."""
         lacks_theme = bool(self.themes) and not set(self.themes).intersection(rating.themes)
         outside = max(self.low - round(rating.rating), round(rating.rating) - self.high, 0)
@@ -220,15 +220,15 @@ class Steering:
 
     def __call__(self, puzzle: Puzzle, seed: tuple[int, ...]) -> Iterator[Puzzle]:
         """Yield the nearest puzzle so far after each try, until one is in range. Raises `EngineError`."""
-        miss, seen = self.target.miss(self.target.rate(puzzle)), {puzzle.board().epd()}
-        for start in range(0, self.tries if miss else 0, _VARIATIONS_AT_ONCE):
+        distance, seen = self.target.distance(self.target.rate(puzzle)), {puzzle.board().epd()}
+        for start in range(0, self.tries if distance else 0, _VARIATIONS_AT_ONCE):
             count, parent = min(_VARIATIONS_AT_ONCE, self.tries - start), encode_position(puzzle.board())
             for code in self.sampler.vary(parent, count, seed=(*seed, start), rating=self.rating):
                 if (board := board_in(code)) and board.epd() not in seen:
                     seen.add(board.epd())
                     other = puzzle_in(board, self.engine)
-                    if other and (its_miss := self.target.miss(self.target.rate(other))) < miss:
-                        puzzle, miss = other, its_miss
+                    if other and (nearer := self.target.distance(self.target.rate(other))) < distance:
+                        puzzle, distance = other, nearer
                 yield puzzle
-                if not miss:
+                if not distance:
                     return

@@ -37,7 +37,7 @@ class DiffusionModule(TrainingModule):
         self.model, self.cross_entropy, self.unrated_share = model, cross_entropy, unrated_share
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        """The first release's checkpoints do not name the two switches, which were always on."""
+        """Compare the weights' shapes, since a checkpoint's config may not name the two switches."""
         saved, own = checkpoint["state_dict"], self.state_dict()
         if saved.keys() != own.keys() or any(saved[name].shape != own[name].shape for name in own):
             raise SettingError("last.ckpt has other token_counts or square_biases; give a new output")

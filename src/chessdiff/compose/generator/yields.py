@@ -76,7 +76,7 @@ class Yield:
             self.errors.append(sample.error)
 
     def __str__(self) -> str:
-        puzzles = f"{self.puzzles:,} puzzle{'s' * (self.puzzles != 1)}"
+        puzzles = f"{self.puzzles:,} puzzle{'' if self.puzzles == 1 else 's'}"
         varied = f" ({self.varied:,} after varying)" if self.varied else ""
         return (
             f"{self.sampled:,} sampled, {self.valid:,} valid, {puzzles}, "

@@ -39,12 +39,12 @@ _GAP_OF_LONE_MOVE = 0.55
 _START = chess.Board()
 
 _GAP_AT_A_GLANCE = 0.25
-_GAP_FOR_A_LONG_LOOK = 0.4
-_GAP_AT_ONCE = 0.7  # a move that leads by this much needs no long look
+_GAP_FOR_A_LONG_SEARCH = 0.4
+_GAP_AT_ONCE = 0.7  # a move that leads by this much needs no long search
 _UNDERRATED = 150  # if a search falls this many centipawns short of the game's own score,
 _BENEFIT_OF_DOUBT = 0.06  # its best move need lead by this much less for the search to go on
-_SHORTEST_LOOK, _LONGEST_LOOK = 3, 16  # times the nodes
-_MARGIN = 0.12  # a narrow lead often melts away, so the shortest look must clear `GAP` by this,
+_LEAST_EFFORT, _MOST_EFFORT = 3, 16  # times the nodes
+_MARGIN = 0.12  # a narrow lead often melts away, so the shortest search must clear `GAP` by this,
 _FREE_PIECE_MARGIN = 0.3  # or by this in a decided game, where a free piece is judged in centipawns
 
 
@@ -71,7 +71,7 @@ class Tactic:
 
 
 @dataclass(frozen=True)
-class Turn:
+class Position:
     """A position in which a player is to move. Every score is that player's."""
 
     before: chess.Board
@@ -94,52 +94,55 @@ def find_tactics(
     stays on the board unplayed.
     """
     current: dict[chess.Color, Tactic] = {}
-    for turn in turns_of(game, engine, sides):
-        side = turn.board.turn
+    for position in positions_of(game, engine, sides):
+        side = position.board.turn
         last = current.pop(side, None)
-        if last and _is_under_way(last, turn):
+        if last and _is_under_way(last, position):
             current[side] = last
-        elif _is_candidate(turn) and (solution := _solution(turn, engine)):
-            puzzle = Puzzle(turn.before, solution.puzzle.moves, setup_move=turn.last_move)
+        elif _is_candidate(position) and (solution := _solution(position, engine)):
+            puzzle = Puzzle(position.before, solution.puzzle.moves, setup_move=position.last_move)
             puzzle = ended_on(solution.point, puzzle)
-            played = turn.played.move if turn.played else None
-            current[side] = Tactic(puzzle, turn.board.ply(), played, solution.point, solution.warnings)
+            played = position.played.move if position.played else None
+            current[side] = Tactic(puzzle, position.board.ply(), played, solution.point, solution.warnings)
             if not (last and not last.found and last.puzzle.moves[::2] == puzzle.moves[::2]):
                 yield current[side]
 
 
-def _is_under_way(tactic: Tactic, turn: Turn) -> bool:
+def _is_under_way(tactic: Tactic, position: Position) -> bool:
     """Whether the solver, who had this tactic, is still carrying it out."""
-    if tactic.point == "mate" and mate_in(turn.earlier):
+    if tactic.point == "mate" and mate_in(position.earlier):
         return True
-    if not tactic.found or turn.board.ply() >= tactic.ply + len(tactic.puzzle.moves):
+    if not tactic.found or position.board.ply() >= tactic.ply + len(tactic.puzzle.moves):
         return False
     if tactic.point == "save":
-        return turn.score < WINNING
-    return turn.board.ply() == tactic.ply + 2 or turn.earlier >= WINNING
+        return position.score < WINNING
+    return position.board.ply() == tactic.ply + 2 or position.earlier >= WINNING
 
 
-def _is_candidate(turn: Turn) -> bool:
+def _is_candidate(position: Position) -> bool:
     """Whether the last move may have given the side to move a puzzle, by the scores alone."""
-    if turn.score >= _HOPELESS and winning_chance(turn.score) - winning_chance(turn.earlier) >= _SWING:
+    if (
+        position.score >= _HOPELESS
+        and winning_chance(position.score) - winning_chance(position.earlier) >= _SWING
+    ):
         return True
-    if mate := mate_in(turn.score):  # but not each step of mopping up
-        return not is_ahead(turn.board) or (mate <= PROVABLE and not mate_in(turn.earlier))
-    return centipawns(turn.score) - centipawns(turn.earlier) >= _PIECE_SWING and any(
-        takes_free_piece(turn.board, move) and _gains(turn, [move])
-        for move in turn.board.generate_legal_captures()
+    if mate := mate_in(position.score):  # but not each step of mopping up
+        return not is_ahead(position.board) or (mate <= PROVABLE and not mate_in(position.earlier))
+    return centipawns(position.score) - centipawns(position.earlier) >= _PIECE_SWING and any(
+        takes_free_piece(position.board, move) and _gains(position, [move])
+        for move in position.board.generate_legal_captures()
     )
 
 
-def _solution(turn: Turn, engine: Stockfish) -> Solution | None:
-    """The position's puzzle, if it has one with a single key."""
-    board = turn.board
+def _solution(position: Position, engine: Stockfish) -> Solution | None:
+    """The position's puzzle, if it has one with a single first move."""
+    board = position.board
     if mating := mate_in_one(board):
         return Solution(Puzzle(board, [mating]), "mate")
-    ranking, looked_long = key_ranking(turn, engine)
+    ranking, searched_long = clear_ranking(position, engine)
     if ranking is None or "several_mates" in ranking.warnings:
         return None
-    needs_more = _merely_takes_back(turn, ranking.best.move)
+    needs_more = _merely_takes_back(position, ranking.best.move)
     try:
         solution = solution_from(board, ranking, engine, hasty=not needs_more)
     except NoPuzzleError:
@@ -148,26 +151,30 @@ def _solution(turn: Turn, engine: Stockfish) -> Solution | None:
         return solution
     if needs_more:
         return None
-    # No later move bears a lone move out, so it must stand out more, and to a long look.
-    if not (looked_long or (solution.point == "free_piece" and is_clear(board, ranking, GAP + 2 * DOUBT))):
-        ranking = long_look(turn, engine)
+    # No later move bears a lone move out, so it must stand out more, and to a long search.
+    if not (searched_long or (solution.point == "free_piece" and is_clear(board, ranking, GAP + 2 * DOUBT))):
+        ranking = long_search(position, engine)
     holds = ranking.best.move == solution.puzzle.moves[0] and is_clear(board, ranking, _GAP_OF_LONE_MOVE)
     return solution if holds else None
 
 
-def _merely_takes_back(turn: Turn, move: chess.Move) -> bool:
+def _merely_takes_back(position: Position, move: chess.Move) -> bool:
     """Taking back what was just taken is no tactic, unless more follows."""
-    takes_back = turn.before.is_capture(turn.last_move) and move.to_square == turn.last_move.to_square
-    return takes_back and not _gains(turn, [move])
+    takes_back = (
+        position.before.is_capture(position.last_move) and move.to_square == position.last_move.to_square
+    )
+    return takes_back and not _gains(position, [move])
 
 
-def _gains(turn: Turn, line: list[chess.Move]) -> bool:
+def _gains(position: Position, line: list[chess.Move]) -> bool:
     """Whether the line leaves the solver with more material than before the opponent's last move."""
-    return balances(turn.board, line)[-1] - balance(turn.before, turn.board.turn) >= WORTH_WINNING
+    return balances(position.board, line)[-1] - balance(position.before, position.board.turn) >= WORTH_WINNING
 
 
-def turns_of(game: chess.pgn.Game, engine: Stockfish, sides: Collection[chess.Color]) -> Iterator[Turn]:
-    """Yield the turns of `sides` that follow a move, while the game is not over. Raises `EngineError`."""
+def positions_of(
+    game: chess.pgn.Game, engine: Stockfish, sides: Collection[chess.Color]
+) -> Iterator[Position]:
+    """Yield the positions in which one of `sides` is to move, but for the first. Raises `EngineError`."""
     nodes, boards = [game, *game.mainline()], [game.board()]
     moves = list(game.mainline_moves())
     for move in moves:
@@ -184,7 +191,7 @@ def turns_of(game: chess.pgn.Game, engine: Stockfish, sides: Collection[chess.Co
             played = Choice(moves[ply], one_move_earlier(score(ply + 1))) if ply < len(moves) else None
             # The player may have seen more than a quick search does, which shows one move later.
             best = max(score(ply), played.score) if played else score(ply)
-            yield Turn(boards[ply - 1], moves[ply - 1], board, -score(ply - 1), best, played)
+            yield Position(boards[ply - 1], moves[ply - 1], board, -score(ply - 1), best, played)
 
 
 def one_move_earlier(score: Score) -> Score:
@@ -204,37 +211,41 @@ def _score(node: chess.pgn.GameNode, board: chess.Board, engine: Stockfish) -> S
     return engine.search(board, effort=GLANCE)[0].score
 
 
-def key_ranking(turn: Turn, engine: Stockfish) -> tuple[Ranking | None, bool]:
-    """A ranking whose best move stands out or soon mates, if any, and whether it took a long look."""
-    for effort, gap in (GLANCE, _GAP_AT_A_GLANCE), (1, _GAP_FOR_A_LONG_LOOK):
-        ranking = _ranking(turn, engine, effort)
-        if not (_soon_mates(ranking) or _has_hope(turn, ranking, gap) or _has_missed(turn, ranking, effort)):
+def clear_ranking(position: Position, engine: Stockfish) -> tuple[Ranking | None, bool]:
+    """Search a position for a clearly best move or a short mate, and say if that took a long search."""
+    for effort, gap in (GLANCE, _GAP_AT_A_GLANCE), (1, _GAP_FOR_A_LONG_SEARCH):
+        ranking = _ranking(position, engine, effort)
+        if not (
+            _soon_mates(ranking)
+            or _has_hope(position, ranking, gap)
+            or _has_missed(position, ranking, effort)
+        ):
             return None, False
-    if looks_long := not _soon_mates(ranking) and ranking.lead < _GAP_AT_ONCE:
-        ranking = long_look(turn, engine)
+    if searched_long := not _soon_mates(ranking) and ranking.lead < _GAP_AT_ONCE:
+        ranking = long_search(position, engine)
     if _soon_mates(ranking):
-        return with_shortest_mate(turn.board, ranking), looks_long
-    return ranking if is_clear(turn.board, ranking) else None, looks_long
+        return with_shortest_mate(position.board, ranking), searched_long
+    return ranking if is_clear(position.board, ranking) else None, searched_long
 
 
-def long_look(turn: Turn, engine: Stockfish) -> Ranking:
+def long_search(position: Position, engine: Stockfish) -> Ranking:
     """One search that goes on while the lead is too near the bar to call."""
-    return _ranking(turn, engine, _LONGEST_LOOK, partial(_is_decided, turn))
+    return _ranking(position, engine, _MOST_EFFORT, partial(_is_decided, position))
 
 
 def centipawns(score: Score) -> int:
     return score.score(mate_score=10_000)
 
 
-def _is_decided(turn: Turn, ranking: Ranking, effort: float) -> bool:
-    if effort < _SHORTEST_LOOK:
+def _is_decided(position: Position, ranking: Ranking, effort: float) -> bool:
+    if effort < _LEAST_EFFORT:
         return False
-    doubt = math.sqrt(_SHORTEST_LOOK / effort)
+    doubt = math.sqrt(_LEAST_EFFORT / effort)
     return (
         _soon_mates(ranking)
         or ranking.lead >= GAP + _MARGIN * doubt
-        or is_clear(turn.board, ranking, GAP + _FREE_PIECE_MARGIN * doubt)
-        or not _has_hope(turn, ranking, GAP)
+        or is_clear(position.board, ranking, GAP + _FREE_PIECE_MARGIN * doubt)
+        or not _has_hope(position, ranking, GAP)
     )
 
 
@@ -242,24 +253,24 @@ def _soon_mates(ranking: Ranking) -> bool:
     return 0 < (ranking.mate or 0) <= PROVABLE
 
 
-def _has_hope(turn: Turn, ranking: Ranking, gap: float) -> bool:
+def _has_hope(position: Position, ranking: Ranking, gap: float) -> bool:
     """Whether the best move leads by `gap`. The game's own scores may know more of it than a search does."""
-    is_underrated = centipawns(turn.score) - centipawns(ranking.best.score) >= _UNDERRATED
-    return is_clear(turn.board, ranking, gap - _BENEFIT_OF_DOUBT * is_underrated)
+    is_underrated = centipawns(position.score) - centipawns(ranking.best.score) >= _UNDERRATED
+    return is_clear(position.board, ranking, gap - _BENEFIT_OF_DOUBT * is_underrated)
 
 
-def _has_missed(turn: Turn, ranking: Ranking, effort: float) -> bool:
+def _has_missed(position: Position, ranking: Ranking, effort: float) -> bool:
     """Whether the search lacks what the game's own scores promise. A glance often misses a perpetual."""
-    if effort == GLANCE and ranking.best.score < HOLDING <= turn.score:
+    if effort == GLANCE and ranking.best.score < HOLDING <= position.score:
         return True
-    return winning_chance(turn.score) - winning_chance(ranking.best.score) >= GAP
+    return winning_chance(position.score) - winning_chance(ranking.best.score) >= GAP
 
 
-def _ranking(turn: Turn, engine: Stockfish, effort: float, until: Decides | None = None) -> Ranking:
+def _ranking(position: Position, engine: Stockfish, effort: float, until: Decides | None = None) -> Ranking:
     """The player may have seen more than the engine does, which shows in the position after their move."""
-    ranking, played = rank_ideas(turn.board, engine, effort, until), turn.played
+    ranking, played = rank_ideas(position.board, engine, effort, until), position.played
     if played and winning_chance(played.score) - winning_chance(ranking.best.score) >= GAP:
-        after = board_after(turn.board.copy(stack=False), played.move)
+        after = board_after(position.board.copy(stack=False), played.move)
         if replies := engine.search(after, effort=min(effort, SECOND_LOOK)):
             return promoted(ranking, Choice(played.move, one_move_earlier(replies[0].score)))
     return ranking

@@ -98,7 +98,7 @@ class _Check:
 
 
 def _check(puzzle: Puzzle, key: Ranking, goal: Goal | None, engine: Stockfish) -> _Check:
-    """One of several wins holds too, if the line still needs it for the material or for its goal."""
+    """Check the solver's moves in turn. One of several wins passes while the material or goal needs it."""
     start, board, kept, warnings = puzzle.board(), puzzle.board(), key, list[str]()
     wins_material = balances(start, puzzle.moves)[-1] - balance(start, start.turn) >= WORTH_WINNING
     for ply, move in enumerate(puzzle.moves):
@@ -135,7 +135,7 @@ def _with_line(record: Record, puzzle: Puzzle, codes: list[str]) -> Record:
 
 
 def weigh(board: chess.Board, move: chess.Move, engine: Stockfish, goal: Goal | None = None) -> Ranking:
-    """A legal move as `best`, whether or not it is, against the best of the others. Raises `EngineError`."""
+    """Rank a legal move against the best of the others. It is `best` even if worse. Raises `EngineError`."""
     mate = forced_mate_length(board, move, PROVABLE)
     if mate == 1:
         return Ranking(Choice(move, Mate(1)), None)

@@ -203,7 +203,7 @@ class Stockfish:
             raise EngineError(f"Stockfish crashed or hung twice in {board.fen()}") from error
 
     def _search(self, commands: str, count: int, nodes: int, is_enough: IsEnough | None) -> list[Report]:
-        with self._process.turn(self.timeout + nodes / _SLOWEST_NODES_PER_SECOND):
+        with self._process.running(self.timeout + nodes / _SLOWEST_NODES_PER_SECOND):
             self._process.ask(f"setoption name MultiPV value {count}\nucinewgame\nisready", b"readyok")
             return last_ranking(self._process.ask(commands, b"bestmove", is_enough), count)
 

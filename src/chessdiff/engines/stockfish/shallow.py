@@ -46,7 +46,7 @@ class ShallowSearcher:
         failed_at = -1
         while len(done) < len(games):
             try:
-                with self._process.turn(self.timeout):
+                with self._process.running(self.timeout):
                     for game in games[len(done) : len(done) + 64]:
                         self._process.ask("ucinewgame\nisready", b"readyok")
                         done.append([self._search(fen, depth) for fen, depth in game])

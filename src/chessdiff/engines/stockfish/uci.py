@@ -1,4 +1,4 @@
-"""An engine's process, spoken to over bare pipes.
+"""An engine's process, spoken to over bare pipes, and the rankings of moves in what it prints.
 
 Python-chess's protocol would cost more than a short search does, and its event loop is noisy on Ctrl-C.
 """
@@ -44,14 +44,14 @@ class UciProcess:
     def start(self, timeout: float) -> str:
         """Start the engine, and return its name. Raises `EngineError`."""
         try:
-            with self.turn(timeout):
+            with self.running(timeout):
                 named = _NAME.search(self._greeting)
         except OSError as error:
             raise EngineError(f"{self._path} did not start as a chess engine: {error}") from error
         return named[1] if named else self._path.name
 
     @contextmanager
-    def turn(self, timeout: float) -> Iterator[None]:
+    def running(self, timeout: float) -> Iterator[None]:
         """Have the engine running for this thread alone. Raises `OSError` if it crashes.
 
         It is killed if the block takes `timeout` seconds, and dropped if the block fails.
@@ -76,7 +76,7 @@ class UciProcess:
                 watchdog.cancel()
 
     def ask(self, commands: str, last: bytes, is_enough: IsEnough | None = None) -> str:
-        """During a `turn`, the engine's answer up to the line that begins with `last`, or that is enough."""
+        """While `running`, the engine's answer up to the line that begins with `last`, or that is enough."""
         assert self._process and self._process.stdin and self._process.stdout
         self._process.stdin.write(f"{commands}\n".encode())
         self._process.stdin.flush()
@@ -91,7 +91,7 @@ class UciProcess:
         raise OSError("it gave no answer")
 
     def close(self) -> None:
-        """End the process and wait for it. A later turn starts another."""
+        """End the process and wait for it. It is started again when it is needed."""
         with self._lock:
             if self._process is not None:
                 self._process = None

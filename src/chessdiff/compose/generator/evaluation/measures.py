@@ -6,6 +6,7 @@ import chess
 import numpy as np
 from numpy.typing import NDArray
 
+from chessdiff.encoding.material import VALUES
 from chessdiff.encoding.position_code import decode_position
 
 Squares = NDArray[np.uint8]
@@ -17,7 +18,7 @@ SMOOTHING = 1e-10
 PHASES = ("Opening", "Middlegame", "Endgame")
 
 _WHITE_PAWN, _BLACK_PAWN = 1, 7
-_WORTH = np.array([0, 1, 3, 3, 5, 9, 0, -1, -3, -3, -5, -9, 0], np.int8)
+_WORTH = np.array([0, *VALUES.values(), 0, *(-value for value in VALUES.values()), 0], np.int8)
 
 
 def faults_of(code: NDArray[np.uint8]) -> list[str]:
