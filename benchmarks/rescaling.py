@@ -12,8 +12,7 @@ from chessdiff.attempts.simulation import Crowd, simulate
 from chessdiff.data.labels import SETTLED_PLAYS
 from chessdiff.evaluation import compare
 from chessdiff.evaluation.cases import CaseSource
-from chessdiff.evaluation.predicting import Lineup, predict
-from chessdiff.evaluation.predictors import Models
+from chessdiff.evaluation.predicting import Lineup, Models, predict
 from chessdiff.evaluation.rescaling import fit_to_labels, fit_to_percentiles, fit_to_simulation, fit_to_target
 
 

@@ -354,7 +354,7 @@ def test_the_leak_warning_counts_real_positions(evaluate):
 def test_what_rate_wrote_with_a_shipped_model_is_checked_for_leaks_too(evaluate, monkeypatch):
     trained = position_hashes(Packed.from_puzzles(PUZZLES[:7]))
     bundle = copy_of_the_released_model("mine", **TrainingPositions.of(trained).file())
-    monkeypatch.setattr("chessdiff.evaluation.predictors.shipped_names", lambda: ["mine"])
+    monkeypatch.setattr("chessdiff.evaluation.predicting.shipped_names", lambda: ["mine"])
     Path("rated.jsonl").write_text(Path("low.jsonl").read_text().replace("low@0", bundle.label))
     assert "rated was trained on 7 of the 60 puzzles" in evaluate("predictions=rated.jsonl").err
 

@@ -6,7 +6,8 @@ import sys
 import numpy as np
 import onnx
 
-from chessdiff.engines.lc0.graph_writer import PLANES, TYPES, GraphWriter
+from chessdiff.engines.lc0.graphs import TYPES, GraphWriter
+from chessdiff.engines.lc0.weights import PLANES
 from tests.fake_nets import write_random_net
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from chessdiff.engines.lc0.int8 import calibrate
-from chessdiff.engines.lc0.published import PUBLISHED
+from chessdiff.engines.lc0.nets import PUBLISHED
 from chessdiff.engines.lc0.runtime import EngineNet
 from tests.engines.reference import (
     legal_probabilities,

@@ -12,8 +12,7 @@ from typer.testing import CliRunner
 from chessdiff.cli.nets import app
 from chessdiff.data.database import fetch_puzzle_database
 from chessdiff.engines.lc0 import nets
-from chessdiff.engines.lc0.nets import find_net
-from chessdiff.engines.lc0.published import PUBLISHED, Published
+from chessdiff.engines.lc0.nets import PUBLISHED, Published, find_net
 from chessdiff.errors import FormatError, NetError, SettingError
 from tests.fake_nets import net_bytes, random_layers
 

@@ -4,8 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from chessdiff.engines.lc0.int8 import calibrate
-from chessdiff.engines.lc0.int8_graph import round_weights
+from chessdiff.engines.lc0.int8 import calibrate, round_weights
 from chessdiff.engines.lc0.nets import find_net
 from chessdiff.engines.lc0.runtime import CHUNK, EngineNet
 from chessdiff.errors import NetError

@@ -9,7 +9,6 @@ import chess
 import numpy as np
 import pytest
 
-from chessdiff.boosting.tabular import HAND_MADE, engine_columns, group_inputs, hand_made_columns, matrix
 from chessdiff.encoding.lines import Lines
 from chessdiff.encoding.packed import Packed
 from chessdiff.features.calibration import make_recipe
@@ -18,6 +17,7 @@ from chessdiff.features.motifs import MOTIFS
 from chessdiff.features.recipe import STOCKFISH, Recipe, View
 from chessdiff.features.search import SEARCH, fens
 from chessdiff.puzzle import Puzzle
+from chessdiff.rating.boosting import HAND_MADE, engine_columns, group_inputs, hand_made_columns, matrix
 from tests.stockfishes import StandIn, real_stockfish
 from tests.support import LEGAL_FEN, LEGAL_MOVES, colour_mirror, random_puzzles
 

@@ -9,13 +9,13 @@ import torch
 
 from chessdiff.boosting import folds
 from chessdiff.boosting.folds import fit_folds
-from chessdiff.boosting.model import fold_ratings
 from chessdiff.boosting.run import train_boosting
 from chessdiff.boosting.settings import NetSettings
 from chessdiff.bundle import MANIFEST, Bundle
 from chessdiff.data.leakage import TrainingPositions
 from chessdiff.errors import BundleError, EngineError, FormatError, SettingError
 from chessdiff.evaluation.weighting import matching_weights
+from chessdiff.rating.boosting import fold_ratings
 from chessdiff.rating.neural import Graph
 from chessdiff.rating.rater import Rater
 from tests.rating.test_serving import assert_serves_across_a_fork

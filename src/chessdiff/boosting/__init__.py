@@ -1,1 +1,1 @@
-"""The boosting system: its columns, the model that rates, and the run that trains it."""
+"""Train the boosting system: LightGBM's trees, the fold nets and stacks. `rating/boosting.py` runs it."""

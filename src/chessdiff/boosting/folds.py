@@ -9,11 +9,10 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.optim.lr_scheduler import LinearLR, ReduceLROnPlateau
 
-from chessdiff.boosting.model import fold_ratings
 from chessdiff.boosting.settings import NetSettings
-from chessdiff.boosting.tabular import LAYOUT
 from chessdiff.errors import SettingError
 from chessdiff.features.placement import NO_SQUARE, PLIES_SHOWN
+from chessdiff.rating.boosting import LAYOUT, fold_ratings
 from chessdiff.rating.neural import Graph
 from chessdiff.training.export import traced
 

@@ -1,9 +1,9 @@
 """One run of the boosting system, from a config to a bundle, or to one for each row of the ablation."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -14,30 +14,36 @@ from omegaconf import DictConfig
 
 from chessdiff._runtime.settings import checked
 from chessdiff.boosting.folds import fit_folds
-from chessdiff.boosting.model import (
+from chessdiff.boosting.settings import BoostingSettings
+from chessdiff.boosting.trees import Table, fit_trees
+from chessdiff.bundle import Bundle, training_sources
+from chessdiff.data.cache import SHARD_SIZE, LabelledShard
+from chessdiff.data.dataset import Data, DataSettings, StoredInputs
+from chessdiff.data.labels import Paths, expand
+from chessdiff.data.leakage import TrainingPositions, warn_if_trained_on
+from chessdiff.encoding.bitboards import Bits
+from chessdiff.errors import SettingError
+from chessdiff.evaluation.weighting import Traits, effective_count, matching_weights, trait_inputs
+from chessdiff.features.inputs import BOARDS, Featurizer, Inputs, select
+from chessdiff.features.manifest import GRAPH, NeuralManifest
+from chessdiff.features.manifest import KIND as NEURAL
+from chessdiff.features.recipe import MAIA2, Recipe
+from chessdiff.rating.boosting import (
     BASE_GRAPH,
     BASE_RATING,
+    ENGINE,
     ERROR_TREES,
     KIND,
+    LAYOUT,
+    NET,
     NET_RATING,
     RATING_TREES,
     Base,
+    Columns,
     fold_ratings,
+    group_columns,
+    group_inputs,
 )
-from chessdiff.boosting.settings import BoostingSettings
-from chessdiff.boosting.stacking import open_base, warn_if_seen
-from chessdiff.boosting.stored import read_columns
-from chessdiff.boosting.tabular import ENGINE, LAYOUT, NET, Columns, group_columns, group_inputs
-from chessdiff.boosting.trees import Table, fit_trees
-from chessdiff.boosting.weighting import validation_weights
-from chessdiff.bundle import Bundle
-from chessdiff.data.cache import LabelledShard
-from chessdiff.data.dataset import Data, DataSettings, StoredInputs
-from chessdiff.data.labels import expand
-from chessdiff.data.leakage import TrainingPositions
-from chessdiff.evaluation.weighting import trait_inputs
-from chessdiff.features.manifest import GRAPH, NeuralManifest
-from chessdiff.features.recipe import MAIA2
 from chessdiff.rating.neural import Graph
 from chessdiff.training.fitting import plain
 from chessdiff.training.predictions import VALIDATION
@@ -73,7 +79,7 @@ class _Run:
         if config.threads:
             torch.set_num_threads(config.threads)
         self.threads = torch.get_num_threads()
-        self.base = open_base(config.stack, data.use_setup_move) if config.stack else None
+        self.base = _open_base(config.stack, data.use_setup_move) if config.stack else None
         names = self._inputs(self.settings.groups)
         if self.settings.target:
             expand(self.settings.target)  # a mistyped name fails before the cache is built
@@ -83,7 +89,7 @@ class _Run:
         names = list(dict.fromkeys(names))
         self.data = Data(data, StoredInputs(names))
         if self.base:
-            warn_if_seen(self.base, self.data.positions, self.data.files)
+            _warn_if_seen(self.base, self.data.positions, self.data.files)
         self.positions = TrainingPositions.of(self.data.positions, [self.base] if self.base else [])
 
     def prepare(self) -> None:
@@ -91,7 +97,7 @@ class _Run:
         data, settings = self.data, self.settings
         self.train = Table({}, _joined(data.train, "targets"), _joined(data.train, "weights"))
         ratings, target = _joined(data.validation, "ratings"), settings.target
-        weights = validation_weights(data, target, settings.nets) if target else np.ones(len(ratings))
+        weights = _validation_weights(data, target, settings.nets) if target else np.ones(len(ratings))
         self.validation = Table({}, ratings, weights)
         self.columns: dict[str, tuple[Columns, Columns]] = {}
         self.folds: list[bytes] = []
@@ -123,7 +129,7 @@ class _Run:
         if base := self.base:
             files[BASE_GRAPH] = base.read(GRAPH)
             training["base"] = {"model": base.label, **base.manifest.training}
-            training["splits"] = sorted({*training["splits"], *base.manifest.training.get("splits", ())})
+            training |= training_sources(training, base.manifest.training)
         model = {
             "recipe": asdict(self.data.recipe.with_inputs(self._inputs(groups))),
             "groups": list(groups),
@@ -150,7 +156,7 @@ class _Run:
     def _read(self, group: str) -> tuple[Columns, Columns]:
         recipe = self.data.recipe.with_inputs(self._inputs([group]))
         make = partial(group_columns, group, view=recipe.view, nets=self.settings.nets)
-        return read_columns(self.data.train, recipe, make), read_columns(self.data.validation, recipe, make)
+        return _read_columns(self.data.train, recipe, make), _read_columns(self.data.validation, recipe, make)
 
     def _net_columns(self) -> tuple[Columns, Columns]:
         train, validation = self._read(NET)
@@ -165,7 +171,7 @@ class _Run:
         base = Base(bundle.read(GRAPH), bundle.model(NeuralManifest), self.threads)
         sides = self.data.train, self.data.validation
         train, validation = (
-            read_columns(parts, base.recipe, base.columns, self.data.settings.nets, _BASE_BATCH)
+            _read_columns(parts, base.recipe, base.columns, self.data.settings.nets, _BASE_BATCH)
             for parts in sides
         )
         log.info(
@@ -179,3 +185,62 @@ class _Run:
 def _joined(parts: Sequence[LabelledShard], label: str) -> NDArray[Any]:
     """One label of all chosen puzzles."""
     return np.concatenate([getattr(part, label)[part.chosen] for part in parts])
+
+
+def _read_columns(
+    parts: Sequence[LabelledShard],
+    recipe: Recipe,
+    make: Callable[[Inputs], Columns],
+    nets: str | None = None,
+    size: int = SHARD_SIZE,
+) -> Columns:
+    """What `make` gives for the chosen puzzles, in order. What a shard lacks is computed, not stored."""
+    view = recipe.view
+    live = cache(lambda names: Featurizer(recipe.with_inputs(names), nets=nets))
+
+    def batches() -> Iterator[Inputs]:
+        for part in parts:
+            packed, chosen = part.shard.packed(), np.flatnonzero(part.chosen)
+            missing = recipe.inputs if view.play_on else tuple(part.shard.missing(recipe))  # other lines
+            stored = {name: part.shard.input(recipe, name) for name in recipe.inputs if name not in missing}
+            stored[BOARDS] = view.board_counts(packed)
+            for rows in (chosen[start : start + size] for start in range(0, len(chosen), size)):
+                yield select(stored, rows) | live(missing).from_packed(view.shown(packed[rows]))[0]
+
+    # A copy lets go of the larger array that a column may be a view of.
+    blocks = [{name: column.copy() for name, column in make(inputs).items()} for inputs in batches()]
+    return {name: np.concatenate([block.pop(name) for block in blocks]) for name in list(blocks[0])}
+
+
+def _validation_weights(data: Data, target: Paths, nets: Sequence[str]) -> NDArray[np.float64]:
+    """One weight for each validation puzzle. Raises `FormatError` if the target has no puzzles."""
+    traits = Traits(data.recipe.with_inputs(trait_inputs(nets)), data.settings.nets)
+    ours = _read_columns(data.validation, traits.recipe, lambda inputs: {"traits": traits.of_inputs(inputs)})
+    weights = matching_weights(ours["traits"], traits.of_files(target))
+    log.info("Weighted, the validation puzzles count as %.0f", effective_count(weights))
+    return weights
+
+
+def _open_base(model: str, use_setup_move: bool) -> Bundle:
+    """Raises `BundleError`, or `SettingError` if trees cannot be stacked on it."""
+    bundle = Bundle.open(str(model))
+    if bundle.manifest.kind != NEURAL:
+        raise SettingError(f"stack must be a {NEURAL} bundle, but {model} is {bundle.manifest.kind}")
+    recipe = bundle.model(NeuralManifest).recipe
+    if recipe.columns:
+        raise SettingError(f"trees cannot be stacked on {model}, which reads the column {recipe.columns[0]}")
+    if recipe.view.use_setup_move != use_setup_move:
+        raise SettingError(f"to stack on {model}, set data.use_setup_move={not use_setup_move}")
+    return bundle
+
+
+def _warn_if_seen(base: Bundle, positions: Bits, files: Sequence[Path]) -> None:
+    """Warn if the base was trained on these puzzles. Without its record, only file names can tell."""
+    warn_if_trained_on(base, positions, "training puzzles", "the stack will trust it too much")
+    seen = sorted({file.name for file in files} & set(base.manifest.training.get("files", ())))
+    if seen and not TrainingPositions.of(bases=[base]).complete:
+        log.warning(
+            "%s was trained on files named %s. On puzzles that it has seen, a stack trusts it too much",
+            base.name,
+            ", ".join(seen),
+        )

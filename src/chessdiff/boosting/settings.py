@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from chessdiff._runtime.settings import Count, Positive
-from chessdiff.boosting.tabular import GROUPS, Group
+from chessdiff.rating.boosting import GROUPS, Group
 
 
 class Plateau(Struct, frozen=True, forbid_unknown_fields=True):

@@ -7,10 +7,9 @@ import lightgbm
 import numpy as np
 from numpy.typing import NDArray
 
-from chessdiff.boosting.model import BASE_RATING, RATING, Trees, ratings_of
 from chessdiff.boosting.settings import BoostingSettings
-from chessdiff.boosting.tabular import Columns, is_categorical, matrix
 from chessdiff.errors import SettingError
+from chessdiff.rating.boosting import BASE_RATING, RATING, Columns, Trees, is_categorical, matrix, ratings_of
 from chessdiff.training.predictions import Predictions
 
 _ERROR_PARAMETERS = {

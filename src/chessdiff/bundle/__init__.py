@@ -5,22 +5,92 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
 
 from chessdiff._runtime.files import atomic_folder, shipped
+from chessdiff._runtime.settings import fault_in
 from chessdiff.bundle.graph_check import check_graph, is_graph
-from chessdiff.bundle.manifest import FORMAT, Manifest, blaming, checksums_of, short_hash
 from chessdiff.errors import BundleError
+
+FORMAT = 2
+"""2 adds what training needs, and models that play a key move on. 1 reads as it is."""
 
 MANIFEST = "manifest.json"
 RATING_KINDS = ("neural", "boosting")
 
 T = TypeVar("T")
+
+
+class _Version(msgspec.Struct):
+    format: int
+
+
+class _Training(msgspec.Struct):
+    """What programs read of `Manifest.training`."""
+
+    files: list[str] = []
+    splits: list[str] = []
+
+
+@dataclass(frozen=True, kw_only=True)
+class Manifest:
+    """`model` is what the bundle's kind needs in order to run. `training` and `scores` are for people."""
+
+    format: int
+    kind: str
+    name: str | int | float
+    files: Mapping[str, str]
+    """Each file's SHA-256."""
+    model: Mapping[str, Any]
+    training: Mapping[str, Any]
+    scores: Mapping[str, Any]
+    checksums: Mapping[str, str] = field(default_factory=dict)
+    """Of each part of `model`. A bundle of format 1 may have none."""
+
+    @staticmethod
+    def parse(content: bytes, path: Path) -> Manifest:
+        """Check the content of the file at `path`. Raises `BundleError`."""
+        with _reporting_damage(path):
+            try:
+                data = json.loads(content)  # unlike msgspec, it takes an editor's BOM, and a score of NaN
+            except (ValueError, RecursionError) as error:
+                raise BundleError(f"{path} is damaged: {error}") from None
+            if not 1 <= (version := msgspec.convert(data, _Version).format) <= FORMAT:
+                raise BundleError(
+                    f"{path.parent} has format {version}, too new for this chessdiff: upgrade it"
+                )
+            manifest = msgspec.convert(data, Manifest)
+        with _reporting_damage(path, "training"):
+            msgspec.convert(manifest.training, _Training)
+        stated, found = manifest.checksums, checksums_of(manifest.model)
+        if changed := [key for key in {**stated, **found} if stated and stated.get(key) != found.get(key)]:
+            raise BundleError(f"{path} is damaged or altered: model.{changed[0]} does not match its checksum")
+        return manifest
+
+
+@contextmanager
+def _reporting_damage(path: Path, part: str = "") -> Iterator[None]:
+    """Report a value of the wrong type, in some part of the manifest at `path`, as a `BundleError`."""
+    try:
+        yield
+    except msgspec.ValidationError as error:
+        raise BundleError(f"{path} is damaged or altered: {fault_in(error, part)}") from None
+
+
+def checksums_of(model: Mapping[str, Any]) -> dict[str, str]:
+    """What a manifest with this `model` has as its `checksums`."""
+    return {key: short_hash(value) for key, value in model.items()}
+
+
+def short_hash(value: object) -> str:
+    """Eight hex digits for anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:8]
 
 
 @dataclass(frozen=True)
@@ -87,7 +157,7 @@ class Bundle:
 
     def model(self, kind: type[T]) -> T:
         """The manifest's `model` as the dataclass or struct of the bundle's kind. Raises `BundleError`."""
-        with blaming(self.folder / MANIFEST, "model"):
+        with _reporting_damage(self.folder / MANIFEST, "model"):
             return msgspec.convert(self.manifest.model, kind)
 
     def read(self, file: str) -> bytes:
@@ -107,6 +177,14 @@ class Bundle:
             except ValueError as error:
                 raise BundleError(f"cannot use {path}: {error}") from None
         return content
+
+
+def training_sources(*trainings: Mapping[str, Any]) -> dict[str, list[str]]:
+    """The `files` and `splits` of a model that builds on others: all that any of these `training`s names."""
+    return {
+        key: sorted({name for training in trainings for name in training.get(key, ())})
+        for key in ("files", "splits")
+    }
 
 
 def shipped_names() -> list[str]:

@@ -20,8 +20,7 @@ def _job(config: DictConfig) -> None:
     # These need the train extra, whose absence `launch` explains.
     from hydra.core.hydra_config import HydraConfig
 
-    from chessdiff.evaluation.run import evaluate
-    from chessdiff.evaluation.settings import read_settings
+    from chessdiff.evaluation.run import evaluate, read_settings
 
     scores = evaluate(read_settings(config), Path(HydraConfig.get().runtime.output_dir))
     if scores.failed:

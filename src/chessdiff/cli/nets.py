@@ -7,8 +7,7 @@ import typer
 
 from chessdiff.cli.options import Nets
 from chessdiff.cli.output import tell
-from chessdiff.engines.lc0.nets import SUFFIXES, find_net, local_copies, nets_folder
-from chessdiff.engines.lc0.published import PUBLISHED
+from chessdiff.engines.lc0.nets import PUBLISHED, SUFFIXES, find_net, local_copies, nets_folder
 from chessdiff.errors import NetError, SettingError
 
 app = typer.Typer(

@@ -29,7 +29,7 @@ def _train(config: DictConfig) -> None:
         config.name = f"{config.name}-{hydra.job.num}"
     config.overrides = list(hydra.overrides.task)
     if "boosting" in config:
-        from chessdiff.boosting.model import require_lightgbm
+        from chessdiff.rating.boosting import require_lightgbm
 
         require_lightgbm()
         from chessdiff.boosting.run import train_boosting as train

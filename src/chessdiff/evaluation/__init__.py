@@ -1,5 +1,5 @@
 """Scores and plots. `compare` tells whether one model beats another."""
 
-from chessdiff.evaluation.comparison import Difference, compare
+from chessdiff.evaluation.metrics import Difference, compare
 
 __all__ = ["Difference", "compare"]

@@ -1,19 +1,20 @@
-"""Score every column on every subset, compare each pair, and say what makes a score too good."""
+"""Score every model on every subset, compare each pair, and warn of puzzles that a model has seen."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from chessdiff.bundle import Bundle
 from chessdiff.data.labels import SETTLED_PLAYS
+from chessdiff.data.leakage import TrainingPositions
 from chessdiff.encoding.bitboards import Ints
-from chessdiff.evaluation.cases import RatedCases
-from chessdiff.evaluation.comparison import Difference, compare
-from chessdiff.evaluation.leaks import is_checked, leak_warnings
-from chessdiff.evaluation.metrics import Bootstrap, Scorecard, scorecard
+from chessdiff.evaluation.cases import Case, Column, RatedCases
+from chessdiff.evaluation.metrics import Bootstrap, Difference, Scorecard, compare, scorecard
 from chessdiff.evaluation.weighting import effective_count, matching_weights
 
 SUBSET_TITLES = {"settled": f"Settled puzzles ({SETTLED_PLAYS}+ plays)", "all": "All puzzles"}
@@ -70,7 +71,7 @@ def score_predictions(predictions: RatedCases, bootstrap: Bootstrap, target: Int
         if target is not None:
             weights = matching_weights(np.array([case.traits for case in cases]), target)
             weighted[subset] = _weighted(labels, ratings, bootstrap, weights)
-    warnings = [text for name in columns if cases for text in leak_warnings(name, columns[name], cases)]
+    warnings = [text for name in columns if cases for text in _leak_warnings(name, columns[name], cases)]
     if cases and (unlabelled := len(predictions.rated) - len(cases)):
         warnings.append(f"{unlabelled:,} of the puzzles have no rating in the file, and are not scored.")
     return Scores(
@@ -78,7 +79,7 @@ def score_predictions(predictions: RatedCases, bootstrap: Bootstrap, target: Int
         failed=len(predictions.failures),
         models={name: column.model for name, column in columns.items()},
         warnings=warnings,
-        leaks_unchecked=[name for name in columns if cases and not is_checked(columns[name], cases)],
+        leaks_unchecked=[name for name in columns if cases and not _is_checked(columns[name], cases)],
         scores=scores,
         differences=differences,
         weighted=weighted,
@@ -105,3 +106,35 @@ def _weighted(
         {name: bootstrap.interval(own, weights) for name, own in squares.items()},
         _differences(labels, ratings, bootstrap, weights),
     )
+
+
+def _leak_warnings(name: str, column: Column, cases: Sequence[Case]) -> Iterator[str]:
+    """Each reason to think that a column's score on these cases is too good. Raises `BundleError`."""
+    hashes = np.array([case.position for case in cases], np.uint64)
+    if column.bundles and (overlap := TrainingPositions.of(bases=column.bundles).overlap(hashes)):
+        yield f"{name} was trained on {overlap} of the {len(cases):,} puzzles, so its score is too good."
+    for bundle in column.bundles or ():
+        sources = {Path(source).name for source in {case.source for case in _unchecked(bundle, cases)}}
+        if files := sorted(sources.intersection(bundle.manifest.training.get("files", ()))):
+            yield (
+                f"{name} was trained on a file named {files[0]}. If this is that file, its score is too "
+                "good: data.split=test takes the test split alone."
+            )
+    if column.in_sample:
+        yield (
+            "The rescaler was fitted to some of these puzzles' ratings, so its score is too good. "
+            "Fit it on other puzzles for a fair one."
+        )
+
+
+def _is_checked(column: Column, cases: Sequence[Case]) -> bool:
+    """Whether enough is known of a column's training for `_leak_warnings` to look for every case."""
+    return column.bundles is not None and not any(_unchecked(bundle, cases) for bundle in column.bundles)
+
+
+def _unchecked(bundle: Bundle, cases: Sequence[Case]) -> Sequence[Case]:
+    """The cases that a bundle with no full record may have seen: those in the splits that it learnt from."""
+    if (record := TrainingPositions.read(bundle)) and record.complete:
+        return []
+    splits = bundle.manifest.training.get("splits")
+    return [case for case in cases if not splits or case.split in splits]

@@ -36,7 +36,7 @@ from chessdiff.rating.result import Rating
 from chessdiff.themes import themes_of
 
 if TYPE_CHECKING:
-    from chessdiff.boosting.model import BoostingModel
+    from chessdiff.rating.boosting import BoostingModel
 
 _BATCH = 256
 
@@ -211,7 +211,7 @@ def _load(bundle: Bundle, threads: int, device: str) -> NeuralModel | BoostingMo
     """The model of the bundle's kind, which rates from the inputs of its `recipes`."""
     with _naming(bundle):
         if bundle.manifest.kind == "boosting":
-            from chessdiff.boosting.model import BoostingModel
+            from chessdiff.rating.boosting import BoostingModel
 
             return BoostingModel(bundle, threads, device)
         return NeuralModel(bundle, threads, device)

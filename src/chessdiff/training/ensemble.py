@@ -12,7 +12,7 @@ import safetensors.numpy
 from numpy.typing import NDArray
 from scipy.optimize import nnls
 
-from chessdiff.bundle import Bundle
+from chessdiff.bundle import Bundle, training_sources
 from chessdiff.data.leakage import TrainingPositions
 from chessdiff.data.settings import DataSettings
 from chessdiff.errors import SettingError
@@ -76,8 +76,7 @@ def merge_runs(
             **trainable,
         },
         training={
-            "files": sorted({file for training in trainings for file in training.get("files", ())}),
-            "splits": sorted({split for training in trainings for split in training.get("splits", ())}),
+            **training_sources(*trainings),
             "members": [
                 {**one, "share": round(share, 4)} for one, share in zip(trainings, shares, strict=True)
             ],

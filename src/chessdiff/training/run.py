@@ -11,7 +11,7 @@ from hydra.utils import instantiate
 from omegaconf import DictConfig
 
 from chessdiff._runtime.settings import checked
-from chessdiff.bundle import Bundle
+from chessdiff.bundle import Bundle, training_sources
 from chessdiff.data.batches import TARGETS, count_chosen
 from chessdiff.data.dataset import FEWEST, Data, DataSettings
 from chessdiff.data.leakage import TrainingPositions, chosen_hashes, warn_if_trained_on
@@ -145,8 +145,7 @@ def _history(training: dict[str, Any], bases: Sequence[Bundle]) -> dict[str, Any
     """A model has learnt from all that the one it began from had."""
     for base in bases:
         training["init"] = {"label": base.label, **base.manifest.training}
-        for key in "files", "splits":
-            training[key] = sorted({*training[key], *base.manifest.training.get(key, ())})
+        training |= training_sources(training, base.manifest.training)
     return training
 
 

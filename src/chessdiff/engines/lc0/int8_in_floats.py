@@ -12,7 +12,8 @@ import onnx
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
-from chessdiff.engines.lc0.graph_writer import PLANES, GraphWriter
+from chessdiff.engines.lc0.graphs import GraphWriter
+from chessdiff.engines.lc0.weights import PLANES
 
 _Floats = NDArray[np.float32]
 

@@ -9,12 +9,11 @@ from numpy.typing import NDArray
 
 from chessdiff._runtime.sessions import Session
 from chessdiff.encoding.policy import POLICY_SIZE
-from chessdiff.engines.lc0.fp32_graph import fp32_graph
-from chessdiff.engines.lc0.graph_writer import PLANES
-from chessdiff.engines.lc0.int8_graph import int8_graph
+from chessdiff.engines.lc0.graphs import fp32_graph
+from chessdiff.engines.lc0.int8 import int8_graph
 from chessdiff.engines.lc0.loading import load_net, load_weights
 from chessdiff.engines.lc0.nets import NetFile
-from chessdiff.engines.lc0.weights import INPUT_PLANES, Weights
+from chessdiff.engines.lc0.weights import INPUT_PLANES, PLANES, Weights, check_planes
 from chessdiff.errors import NetError, SettingError
 
 # Every call to onnxruntime has this many boards, the last one padded, so no result depends on its batch.
@@ -106,12 +105,6 @@ class EngineNet:
         return {name: array[:count] for name, array in outputs.items()}
 
 
-def check_planes(planes: NDArray[np.uint8]) -> None:
-    """Raise ValueError unless these are uint8 [N, 112, 8, 8]."""
-    if planes.dtype != np.uint8 or planes.shape[1:] != (INPUT_PLANES, 8, 8):
-        raise ValueError(f"planes must be uint8 [N, 112, 8, 8], not {planes.dtype} {list(planes.shape)}")
-
-
 def _by_square(trunk: NDArray[np.float32], boards: int) -> NDArray[np.float32]:
     """A net's own tensor as [boards, 64, C], or as [boards, 1, D] if it is flat. Raises ValueError."""
     match trunk.shape:
@@ -141,7 +134,7 @@ def _own_graph(file: NetFile, scales: Mapping[str, float] | None, boards: int) -
 
 
 def _foreign_graph(file: NetFile, output: str, boards: int) -> tuple[bytes, int]:
-    from chessdiff.engines.lc0.any_onnx import wrapped_graph
+    from chessdiff.engines.lc0.onnx_nets import wrapped_graph
 
     net = load_net(file)
     if isinstance(net, Weights):

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from chessdiff.encoding.policy import POLICY_SIZE
 
+PLANES = "planes"  # the name of a graph's input
 INPUT_PLANES = 112
 CLOCK_PLANE = 109  # the one plane that is not 0 or 1: it holds the halfmove clock
 
@@ -83,6 +84,12 @@ class Weights:
     @property
     def has_wdl(self) -> bool:
         return self.value[2].width == 3
+
+
+def check_planes(planes: NDArray[np.uint8]) -> None:
+    """Raise ValueError unless these are uint8 [N, 112, 8, 8]."""
+    if planes.dtype != np.uint8 or planes.shape[1:] != (INPUT_PLANES, 8, 8):
+        raise ValueError(f"planes must be uint8 [N, 112, 8, 8], not {planes.dtype} {list(planes.shape)}")
 
 
 def _expect(part: str, layer: Layer, *shape: int) -> None:
