@@ -17,7 +17,7 @@ PUBLIC = {
     "Puzzles": {
         "chessdiff": "Puzzle read_puzzles",
         "chessdiff.formats.reading": "read_records read_entries entry_of check_entry",
-        "chessdiff.formats.records": "Entry Record",
+        "chessdiff.formats.records": "Record",
     },
     "Rating": {
         "chessdiff": "Rater Rating",
@@ -105,8 +105,7 @@ PUBLIC = {
 
 # Of these classes, only some members are public.
 PUBLIC_MEMBERS = {
-    "Entry": "source line id fen moves columns pgn column",
-    "Record": "entry puzzle error warnings rule position",
+    "Record": "source line id fen moves columns pgn puzzle error warnings rule position cause column",
     "Service": "__init__",
     "Rescaler": "load save __call__",
 }

@@ -49,7 +49,7 @@ def main(labelled: str, output: str) -> None:
     recipe = make_recipe(model.inputs)
     featurizer = Featurizer(recipe)
 
-    rows = [(row.puzzle, row.entry.column("Rating")) for row in read_records(labelled)]
+    rows = [(row.puzzle, row.column("Rating")) for row in read_records(labelled)]
     pairs = [(puzzle, float(rating)) for puzzle, rating in rows if puzzle and rating]
     batches = []
     for start in range(0, len(pairs), 64):

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import chess
 
-from chessdiff.formats.records import Entry, Record
+from chessdiff.formats.records import Record
 from chessdiff.puzzle import Puzzle
 from chessdiff.rating.result import Rating, Temptation
 from chessdiff.rating.stream import Result
@@ -22,9 +22,9 @@ def rating_of(points=1200.4, puzzle=LEGAL, **changes):
 
 
 def rated(name="a", points=1200.4, puzzle=LEGAL, *, warnings=(), extra=None, line=2, **entry):
-    record = Record(Entry("in.csv", line, name, **entry), puzzle, warnings=warnings, rule="mate")
+    record = Record("in.csv", line, name, **entry, puzzle=puzzle, warnings=warnings, rule="mate")
     return Result(record, rating_of(points, puzzle), extra or {})
 
 
 def failed(name="bad", cause="no moves", *, line=3, **entry):
-    return Result(Record(Entry("in.csv", line, name, **entry), error=f"line {line}: {cause}"), None)
+    return Result(Record("in.csv", line, name, **entry, error=f"line {line}: {cause}"), None)

@@ -24,11 +24,11 @@ def forces_mate(board, move, moves_left):
     return True
 
 
-@pytest.mark.parametrize("record", RECORDS, ids=lambda record: record.entry.id)
+@pytest.mark.parametrize("record", RECORDS, ids=lambda record: record.id)
 def test_every_example_but_one_is_a_forced_mate(record):
     assert (record.error, record.warnings) == (None, ())
     moves = record.puzzle.moves
-    is_mate = record.entry.id != "Lasker's trap"  # which wins the queen
+    is_mate = record.id != "Lasker's trap"  # which wins the queen
     assert forces_mate(record.puzzle.board(), moves[0], len(moves[::2])) == is_mate
 
 

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Literal
@@ -26,6 +27,14 @@ _FEN = re.compile(
     r"(?: (\d{1,20}))?(?: (\d{1,20}|-))?",
     re.ASCII,
 )
+PLACEMENT = r"[pnbrqkPNBRQK1-8]{1,8}(?:/[pnbrqkPNBRQK1-8]{1,9}){4,8}"
+"""A FEN's first field, loosely, so that a damaged one is still known for what it is."""
+_FEN_START = re.compile(rf"""[\s"']{{0,8}}{PLACEMENT}""")
+FEN_LINE = re.compile(
+    r"(?:\d+[.)] +|(?i:fen|position) *[:=]? *)?"
+    rf"({PLACEMENT}/?(?: +[wb](?: +[-\w]{{1,4}}){{0,2}}(?: +[-\d]+){{0,3}})?)"
+)
+"""A line of text that holds a FEN and, at most, a number or a label before it."""
 _EMPTY_SQUARES = [("." * count, str(count)) for count in range(8, 0, -1)]
 _AS_BITS = [
     bytes(ord("01"[chr(byte) in symbols]) for byte in range(256))
@@ -54,6 +63,8 @@ _CAPITAL_UCI = re.compile(r"[A-H][1-8]-?[A-H][1-8][QRBN]?")
 _MISTAKE = re.compile(r"[^!?]*\?\??[^!?]*|\$[24]")
 _LIST = re.compile(r"""\[+([^\[\]]*)\]+|\[(.*)\]|\(([^()]*)\)|\{([a-h][1-8][^\s{}]*)\}""", re.DOTALL)
 """Moves as a program prints them: a list, a tuple, or an SQL array."""
+TAG = re.compile(r'\[[ \t]*([A-Za-z][\w+#=:-]{0,80})[ \t]*"((?:[^"\\\n]|\\.){0,10000})"[ \t]*\]')
+"""A well-formed PGN tag."""
 NULL_MOVES = {"--", "Z0", "0000", "@@@@"}
 _RESULTS = {"1-0": "1-0", "1:0": "1-0", "0-1": "0-1", "0:1": "0-1", "*": "*"} | dict.fromkeys(
     ["1/2-1/2", "1/2:1/2", "1/2", "0.5-0.5"], "1/2-1/2"
@@ -191,6 +202,18 @@ def is_move(word: str) -> bool:
     if _MOVE.fullmatch(word) or _CAPITAL_UCI.fullmatch(word) or word in NULL_MOVES:
         return True
     return _MOVE.fullmatch(_OTHER_LETTER.sub("N", word).translate(_LATIN)) is not None
+
+
+def is_fen(cell: str) -> bool:
+    """Whether a cell starts like a FEN."""
+    return _FEN_START.match(plain(cell[:200])) is not None
+
+
+def is_moves(cell: str) -> bool:
+    """Whether a cell starts like a line of moves, or is a PGN game."""
+    with suppress(PuzzleError):
+        return bool(TAG.match(cell.lstrip())) or any(map(is_move, main_line(cell)[:1]))
+    return False
 
 
 def is_uci_line(text: str) -> bool:

@@ -17,7 +17,7 @@ from chessdiff import Rating
 from chessdiff.attempts import Tracker, updating
 from chessdiff.cli.main import app
 from chessdiff.cli.output import write_results
-from chessdiff.formats.records import Entry, Record
+from chessdiff.formats.records import Record
 from chessdiff.rating.result import Temptation
 from chessdiff.rating.stream import Result
 from tests.support import random_puzzles
@@ -32,7 +32,7 @@ def result(index, name=None, extra=None, **changes):
     puzzle, rating = PUZZLES[index], 800 + 50 * index
     themes = ("fork", "pin") if index % 2 else ("skewer",)
     predicted = Rating(rating, rating - 240, rating + 290, puzzle, "lite@1234", themes=themes)
-    record = Record(Entry("book.pgn", index + 1, name or f"p{index}"), puzzle, rule="format")
+    record = Record("book.pgn", index + 1, name or f"p{index}", puzzle=puzzle, rule="format")
     return Result(record, replace(predicted, **changes), extra or {})
 
 
@@ -257,7 +257,7 @@ def test_bad_rows_are_named_and_the_rest_count(folder):
 
 
 def test_failed_damaged_and_ambiguous_rows_stay_and_take_no_attempts(folder):
-    failed = Result(Record(Entry("book.pgn", 9, "p1"), error="line 9: illegal move"), None)
+    failed = Result(Record("book.pgn", 9, "p1", error="line 9: illegal move"), None)
     twins = [result(2), result(3, "p2"), result(4, "same"), result(4, "same")]
     write_results([result(0), failed, *twins, result(5, low=2000)], output=folder / "mixed.csv")
     log = HEADER + "Ann,p0,1\nAnn,p1,1\nAnn,p2,1\nAnn,same,0\nAnn,p5,1\n"

@@ -5,13 +5,13 @@ from chessdiff.cautions import MESSAGES
 from chessdiff.compose.solving.completion import complete
 from chessdiff.engines.stockfish import Stockfish
 from chessdiff.formats.reading import check_entry, entry_of, read_entries
-from chessdiff.formats.records import Entry, Record
+from chessdiff.formats.records import Record
 from chessdiff.puzzle import Puzzle
 from tests.compose.test_solving import MORPHY, PERPETUAL, SKEWER
 from tests.stockfishes import StandIn, real_stockfish
 from tests.support import LEGAL_FEN, LEGAL_MOVES
 
-ENTRY = Entry("book.csv", 7, "p")
+ENTRY = Record("book.csv", 7, "p")
 BEFORE_LEGAL = "rn1qkbnr/ppp2p1p/3p2p1/4N3/2B1P1b1/2N5/PPPP1PPP/R1BQK2R b KQkq - 0 5"
 FORK = "q3k3/5ppp/8/3N4/8/8/5PPP/2B3K1 w - - 0 1"
 
@@ -23,7 +23,7 @@ def engine():
 
 
 def record_of(fen, moves, *warnings, **options):
-    return Record(ENTRY, Puzzle.parse(fen, moves, **options), warnings=warnings)
+    return ENTRY.amended(puzzle=Puzzle.parse(fen, moves, **options), warnings=warnings)
 
 
 def test_a_bare_position_is_solved(engine):
@@ -32,14 +32,14 @@ def test_a_bare_position_is_solved(engine):
 
 
 def test_a_position_with_no_puzzle_fails_with_the_reason(engine):
-    record = complete(Record(ENTRY, error="line 7: no moves", position=chess.STARTING_FEN), engine)
+    record = complete(ENTRY.amended(error="line 7: no moves", position=chess.STARTING_FEN), engine)
     assert record.puzzle is None
     assert record.error.startswith("line 7: no puzzle: no move clearly wins")
 
 
 def test_sound_and_bad_records_are_unchanged(engine):
     sound = record_of(LEGAL_FEN, LEGAL_MOVES, "reply_dropped", success_probabilities=[0.5] * 22)
-    for record in sound, Record(ENTRY, error="line 7: bad FEN"):
+    for record in sound, ENTRY.amended(error="line 7: bad FEN"):
         assert complete(record, engine) == record
 
 
@@ -112,7 +112,7 @@ def test_a_stated_goal_is_followed(engine, tmp_path, name, text):
 
 @pytest.mark.parametrize("moves", ["", "Nc7+"])
 def test_a_new_line_keeps_the_rows_columns(engine, moves):
-    entry = Entry("book.csv", 7, "p", FORK, moves, {"Chapter": "3"})
+    entry = Record("book.csv", 7, "p", FORK, moves, {"Chapter": "3"})
     puzzle = complete(check_entry(entry), engine).puzzle
     assert (len(puzzle.moves), puzzle.columns) == (3, {"Chapter": "3"})
 

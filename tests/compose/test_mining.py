@@ -2,7 +2,6 @@ import csv
 import gzip
 import io
 import json
-from dataclasses import replace
 
 import chess
 import chess.pgn
@@ -94,7 +93,7 @@ def test_a_tactic_is_found_missed_or_never_played(engine, save):
     assert (resigned.extra["played"], resigned.extra["found"]) == (None, None)
     assert [result.extra["kind"] for result in (missed, resigned)] == ["missed", "unplayed"]
     assert (found.record.puzzle.fen, found.record.puzzle.uci) == (LEGAL_FEN, "c4f7 e8e7 c3d5")
-    assert [result.record.entry.id for result in (found, missed)] == ["week-1-10", "week-2-10"]
+    assert [result.record.id for result in (found, missed)] == ["week-1-10", "week-2-10"]
     assert found.rating.rating == pytest.approx(Rater.load().rate([found.record.puzzle])[0].rating)
 
 
@@ -123,7 +122,7 @@ def test_a_free_piece_is_rated_as_a_whole_puzzle_wherever_it_is_known_to_be_one(
     [mined] = mine(HUNG, engine, rater=rater)
     fen, move = mined.rating.puzzle.fen, mined.rating.puzzle.uci
     given = check_entry(entry_of(fen, move))
-    saved = replace(given, entry=replace(given.entry, columns=mined.extra))
+    saved = given.amended(columns=mined.extra)
     solved = [complete(record, engine) for record in (given, check_entry(entry_of(fen, "")))]
     key_move, *whole = rate_records(rater, [given, saved, *solved])
     assert [one.rating.rating for one in whole] == pytest.approx([mined.rating.rating] * 3, abs=0.1)

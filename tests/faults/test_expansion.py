@@ -14,7 +14,7 @@ import zstandard
 
 from chessdiff.engines.lc0.nets import find_net
 from chessdiff.errors import FormatError, NetError
-from chessdiff.formats import expansion, streams
+from chessdiff.formats import streams
 from chessdiff.formats.reading import read_entries
 from chessdiff.formats.streams import open_bytes
 from tests.formats.samples import FEN, LEGAL, UCI, outcomes, read
@@ -27,7 +27,7 @@ LIMIT = "past a limit: it unpacks to more than"
 @pytest.fixture
 def strict(monkeypatch):
     """Judge a file by its ratio from the first MiB on."""
-    monkeypatch.setattr(expansion, "FREE_BYTES", 1 << 20)
+    monkeypatch.setattr(streams, "FREE_BYTES", 1 << 20)
 
 
 def parquet(**columns):
@@ -73,8 +73,8 @@ def test_a_file_that_shrank_as_real_ones_do_may_be_of_any_size(tmp_path, strict)
 
 
 def test_the_real_files_are_well_within_the_ratio(monkeypatch):
-    monkeypatch.setattr(expansion, "FREE_BYTES", 0)
-    monkeypatch.setattr(expansion, "MOST_TIMES", expansion.MOST_TIMES // 10)
+    monkeypatch.setattr(streams, "FREE_BYTES", 0)
+    monkeypatch.setattr(streams, "MOST_TIMES", streams.MOST_TIMES // 10)
     for name in ("official-format-2023.csv.zst", "validation.parquet"):
         entries = list(read_entries(shared(f"data/{name}")))
         assert len(entries) > 20_000

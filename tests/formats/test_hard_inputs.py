@@ -44,7 +44,7 @@ def test_files_that_read_as_expected(name):
     assert [(r.puzzle.board().epd(), r.puzzle.uci) for r in found] == [
         expected[key] for key in AS_EXPECTED[name].split()
     ]
-    assert len({record.entry.id for record in found}) == len(found)
+    assert len({record.id for record in found}) == len(found)
 
 
 @pytest.mark.parametrize(
@@ -62,7 +62,7 @@ def test_first_moves(name):
 
 
 def test_steps_keep_their_puzzle_s_id():
-    assert [record.entry.id for record in records("one-object-per-step.json")] == FOUR.split()
+    assert [record.id for record in records("one-object-per-step.json")] == FOUR.split()
 
 
 def test_the_dutch_knight():

@@ -35,12 +35,12 @@ SHAPES = {
 def test_shapes(tmp_path, shape, indent, copies):
     records = read(tmp_path, "download", f"{json.dumps(SHAPES[shape], indent=indent)}\n" * copies)
     assert outcomes(records) == [LEGAL] * copies
-    assert {(record.entry.id, record.warnings) for record in records} == {("a", ())}
+    assert {(record.id, record.warnings) for record in records} == {("a", ())}
 
 
 def test_the_api_s_labels_are_the_puzzle_s(tmp_path):
     [record] = read(tmp_path, "a.json", json.dumps(API))
-    assert (record.entry.column("Rating"), record.entry.column("Themes")) == ("900", "mate short")
+    assert (record.column("Rating"), record.column("Themes")) == ("900", "mate short")
 
 
 def test_only_the_api_s_shape_says_who_solves(tmp_path):
@@ -80,13 +80,13 @@ def test_a_bad_line_costs_only_itself(tmp_path, line, cause):
 def test_sets_beside_the_list_of_puzzles_are_read_in_order(tmp_path):
     sets = {name: [{**ROW, "PuzzleId": name}] for name in ("easy", "puzzles", "hard")}
     records = read(tmp_path, "a.json", json.dumps({"meta": {"moves": 3}, **sets}))
-    assert [(record.entry.id, record.puzzle.uci) for record in records] == [(name, UCI) for name in sets]
+    assert [(record.id, record.puzzle.uci) for record in records] == [(name, UCI) for name in sets]
 
 
 def test_a_cut_off_list_keeps_its_whole_items(tmp_path):
     text = json.dumps({"puzzles": [ROW, ROW]}, indent=1)
     good, bad = read(tmp_path, "a.json", text[:-30])
-    assert (outcomes([good]), good.entry.line) == ([LEGAL], 3)
+    assert (outcomes([good]), good.line) == ([LEGAL], 3)
     assert bad.error.startswith("line 8: cut off")
 
 
@@ -97,7 +97,7 @@ def test_a_list_may_be_larger_than_any_record(tmp_path):
 
 def test_ids_stay_as_written_and_can_be_saved(tmp_path):
     text = "\n".join(f'{{"id": {name}, "fen": "{FEN}", "moves": "{UCI}"}}' for name in ("1e10", '"\\ud800"'))
-    assert [record.entry.id for record in read(tmp_path, "a.jsonl", text)] == ["1e10", "?"]
+    assert [record.id for record in read(tmp_path, "a.jsonl", text)] == ["1e10", "?"]
 
 
 @pytest.mark.parametrize(("move", "kept"), [("g4d1", True), ("g4f3", False), ("g4g1", False), (None, False)])

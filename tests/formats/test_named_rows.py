@@ -8,7 +8,7 @@ import pyarrow.parquet
 import pytest
 
 from chessdiff.errors import FormatError
-from chessdiff.formats.named_rows import read_named_rows
+from chessdiff.formats.tables import read_rows
 
 WANTED = ("player", "puzzle", "solved")
 ROWS = [{"Player": "Zoë, 3b", "puzzle": "007", "solved": 1}, {"Player": "#2", "puzzle": "a", "solved": None}]
@@ -50,7 +50,7 @@ FILES = {
 @pytest.mark.parametrize("kind", FILES)
 def test_every_kind_of_table_gives_the_same_rows(kind):
     content, lines = FILES[kind]
-    rows = list(read_named_rows(io.BytesIO(content), WANTED))
+    rows = list(read_rows(io.BytesIO(content), WANTED))
     assert [(row.line, row.cells, row.error) for row in rows] == list(
         zip(lines, CELLS, [None] * 2, strict=True)
     )
@@ -58,13 +58,13 @@ def test_every_kind_of_table_gives_the_same_rows(kind):
 
 def test_a_json_row_keeps_its_object():
     value = {"id": "23", "rating": 23, "solved": True, "themes": ["a", "b"], "tried": [{"move": None}]}
-    [row] = read_named_rows(io.BytesIO(json.dumps(value).encode()), ["id"])
+    [row] = read_rows(io.BytesIO(json.dumps(value).encode()), ["id"])
     assert (row.value, row.cells["solved"], row.cells["themes"]) == (value, "true", "a b")
 
 
 def test_a_stray_quote_or_a_cut_costs_only_its_row():
     data = gzip.compress(b'player,puzzle\n"Ann,1\nBo,2\n"Cy",3\nDi,4') + b"\x1f\x8b"
-    rows = [(row.line, row.error or row.cells["player"]) for row in read_named_rows(io.BytesIO(data), WANTED)]
+    rows = [(row.line, row.error or row.cells["player"]) for row in read_rows(io.BytesIO(data), WANTED)]
     assert rows == [
         (2, "cut off: a quote is never closed"),
         (3, "Bo"),
@@ -75,6 +75,6 @@ def test_a_stray_quote_or_a_cut_costs_only_its_row():
 
 def test_a_file_that_cannot_be_read(tmp_path):
     with pytest.raises(FormatError, match=r"log\.csv: No such file"):
-        list(read_named_rows(tmp_path / "log.csv"))
+        list(read_rows(tmp_path / "log.csv"))
     with pytest.raises(FormatError, match="SQLite"):
-        list(read_named_rows(io.BytesIO(b"SQLite format 3\0")))
+        list(read_rows(io.BytesIO(b"SQLite format 3\0")))

@@ -113,11 +113,11 @@ def test_a_tactic_line_tag_means_that_the_opponent_starts(tmp_path):
     ],
 )
 def test_the_id_tells_games_apart(tmp_path, one, other, ids):
-    assert [record.entry.id for record in read(tmp_path, "book.pgn", game(**one) + game(**other))] == ids
+    assert [record.id for record in read(tmp_path, "book.pgn", game(**one) + game(**other))] == ids
 
 
 def test_a_game_keeps_its_text_and_tags(tmp_path):
     text = game("{Look.} 6. Bxf7+ (6. Nxd1) Ke7\n7. Nd5# *", Rating="900")
     _, record = read(tmp_path, "a.pgn", text * 2)
-    assert record.entry.pgn == text.strip()
-    assert record.entry.columns == {"Event": "?", "Rating": "900", "FEN": FEN}
+    assert record.pgn == text.strip()
+    assert record.columns == {"Event": "?", "Rating": "900", "FEN": FEN}

@@ -19,8 +19,8 @@ from hypothesis import strategies as st
 
 from chessdiff.cautions import MESSAGES
 from chessdiff.errors import FormatError
-from chessdiff.formats.named_rows import read_named_rows
 from chessdiff.formats.reading import check_entry, entry_of, read_records
+from chessdiff.formats.tables import read_rows
 from chessdiff.puzzle import Puzzle
 from tests.formats.samples import FEN, game, outcomes, read
 from tests.support import random_puzzles
@@ -196,7 +196,7 @@ def test_mangled_statements_and_letters_never_crash(kind):
     for _ in range(80):
         damaged = mangled(data, rng)
         try:
-            list(read_named_rows(io.BytesIO(damaged), ["fen"]))
+            list(read_rows(io.BytesIO(damaged), ["fen"]))
             faults += any(record.error for record in read_records(io.BytesIO(damaged)))
         except FormatError:
             faults += 1

@@ -55,7 +55,7 @@ def test_a_cell_of_several_lines_may_hold_anything_and_stand_anywhere(tmp_path, 
     csv.writer(file, quoting=quoting).writerows([header, row, row])
     records = read(tmp_path, "a.csv", file.getvalue())
     assert outcomes(records) == [LEGAL] * 2
-    assert (records[1].entry.columns["note"], records[1].entry.line) == (note, 3 + note.count("\n"))
+    assert (records[1].columns["note"], records[1].line) == (note, 3 + note.count("\n"))
 
 
 def test_two_stray_quotes_do_not_swallow_a_row(tmp_path):
@@ -77,7 +77,7 @@ def test_two_stray_quotes_do_not_swallow_a_row(tmp_path):
 def test_plain_lists(tmp_path, layout):
     titles = ["Légal vs Saint Brie, Paris, 1750", "2. The same; again"]
     records = read(tmp_path, "a.txt", "".join(layout.format(title=title, fen=FEN) for title in titles))
-    assert (outcomes(records), [record.entry.id for record in records]) == ([LEGAL] * 2, titles)
+    assert (outcomes(records), [record.id for record in records]) == ([LEGAL] * 2, titles)
 
 
 def test_a_list_s_bad_records_cost_only_themselves(tmp_path):
@@ -94,7 +94,7 @@ def steps(*pairs):
 
 def test_steps_are_joined_into_one_puzzle(tmp_path):
     [record] = read(tmp_path, "a.json", steps((FEN, "c4f7"), (AFTER_KEY, "Nd5#")))
-    assert (outcomes([record]), record.entry.id, record.warnings) == ([LEGAL], "a", ())
+    assert (outcomes([record]), record.id, record.warnings) == ([LEGAL], "a", ())
     [broken] = read(tmp_path, "a.json", steps((BEFORE, "g4d1"), (FEN, "c4f7"), (CLEAN, "Rb8#")))
     assert "in step 3, the position does not follow" in broken.error
 
@@ -110,7 +110,7 @@ def test_json_as_python_and_people_write_it(tmp_path):
 
 def test_different_puzzles_get_different_ids(tmp_path):
     def ids(name, text):
-        return [record.entry.id for record in read(tmp_path, name, text)]
+        return [record.id for record in read(tmp_path, name, text)]
 
     rows = f"Mate,{FEN},{UCI}\nMate,{CLEAN},Rb8#\nMate (2),{CLEAN},a8=Q#\nMate,{FEN},{UCI}\n"
     assert ids("a.csv", f"title,fen,moves\n{rows}") == ["Mate", "Mate (2)", "Mate (2) (2)", "Mate"]
@@ -121,7 +121,7 @@ def test_different_puzzles_get_different_ids(tmp_path):
 def test_a_stated_encoding_and_an_open_file():
     file = io.BytesIO(f"id,fen,moves\nŁódź,{FEN},{UCI}\n,{FEN},{SAN}\n".encode("cp1250"))
     file.name = "week.csv"
-    assert [record.entry.id for record in read_records(file, encoding="cp1250")] == ["Łódź", "week-2"]
+    assert [record.id for record in read_records(file, encoding="cp1250")] == ["Łódź", "week-2"]
     for name in ("klingon", "hex"):
         with pytest.raises(SettingError, match="unknown text encoding"):
             read_entries("a.csv", encoding=name)
@@ -140,7 +140,7 @@ def test_a_stated_encoding_and_an_open_file():
 def test_one_name_anywhere_in_a_file_shows_its_encoding(tmp_path, encoding, name, others):
     rows = f"a,{FEN},{UCI}\n" * others
     text = f"id,fen,moves\n{rows}{name},{FEN},{UCI}\n{rows}"
-    assert read(tmp_path, "a.csv", text.encode(encoding))[others].entry.id == name
+    assert read(tmp_path, "a.csv", text.encode(encoding))[others].id == name
 
 
 def zipped(name):

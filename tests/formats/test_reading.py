@@ -37,12 +37,12 @@ PACKERS = {
 def test_encodings_and_line_ends(tmp_path, encoding, name, end):
     for text in (TABLE.replace("\na,", f"\n{name},"), game(Event=name)):
         [record] = read(tmp_path, "a", text.replace("\n", end).encode(encoding))
-        assert (outcomes([record]), record.entry.id) == ([LEGAL], name)
+        assert (outcomes([record]), record.id) == ([LEGAL], name)
 
 
 def test_joined_files_may_differ_in_encoding(tmp_path):
     data = game(Event="é").encode("utf-8-sig") + game(Event="ü").encode("cp1252") + b"\x1a"
-    assert [record.entry.id for record in read(tmp_path, "a.pgn", data)] == ["é", "ü"]
+    assert [record.id for record in read(tmp_path, "a.pgn", data)] == ["é", "ü"]
 
 
 @pytest.mark.parametrize("packer", PACKERS)
@@ -109,12 +109,12 @@ def test_read_puzzles_raises_at_a_bad_record_or_hands_it_over(tmp_path):
         list(read_puzzles(path))
     bad = []
     assert [puzzle.uci for puzzle in read_puzzles(path, on_error=bad.append)] == [UCI, UCI]
-    assert [record.entry.id for record in bad] == ["b"]
+    assert [record.id for record in bad] == ["b"]
 
 
 def test_the_fingerprint_has_what_decides_the_puzzle_and_no_more(tmp_path):
     def fingerprint(name, text, **options):
-        return read(tmp_path, name, text, **options)[-1].entry.fingerprint
+        return read(tmp_path, name, text, **options)[-1].fingerprint
 
     assert fingerprint("a.csv", TABLE) == f"{FEN}|{UCI}"  # training caches depend on this form
     assert fingerprint("b.tsv", f"\nmoves\trating\tfen\n{UCI}\t900\t{FEN}\n") == f"{FEN}|{UCI}"
@@ -143,9 +143,7 @@ def test_the_real_inputs_all_read_as_expected():
     assert len(paths) >= 12
     for path in paths:
         records = read_records(path)
-        assert [
-            (r.entry.id, r.puzzle.board().epd(), r.puzzle.uci, r.warnings) for r in records
-        ] == expected, path
+        assert [(r.id, r.puzzle.board().epd(), r.puzzle.uci, r.warnings) for r in records] == expected, path
 
 
 def test_the_other_real_inputs():
@@ -162,5 +160,5 @@ def test_the_other_real_inputs():
 @pytest.mark.parametrize(("name", "setup"), [("official-format-2023.csv.zst", 1), ("validation.parquet", 0)])
 def test_the_real_databases(name, setup):
     for record in islice(read_records(shared(f"data/{name}")), 500):
-        assert record.puzzle.uci.split() == record.entry.moves.split()[setup:]
-        assert int(record.entry.column("Rating")) > 0
+        assert record.puzzle.uci.split() == record.moves.split()[setup:]
+        assert int(record.column("Rating")) > 0

@@ -77,7 +77,7 @@ def test_a_mate_outranks_words_with_a_warning(tmp_path):
 def test_our_own_pgn_is_not_turned_round_by_its_game_s_players(tmp_path):
     text = game("6. Bxf7+ Ke7 7. Bb3 *", Black="Player", ChessdiffRating="900", ChessdiffKind="allowed")
     [record] = read(tmp_path, "a.pgn", text)
-    assert (record.puzzle.fen, record.entry.columns["ChessdiffKind"]) == (FEN, "allowed")
+    assert (record.puzzle.fen, record.columns["ChessdiffKind"]) == (FEN, "allowed")
 
 
 @pytest.mark.parametrize(
@@ -134,7 +134,7 @@ def test_a_kept_side_column_does_not_turn_our_own_rows_round(tmp_path):
 )
 def test_goals(tmp_path, name, text, goal):
     record = read(tmp_path, name, text)[0]
-    found = goal_of(record.entry)
+    found = goal_of(record)
     assert (found and (found.kind, found.moves, found.centipawns), record.position) == (goal, FEN)
 
 

@@ -110,8 +110,8 @@ def test_real_files_import_and_read_back(tmp_path, name):
     records = list(read_records(shared(name)))
     ours = written(write_pgn, *(Result(record, rating_of(puzzle=record.puzzle)) for record in records))
     assert len(chapters(ours)) == len(records)
-    assert [(one.entry.id, one.puzzle.fen, one.puzzle.moves) for one in read_back(tmp_path, ours)] == [
-        (one.entry.id, one.puzzle.fen, one.puzzle.moves) for one in records
+    assert [(one.id, one.puzzle.fen, one.puzzle.moves) for one in read_back(tmp_path, ours)] == [
+        (one.id, one.puzzle.fen, one.puzzle.moves) for one in records
     ]
 
 

@@ -50,7 +50,7 @@ def test_bad_epd(tmp_path, operations, cause):
 
 def test_epd_has_its_id_and_clocks_in_operations(tmp_path):
     [record] = read(tmp_path, "a.epd", f'{EPD} hmvc 0; fmvn 6; id "a; \\"b\\""; pv {SAN};\n')
-    assert (outcomes([record]), record.entry.id) == ([LEGAL], 'a; "b"')
+    assert (outcomes([record]), record.id) == ([LEGAL], 'a; "b"')
 
 
 @pytest.mark.parametrize("name", ["a.fns", "unnamed"])
@@ -62,7 +62,7 @@ def test_fns(tmp_path, name):
     ]
     whole, even, bare = read(tmp_path, name, "\n".join(lines))
     assert outcomes([whole, even]) == [LEGAL, (FEN, "c4f7")]
-    assert (whole.entry.id, even.rule, bare.position) == ("Paris Légal", "format", FEN)
+    assert (whole.id, even.rule, bare.position) == ("Paris Légal", "format", FEN)
 
 
 def test_a_last_line_that_ends_unlike_the_others_may_be_cut(tmp_path):

@@ -73,16 +73,16 @@ def test_spellings(tmp_path, spelling):
 def test_lichess_layouts_without_a_header(tmp_path, row, last_name):
     [record] = read(tmp_path, "puzzles.csv", f"{row}\n")
     assert outcomes([record]) == [LEGAL]
-    assert record.entry.id == "00001"
-    assert list(record.entry.columns)[-1] == last_name
-    assert record.entry.column("NbPlays") == ("900" if row.startswith(LICHESS) else None)
+    assert record.id == "00001"
+    assert list(record.columns)[-1] == last_name
+    assert record.column("NbPlays") == ("900" if row.startswith(LICHESS) else None)
 
 
 def test_columns_keep_their_names_and_answer_to_lichess_s(tmp_path):
     [record] = read(
         tmp_path, "week.csv", f"Note,fen,,Note,moves,nb_plays,ELO,rd\na,{FEN},b,c,{UCI},7, 900,\n"
     )
-    entry = record.entry
+    entry = record
     assert list(entry.columns) == ["Note", "fen", "column 3", "Note (2)", "moves", "nb_plays", "ELO", "rd"]
     names = ["NbPlays", "Rating", "RatingDeviation", "Themes"]
     assert [entry.column(name) for name in names] == ["7", "900", None, None]
@@ -144,7 +144,7 @@ def test_a_bad_row_costs_only_itself(tmp_path, row, cause):
     first, bad, last = read(tmp_path, "a.csv", f"id,fen,moves,variant\n{good}{row}\n{good}")
     assert outcomes([first, last]) == [LEGAL, LEGAL]
     assert bad.error.startswith(f"line 3: {cause}")
-    assert (bad.position, last.entry.line) == (None, 4)
+    assert (bad.position, last.line) == (None, 4)
 
 
 def test_a_bad_first_row_is_not_taken_for_a_title(tmp_path):
@@ -174,14 +174,14 @@ def test_success_probabilities(tmp_path):
     assert (none.puzzle.success_probabilities, none.warnings) == (None, ())
     assert (some.puzzle.success_probabilities, some.warnings) == (None, ("probabilities_ignored",))
     assert "success_prob_rapid_1050 is 'x'" in bad.error
-    assert full.entry.fingerprint != none.entry.fingerprint
+    assert full.fingerprint != none.fingerprint
 
 
 def test_parquet_with_lists_numbers_and_gaps(tmp_path):
     columns = {"id": [7, None], "fen": [FEN, FEN], "moves": [UCI.split(), None], "rating": [1500.0, None]}
     pyarrow.parquet.write_table(pyarrow.table(columns), tmp_path / "a.parquet")
     good, bad = read_records(tmp_path / "a.parquet")
-    assert (outcomes([good]), good.entry.id, good.entry.column("Rating")) == ([LEGAL], "7", "1500")
+    assert (outcomes([good]), good.id, good.column("Rating")) == ([LEGAL], "7", "1500")
     assert bad.error.startswith("line 2: no moves")
 
 
@@ -196,7 +196,7 @@ def test_every_visible_sheet_with_positions_is_read(tmp_path):
     workbook.save(tmp_path / "a.xlsx")
     records = list(read_records(tmp_path / "a.xlsx"))
     assert outcomes(records) == [LEGAL, LEGAL]
-    assert [(r.entry.source.split(".")[-1], r.entry.line, r.entry.id) for r in records] == [
+    assert [(r.source.split(".")[-1], r.line, r.id) for r in records] == [
         ("xlsx[Pins]", 4, "12"),
         ("xlsx[Forks]", 4, "12"),
     ]

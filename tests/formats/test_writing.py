@@ -158,11 +158,11 @@ def test_output_reads_back_as_the_same_puzzles(tmp_path, write):
     bad, *records = read_back(
         tmp_path, written(write, failed(cause=f"illegal move in {LEGAL_FEN}"), *results)
     )
-    assert (bad.entry.id, bad.puzzle) == ("bad", None)
+    assert (bad.id, bad.puzzle) == ("bad", None)
     assert [(one.puzzle.fen, one.puzzle.moves) for one in records] == [
         (one.fen, one.moves) for one in puzzles
     ]
-    assert [one.entry.id for one in records] == [result.record.entry.id for result in results]
+    assert [one.id for one in records] == [result.record.id for result in results]
     assert not any(one.warnings for one in records)
 
 
@@ -172,7 +172,7 @@ def test_output_reads_back_as_the_same_puzzles(tmp_path, write):
 )
 def test_a_pgn_in_any_layout_gets_its_tags_before_its_moves(tmp_path, layout):
     [record] = read_back(tmp_path, rewritten(tmp_path, layout))
-    assert (record.puzzle, record.entry.columns["ChessdiffRating"], record.warnings) == (LEGAL, "1200", ())
+    assert (record.puzzle, record.columns["ChessdiffRating"], record.warnings) == (LEGAL, "1200", ())
 
 
 @pytest.mark.parametrize("write", [write_csv, write_jsonl])
@@ -189,9 +189,9 @@ def test_a_cut_off_game_does_not_read_back_as_a_shorter_puzzle(tmp_path):
 
 def test_a_line_that_stockfish_changed_replaces_the_old_one(tmp_path):
     [short] = read_back(tmp_path, GAME.replace(" Ke7 7. Nd5#", ""))
-    result = rated(warnings=("line_extended",), pgn=short.entry.pgn, columns=short.entry.columns)
+    result = rated(warnings=("line_extended",), pgn=short.pgn, columns=short.columns)
     [record] = read_back(tmp_path, text := written(write_pgn, result))
-    assert (record.puzzle, record.entry.columns["Annotator"]) == (LEGAL, "Zoë")
+    assert (record.puzzle, record.columns["Annotator"]) == (LEGAL, "Zoë")
     assert "( Look at f7. [ %csl Gf7] ) 6. Bxf7+! (6. Kxd1 $2 dxe5) 1-0 }" in text
 
 

@@ -51,8 +51,8 @@ def test_a_rating_has_a_range_themes_and_chances(rater):
 def test_the_manifests_score_holds_on_a_sample(rater, score, plies):
     records = read_records(shared("data/validation.parquet"))
     longer = (one for one in records if len(one.puzzle.moves) > (plies or 0))
-    settled = list(islice((one for one in longer if int(one.entry.column("NbPlays")) >= 500), 600))
-    actual = np.array([float(one.entry.column("Rating")) for one in settled])
+    settled = list(islice((one for one in longer if int(one.column("NbPlays")) >= 500), 600))
+    actual = np.array([float(one.column("Rating")) for one in settled])
     puzzles = [Puzzle(one.puzzle.board(), one.puzzle.moves[:plies]) for one in settled]
     rating, low, high = points(rater.rate(puzzles)).T
     stated = rater.bundles[0].manifest.scores[score]["mse"]

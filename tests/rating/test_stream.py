@@ -30,7 +30,7 @@ def warned(record, code):
 def test_every_record_gets_a_result_in_order():
     entries = [entry(1, "Ke8"), entry(2), entry(3, "Bxf7+"), entry(4, ""), entry(5)]
     results = list(rate_stream(entries, Counter, chunk=2))
-    assert [result.record.entry.line for result in results] == [1, 2, 3, 4, 5]
+    assert [result.record.line for result in results] == [1, 2, 3, 4, 5]
     assert [result.rating and result.rating.rating for result in results] == [None, 3, None, None, 3]
     assert (results[2].record.error, results[2].record.puzzle) == ("line 3: too short", None)
 
@@ -47,7 +47,7 @@ def test_workers_prepare_and_rate_an_endless_input_in_order():
     )
     results = list(islice(stream, 30))
     stream.close()
-    assert [result.record.entry.line for result in results] == list(range(30))
+    assert [result.record.line for result in results] == list(range(30))
     assert str(os.getpid()) not in {result.rating.model for result in results}
     assert {result.warnings for result in results} == {("solved",)}
     assert next(lines) < 50

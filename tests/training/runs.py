@@ -59,12 +59,9 @@ def run(output, *overrides):
 def assert_rates_as_trained(bundle, validation_file, **options):
     """The bundle, on the raw file, gives the trainer's own predictions."""
     trained = {row["id"]: float(row["rating"]) for row in read_rows(bundle.folder.parent / "validation.csv")}
-    records = [record for record in read_records(validation_file) if record.entry.id in trained]
+    records = [record for record in read_records(validation_file) if record.id in trained]
     ratings = Rater.load(bundle.folder, **options).rate(record.puzzle for record in records)
     assert len(ratings) == len(trained) >= 10
-    assert (
-        max(abs(one.rating - trained[record.entry.id]) for one, record in zip(ratings, records, strict=True))
-        < 1
-    )
+    assert max(abs(one.rating - trained[record.id]) for one, record in zip(ratings, records, strict=True)) < 1
     assert max(trained.values()) - min(trained.values()) > 5
     return ratings

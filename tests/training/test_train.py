@@ -137,7 +137,7 @@ def test_with_no_path_the_official_file_is_fetched_filtered_and_split_by_positio
     bundle = run(tmp_path, *QUICK, "data.train=null", "data.min_plays=500", "data.max_deviation=90")
 
     kept = {
-        record.entry.id: split_of(record.puzzle)
+        record.id: split_of(record.puzzle)
         for record, row in zip(read_records(plain), read_rows(plain), strict=True)
         if row["NbPlays"] != "100" and row["RatingDeviation"] != "120"
     }

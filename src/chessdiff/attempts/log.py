@@ -12,8 +12,8 @@ from typing import NamedTuple
 from chessdiff.attempts.fit import Attempt
 from chessdiff.attempts.tracker import seconds_of
 from chessdiff.errors import FormatError
-from chessdiff.formats.named_rows import read_named_rows
-from chessdiff.formats.names import folded
+from chessdiff.formats.records import folded
+from chessdiff.formats.tables import read_rows
 from chessdiff.formats.writing.tables import visible
 from chessdiff.notation import quoted
 
@@ -48,7 +48,7 @@ class LogRow(NamedTuple):
 def read_log(source: str | Path, *, encoding: str | None = None) -> Iterator[LogRow]:
     """Stream an attempt or an error for each row. Raises `FormatError` if the file cannot be read at all."""
     name = str(source)
-    for row in read_named_rows(source, tuple(chain(*_SPELLINGS.values())), encoding=encoding):
+    for row in read_rows(source, tuple(chain(*_SPELLINGS.values())), encoding=encoding):
         try:
             if row.error:
                 raise FormatError(row.error)

@@ -13,8 +13,8 @@ from chessdiff.attempts.estimate import deviation_of
 from chessdiff.attempts.log import unguarded
 from chessdiff.cautions import MESSAGES
 from chessdiff.errors import ChessdiffError, FormatError
-from chessdiff.formats.named_rows import NamedRow, read_named_rows
-from chessdiff.formats.records import Entry, Record
+from chessdiff.formats.records import Record
+from chessdiff.formats.tables import TableRow, read_rows
 from chessdiff.formats.writing.tables import Row
 from chessdiff.notation import quoted
 from chessdiff.puzzle import Puzzle
@@ -22,7 +22,7 @@ from chessdiff.rating.result import Rating, Temptation
 from chessdiff.rating.stream import Result
 
 _NEEDED = ("id", "fen", "moves", "rating", "low", "high")
-_FIXED = {*Row(Record(Entry("", 0, ""))).to_dict(), "rescaled"}
+_FIXED = {*Row(Record("", 0, "")).to_dict(), "rescaled"}
 _ADVICE = "give the CSV or JSON Lines that rate, mine or generate wrote, as with -o rated.csv"
 
 
@@ -31,7 +31,7 @@ def read_rated(source: str | Path, *, encoding: str | None = None) -> list[Resul
 
     Raises `FormatError` if the file cannot be read, or no row has the columns of a rating.
     """
-    rows = list(read_named_rows(source, _NEEDED, encoding=encoding))
+    rows = list(read_rows(source, _NEEDED, encoding=encoding))
     if not any(set(_NEEDED) <= set(row.value or row.cells) for row in rows):
         raise FormatError(f"{source} lacks the columns {', '.join(_NEEDED)}: {_ADVICE}")
     results = [_result(str(source), row) for row in rows]
@@ -48,13 +48,13 @@ def number_field(fields: Mapping[str, Any], name: str) -> float:
     raise FormatError(f"{name} is {quoted(text)}, not a number")
 
 
-def _result(source: str, row: NamedRow) -> Result:
+def _result(source: str, row: TableRow) -> Result:
     fields = row.value or {name: unguarded(cell) or None for name, cell in row.cells.items()}
     line = _text(fields.get("file_line"))
     place = (_text(fields.get("file")) or source, int(line) if line.isdecimal() else row.line)
-    entry = Entry(*place, _text(fields.get("id")), _text(fields.get("fen")), _text(fields.get("moves")))
+    entry = Record(*place, _text(fields.get("id")), _text(fields.get("fen")), _text(fields.get("moves")))
     warnings = tuple(code for code in _words(fields.get("warnings")) if code in MESSAGES)
-    record = Record(entry, warnings=warnings, rule=fields.get("rule"))
+    record = entry.amended(warnings=warnings, rule=fields.get("rule"))
     extra = {name: value for name, value in fields.items() if name not in _FIXED}
     if fields.get("error") and not row.error:
         return Result(replace(record, error=_text(fields["error"])), None, extra)
@@ -63,12 +63,11 @@ def _result(source: str, row: NamedRow) -> Result:
             raise FormatError(row.error)
         rating = _rating(entry, fields, warnings)
     except ChessdiffError as error:
-        here = replace(entry, source=source, line=row.line)
-        return Result(replace(record, entry=here, error=f"line {row.line}: {error}"), None, extra)
+        return Result(record.amended(source=source, line=row.line).failed(error), None, extra)
     return Result(replace(record, puzzle=rating.puzzle), rating, extra)
 
 
-def _rating(entry: Entry, fields: Mapping[str, Any], warnings: tuple[str, ...]) -> Rating:
+def _rating(entry: Record, fields: Mapping[str, Any], warnings: tuple[str, ...]) -> Rating:
     try:
         chances = tuple(map(float, _words(fields.get("chances"))))
         temptations = tuple(

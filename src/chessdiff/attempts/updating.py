@@ -72,7 +72,7 @@ class Update:
         self.warnings = Messages()
         self.good_rows = 0
         """How many rows of the logs were attempts, first or not, at puzzles with a rating."""
-        self._rows = [(plain_name(result.record.entry.id), make_room(result)) for result in rated]
+        self._rows = [(plain_name(result.record.id), make_room(result)) for result in rated]
         self._refusals = _refusals(self._rows)
         self._predictions: dict[str, Estimate] = {}
         carried: dict[tuple[str, str], Attempt] = {}
@@ -163,7 +163,7 @@ class Update:
         return ((puzzle, row) for puzzle, row in self._rows if row.rating and puzzle not in self._refusals)
 
     def _warn(self, result: Result, warning: str) -> None:
-        self.warnings.add(warning, result.record.entry.source, result.record.entry.line)
+        self.warnings.add(warning, result.record.source, result.record.line)
 
     def _take(self, row: LogRow, carried: dict[tuple[str, str], Attempt]) -> None:
         """Count a log's row, after any carried attempt by the same player at the same puzzle."""

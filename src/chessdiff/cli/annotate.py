@@ -15,7 +15,7 @@ from chessdiff._runtime.progress import Bar
 from chessdiff.cli import options
 from chessdiff.cli.output import file_to_replace, open_output, protect_inputs, tell
 from chessdiff.errors import SettingError
-from chessdiff.formats.records import Entry, Record
+from chessdiff.formats.records import Record
 
 if TYPE_CHECKING:
     from chessdiff.engines.maia2 import Maia2
@@ -71,7 +71,7 @@ def annotate(
 
 
 def _annotated(
-    entries: Iterator[Entry], maia2: Maia2, counts: Counter[str]
+    entries: Iterator[Record], maia2: Maia2, counts: Counter[str]
 ) -> Iterator[tuple[Record, Sequence[float]]]:
     """Each record with its probabilities; a bad one has none. Counts them, and tells the first faults."""
     from chessdiff.formats.checking import check_entry
@@ -88,6 +88,6 @@ def _annotated(
                 else:
                     counts["failed"] += 1
                     if counts["failed"] <= FAILURES_SHOWN:
-                        tell(f"error: {record.entry.source}: {record.error}")
+                        tell(f"error: {record.source}: {record.error}")
                     yield record, ()
             bar.advance(len(chunk))

@@ -42,7 +42,7 @@ def explain(
     from chessdiff.cautions import MESSAGES
     from chessdiff.engines.stockfish import Stockfish
     from chessdiff.formats.checking import check_entry
-    from chessdiff.formats.given import entry_of
+    from chessdiff.formats.reading import entry_of
     from chessdiff.rating.stream import Result
     from chessdiff.report.terminal import write_explanation
 
@@ -51,9 +51,9 @@ def explain(
         with options.completion(stockfish) as complete:
             record = complete(record)
     if record.puzzle is None:
-        raise PuzzleError((record.error or "").removeprefix(f"line {record.entry.line}: "))
+        raise PuzzleError(record.cause)
     if tried is not None:  # in the solution's piece letters
-        tried = entry_of(record.puzzle.fen, tried, language=language or record.entry.language).moves
+        tried = entry_of(record.puzzle.fen, tried, language=language or record.language).moves
     rater = options.load_rater(model, no_download, nets=nets, device=device, stockfish=stockfish)
     [rating] = rater.rate([record.puzzle])
     result = Result(record, rating)

@@ -13,7 +13,7 @@ from chessdiff._runtime.journal import Journal
 from chessdiff._version import VERSION
 from chessdiff.cli.output import file_to_replace, tell
 from chessdiff.errors import FormatError, SettingError
-from chessdiff.formats.records import Entry, Record
+from chessdiff.formats.records import Record
 from chessdiff.puzzle import FirstMove
 from chessdiff.report.formats import Format as Format
 
@@ -174,9 +174,9 @@ def read_each(
 
 def given_entry(
     fen: str | None, moves: str | None, first_move: FirstMove | None, solve: bool, language: str | None = None
-) -> Entry:
+) -> Record:
     """The record that `--fen` and `--moves` give. Raises `SettingError` if one of them is missing."""
-    from chessdiff.formats.given import entry_of
+    from chessdiff.formats.reading import entry_of
 
     if fen is None:
         raise SettingError("give the position with --fen")

@@ -181,12 +181,12 @@ class Summary:
         for result in self.selection.select(counted) if self.selection else counted:
             self.chosen += result.rating is not None
             for code in result.warnings:
-                self.warnings.add(code, f"{result.record.entry.source}: line {result.record.entry.line}")
+                self.warnings.add(code, f"{result.record.source}: line {result.record.line}")
             yield result
 
     def _counted(self, results: Iterable[Result]) -> Iterator[Result]:
         for result in results:
-            entry, error = result.record.entry, result.record.error
+            entry, error = result.record, result.record.error
             if error is None:
                 self.rated += 1
             else:
@@ -232,7 +232,7 @@ def with_progress(results: Iterable[Result], files: Sequence[str]) -> Generator[
             with Bar("Rating", total) as bar:
                 for count, result in counted:
                     yield result
-                    entry = result.record.entry
+                    entry = result.record
                     bar.show(f"Rated {count:,}", starts.get(entry.source, 0) + entry.line)
 
 

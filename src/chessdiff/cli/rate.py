@@ -15,7 +15,7 @@ from chessdiff.cli import options
 from chessdiff.cli.options import journal_for
 from chessdiff.cli.output import choose_format, has_room_for_bar, with_progress, write_results
 from chessdiff.errors import SettingError
-from chessdiff.formats.records import Entry
+from chessdiff.formats.records import Record
 from chessdiff.rating.stream import CHUNK, load_exactly, rate_stream
 
 if TYPE_CHECKING:
@@ -75,7 +75,7 @@ def rate(
             raise SettingError("give either files or --fen and --moves, not both")
         options.check_files(files)
         read = partial(read_entries, first_move=first_move, encoding=encoding, language=language)
-        entries = options.read_each(files, read, lambda name, error: Entry(name, 1, name, error=error))
+        entries = options.read_each(files, read, lambda name, error: Record(name, 1, name, error=error))
     elif fen is None and moves is None:
         raise SettingError("nothing to rate: give a file, - for standard input, or --fen and --moves")
     else:

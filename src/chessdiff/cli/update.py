@@ -164,5 +164,5 @@ def _next_puzzles(
     if abs(fmean(chances) - chance) > _FAR_OFF:
         lacking = "easier" if fmean(chances) < chance else "harder"
         notes.append(f"warning: a chance of {chance:.0%} needs {lacking} puzzles than the file has left")
-    rows = {plain_name(result.record.entry.id): result for result in reversed(results) if result.rating}
+    rows = {plain_name(result.record.id): result for result in reversed(results) if result.rating}
     return [rows[puzzle] for puzzle in chosen], notes

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from chessdiff.errors import SettingError
-from chessdiff.formats.names import folded
+from chessdiff.formats.records import folded
 from chessdiff.rating.result import Rating
 from chessdiff.rating.stream import Result
 

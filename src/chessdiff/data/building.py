@@ -13,7 +13,7 @@ from chessdiff.data.shards import Shard
 from chessdiff.features.declaration import Input, register
 from chessdiff.features.inputs import Featurizer, Inputs, select
 from chessdiff.features.recipe import Recipe
-from chessdiff.formats.records import Entry
+from chessdiff.formats.records import Record
 
 _BATCH = 256
 
@@ -33,7 +33,7 @@ class Task:
     """What one shard, and the shards of its copies, should hold."""
 
     shard: Shard
-    entries: Sequence[Entry]
+    entries: Sequence[Record]
     recipe: Recipe
     copies: Sequence[Copies] = ()
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from chessdiff.errors import FormatError, PuzzleError
 from chessdiff.formats.reading import read_entries
-from chessdiff.formats.records import Entry
+from chessdiff.formats.records import Record
 from chessdiff.notation import quoted
 
 Paths = str | Path | Sequence[str | Path]
@@ -22,7 +22,7 @@ SETTLED_PLAYS = 500
 class Labelled:
     """An entry, and whichever labels its file has."""
 
-    entry: Entry
+    entry: Record
     rating: float | None
     plays: int | None
     deviation: float | None
@@ -59,7 +59,7 @@ def read_labelled(
 
 
 def _passing(
-    entries: Iterator[Entry], min_plays: float | None, max_deviation: float | None
+    entries: Iterator[Record], min_plays: float | None, max_deviation: float | None
 ) -> Iterator[Labelled]:
     for entry in entries:
         try:
@@ -83,7 +83,7 @@ def _passing(
         )
 
 
-def _number(entry: Entry, column: str, needed_by: str | None = None) -> float | None:
+def _number(entry: Record, column: str, needed_by: str | None = None) -> float | None:
     text = entry.column(column)
     if text is None:
         if needed_by and entry.fen and not entry.error:  # a bad record fails later, with its own cause

@@ -28,7 +28,7 @@ from chessdiff.errors import CacheError
 from chessdiff.features.inputs import BOARDS, Inputs
 from chessdiff.features.recipe import Recipe, View, digest
 from chessdiff.formats.checking import check_entry
-from chessdiff.formats.records import Entry
+from chessdiff.formats.records import Record
 
 FORMAT = 1
 _INDEX = "index.json"  # written after the puzzles' arrays, so it vouches for them
@@ -43,7 +43,7 @@ class Shard:
     folder: Path
 
     @classmethod
-    def of(cls, cache: Path, entries: Sequence[Entry], view: View) -> "Shard":
+    def of(cls, cache: Path, entries: Sequence[Record], view: View) -> "Shard":
         """The shard that holds, or would hold, these entries."""
         content = [view.use_setup_move, [entry.fingerprint for entry in entries], *["play_on"] * view.play_on]
         return cls(cache / f"v{FORMAT}" / _name(content))
@@ -102,14 +102,14 @@ class Shard:
         """A stored input, memory-mapped."""
         return self._load(self._input_path(recipe, name))
 
-    def store_puzzles(self, entries: Sequence[Entry], view: View) -> None:
+    def store_puzzles(self, entries: Sequence[Record], view: View) -> None:
         """Check the entries, and store the good ones and the others' causes."""
         puzzles, errors = [], {}
         bare = Recipe(inputs=(), view=view)
         for place, record in enumerate(map(check_entry, entries)):
             cause = record.error if record.puzzle is None else bare.refusal(record.puzzle)
             if cause:
-                errors[str(place)] = cause.removeprefix(f"line {record.entry.line}: ")
+                errors[str(place)] = cause.removeprefix(f"line {record.line}: ")
             elif record.puzzle:
                 puzzles.append(record.puzzle)
         packed = view.shown(Packed.from_puzzles(puzzles, use_setup_move=view.use_setup_move))

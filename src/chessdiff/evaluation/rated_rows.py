@@ -10,7 +10,7 @@ import msgspec
 
 from chessdiff._runtime.settings import checked
 from chessdiff.errors import FormatError, SettingError
-from chessdiff.formats.named_rows import NamedRow, read_named_rows
+from chessdiff.formats.tables import TableRow, read_rows
 
 _Points = Annotated[float, msgspec.Meta(gt=-1e9, lt=1e9)]
 _NUMBERS = ("rating", "low", "high")
@@ -41,7 +41,7 @@ class RatedRow(msgspec.Struct):
 
 def read_rated_rows(path: Path) -> Iterator[tuple[int, RatedRow]]:
     """The rows of a table that have a rating, with their lines. Raises `FormatError`."""
-    for row in read_named_rows(path, ["id", *_ALIASES, *_NUMBERS]):
+    for row in read_rows(path, ["id", *_ALIASES, *_NUMBERS]):
         try:
             if rated := _rated(row):
                 yield row.line, rated
@@ -49,7 +49,7 @@ def read_rated_rows(path: Path) -> Iterator[tuple[int, RatedRow]]:
             raise FormatError(f"{path}: line {row.line}: {error}") from None
 
 
-def _rated(row: NamedRow) -> RatedRow | None:
+def _rated(row: TableRow) -> RatedRow | None:
     if row.error or row.overflows:
         raise FormatError(row.error or "it has more cells than the header")
     named = {name.strip().lower(): cell.strip() for name, cell in row.cells.items()}

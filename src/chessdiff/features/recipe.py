@@ -19,7 +19,7 @@ from chessdiff.encoding.bitboards import Ints
 from chessdiff.encoding.packed import Packed
 from chessdiff.errors import PuzzleError
 from chessdiff.features.declaration import lookup
-from chessdiff.formats.names import find_name
+from chessdiff.formats.records import find_name
 from chessdiff.notation import quoted
 from chessdiff.puzzle import Puzzle
 

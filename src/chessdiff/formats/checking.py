@@ -1,13 +1,16 @@
-"""Turn an entry into a puzzle or an error."""
+"""Check a record: play its line through, and decide where the puzzle starts and who solves it."""
 
 import re
+from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
+from itertools import chain, islice, tee
 
 import chess
 
 from chessdiff.errors import PuzzleError
-from chessdiff.formats.records import Entry, Record
-from chessdiff.formats.solver import from_mark, is_doubtful, result_of, who_starts
+from chessdiff.formats.records import Record, first_records
 from chessdiff.notation import (
     Line,
     check_position,
@@ -15,56 +18,65 @@ from chessdiff.notation import (
     main_line,
     parse_fen,
     parse_line,
+    parse_result,
     quoted,
 )
 from chessdiff.puzzle import SUCCESS_COLUMNS, FirstMove, Puzzle
 
 _NOBODY: tuple[FirstMove, None] = ("solver", None)
 _MISSING = {"", "nan", "na", "n/a", "#n/a", "null", "none"}
+_FLAG = "give --first-move solver or --first-move opponent"
+_VOTES = 200
+_MAJORITY = 0.8
+_MOST_RECORDS = 2000
+_MOST_CHARACTERS = 20_000_000
 
 
-def check_entry(entry: Entry) -> Record:
-    """The entry's puzzle, or the cause of its fault. Never raises, and needs nothing of the entry's file."""
-    warnings = list(entry.warnings)
+def check_entry(record: Record) -> Record:
+    """The record with its puzzle, or with the cause of its fault. Never raises."""
+    if record.puzzle or record.position:
+        return record
+    warnings = list(record.warnings)
     try:
-        if entry.error:
-            raise PuzzleError(entry.error)
-        start = _start(entry, warnings)
-        line, marked = from_mark(entry, _standard_line(entry, start, warnings))
+        if record.error:
+            raise PuzzleError(record.cause)
+        start = _start(record, warnings)
+        line, marked = _from_mark(record, _standard_line(record, start, warnings))
         plies = len(line.board.move_stack)
-        result = result_of(entry, line)
+        result = _result_of(record, line)
         first_move, rule = (
-            ((marked, "mark") if marked else who_starts(entry, line, result)) if plies else _NOBODY
+            ((marked, "mark") if marked else _who_starts(record, line, result)) if plies else _NOBODY
         )
         solution_plies = plies - (first_move == "opponent")
         if not solution_plies:
             cause = (
                 "no moves after the opponent's" if plies and not marked else "no moves (--solve finds them)"
             )
-            return Record(
-                entry, None, f"line {entry.line}: {cause}", _once(warnings), rule, fen_of(line.board)
+            return record.failed(cause).amended(
+                warnings=_once(warnings), rule=rule, position=fen_of(line.board)
             )
-        chances = _probabilities(entry, warnings)
-        puzzle = Puzzle.from_line(line, first_move, success_probabilities=chances, columns=entry.columns)
+        chances = _probabilities(record, warnings)
+        puzzle = Puzzle.from_line(line, first_move, success_probabilities=chances, columns=record.columns)
     except PuzzleError as error:
-        letters = f" (piece letters read as --language {entry.language})" if entry.language else ""
-        return Record(entry, error=f"line {entry.line}: {error}{letters}")
+        letters = f" (piece letters read as --language {record.language})" if record.language else ""
+        return record.failed(f"{str(error).removesuffix(letters)}{letters}").amended(warnings=())
     if solution_plies % 2 == 0:
         warnings.append("solver_mated" if line.ending == "mate" else "reply_dropped")
-    if is_doubtful(entry, line, first_move, rule, result):
+    if _is_doubtful(record, line, first_move, rule, result):
         warnings.append("solver_doubtful")
     if result == "1/2-1/2" and line.ending != "mate":
         warnings.append("drawing_goal")
-    return Record(entry, _with_setup(puzzle, entry), None, _once([*warnings, *line.warnings]), rule)
+    warnings += line.warnings
+    return record.amended(puzzle=_with_setup(puzzle, record), warnings=_once(warnings), rule=rule)
 
 
-def _with_setup(puzzle: Puzzle, entry: Entry) -> Puzzle:
-    """The puzzle with the entry's set-up move, if that leads to its position."""
-    if entry.setup:
+def _with_setup(puzzle: Puzzle, record: Record) -> Puzzle:
+    """The puzzle with the record's set-up move, if that leads to its position."""
+    if record.setup:
         with suppress(PuzzleError):
             whole = Puzzle.parse(
-                entry.setup[0],
-                [entry.setup[1], *puzzle.moves],
+                record.setup[0],
+                [record.setup[1], *puzzle.moves],
                 first_move="opponent",
                 success_probabilities=puzzle.success_probabilities,
                 columns=puzzle.columns,
@@ -78,18 +90,18 @@ def _once(warnings: list[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(warnings))
 
 
-def _start(entry: Entry, warnings: list[str]) -> chess.Board:
+def _start(record: Record, warnings: list[str]) -> chess.Board:
     """The checked position before the line."""
-    if entry.game is not None:
+    if record.game is not None:
         try:
-            return parse_line(chess.Board(), entry.game).board.copy(stack=False)
+            return parse_line(chess.Board(), record.game).board.copy(stack=False)
         except PuzzleError as error:
             raise PuzzleError(f"in the game before the puzzle, {error}") from None
-    board = parse_fen(entry.fen)
+    board = parse_fen(record.fen)
     if board.status():
         # Position editors leave "KQkq" ticked. A right that the pieces rule out is no reason to refuse.
-        if board.castling_rights & ~chess.BB_CORNERS and re.search(r" [wb] +[A-Za-z]*[B-Gb-g]", entry.fen):
-            raise _chess960_error(entry.fen)
+        if board.castling_rights & ~chess.BB_CORNERS and re.search(r" [wb] +[A-Za-z]*[B-Gb-g]", record.fen):
+            raise _chess960_error(record.fen)
         board.castling_rights = board.clean_castling_rights()
         if board.status():
             board.ep_square = None
@@ -98,21 +110,21 @@ def _start(entry: Entry, warnings: list[str]) -> chess.Board:
     return board
 
 
-def _standard_line(entry: Entry, start: chess.Board, warnings: list[str]) -> Line:
+def _standard_line(record: Record, start: chess.Board, warnings: list[str]) -> Line:
     """A Chess960 FEN may state its rights as ``KQkq``, so that only a line which castles gives it away."""
     try:
-        return _line(entry, start, warnings)
+        return _line(record, start, warnings)
     except PuzzleError:
-        if "rights_dropped" in warnings and _is_chess960(entry):
-            raise _chess960_error(entry.fen) from None
+        if "rights_dropped" in warnings and _is_chess960(record):
+            raise _chess960_error(record.fen) from None
         raise
 
 
-def _is_chess960(entry: Entry) -> bool:
-    board = parse_fen(entry.fen)
+def _is_chess960(record: Record) -> bool:
+    board = parse_fen(record.fen)
     board.chess960 = True
     with suppress(PuzzleError):
-        return board.is_valid() and bool(_line(entry, board, []))
+        return board.is_valid() and bool(_line(record, board, []))
     return False
 
 
@@ -123,10 +135,10 @@ def _chess960_error(fen: str) -> PuzzleError:
     )
 
 
-def _line(entry: Entry, start: chess.Board, warnings: list[str]) -> Line:
-    if entry.best_moves is None:
-        return parse_line(start, "" if entry.moves.strip().lower() in _MISSING else entry.moves)
-    line, best = _principal_variation(start, entry.moves, warnings), main_line(entry.best_moves)
+def _line(record: Record, start: chess.Board, warnings: list[str]) -> Line:
+    if record.best_moves is None:
+        return parse_line(start, "" if record.moves.strip().lower() in _MISSING else record.moves)
+    line, best = _principal_variation(start, record.moves, warnings), main_line(record.best_moves)
     if not line.board.move_stack and best:
         line = parse_line(start, best[0])
     if len(best) > 1 or (best and parse_line(start, best[0]).board.peek() != line.board.move_stack[0]):
@@ -152,8 +164,8 @@ def _principal_variation(start: chess.Board, text: str, warnings: list[str]) -> 
         raise
 
 
-def _probabilities(entry: Entry, warnings: list[str]) -> list[float] | None:
-    cells = [cell.strip() for cell in entry.probabilities or ()]
+def _probabilities(record: Record, warnings: list[str]) -> list[float] | None:
+    cells = [cell.strip() for cell in record.probabilities or ()]
     missing = sum(cell.lower() in _MISSING for cell in cells)
     if missing == len(cells):
         return None
@@ -167,3 +179,109 @@ def _probabilities(entry: Entry, warnings: list[str]) -> list[float] | None:
         except ValueError:
             raise PuzzleError(f"not a probability: {name} is {quoted(cell)}") from None
     return values
+
+
+def _from_mark(record: Record, line: Line) -> tuple[Line, FirstMove | None]:
+    """The line from the move before a training mark, and whose move that starts with, if a mark decides."""
+    mark = record.mark
+    if mark is None or (record.first_move and mark.plies <= 1):
+        return line, None
+    start, moves = mark.plies, [move.uci()[:4] for move in line.board.move_stack]
+    if mark.answers and not set(moves[start : start + 1]) & set(mark.answers):
+        if start and moves[start - 1] in mark.answers:  # some programs put the mark after its move
+            start -= 1
+        elif start < len(moves):
+            raise PuzzleError(
+                f"ambiguous line: the training mark asks for {mark.answers[0]}, but the main line goes on "
+                f"with {moves[start]}; make the answer the main line"
+            )
+    if not start:
+        return line, "solver"
+    return replace(line, board=line.board.copy(stack=len(moves) - start + 1), mistakes=()), "opponent"
+
+
+def _result_of(record: Record, line: Line) -> str | None:
+    """The result by the tag or the end of the moves. If they disagree, neither is trusted."""
+    results = {record.result and parse_result(record.result), line.result} - {None, "", "*"}
+    return results.pop() if len(results) == 1 else None
+
+
+def _who_starts(record: Record, line: Line, result: str | None) -> tuple[FirstMove, str]:
+    """Whose move the line starts with, by the first rule that applies, and that rule's name."""
+    if record.first_move:
+        return record.first_move, "flag"
+    if record.format_first_move:
+        return record.format_first_move, "format"
+    odd = len(line.board.move_stack) % 2 == 1
+    if line.ending == "mate":
+        return "solver" if odd else "opponent", "mate"
+    if record.stated_first_move == "opponent":
+        return "opponent", "stated"
+    if odd:
+        return "solver", "odd_length"
+    winner: FirstMove | None = None
+    if result in ("1-0", "0-1"):
+        # After an even line, the side to move is the one that moved first.
+        winner = "solver" if (result == "1-0") == line.board.turn else "opponent"
+    # A column that agrees with the FEN may only repeat it, which the other rows or the result then show.
+    if record.stated_first_move and not (record.in_table and "opponent" in (record.usual_first_move, winner)):
+        return "solver", "stated"
+    if record.usual_first_move:
+        if winner not in (None, record.usual_first_move):
+            raise PuzzleError(
+                f"ambiguous line: the file's records start with the {record.usual_first_move}'s move, "
+                f"but this one's Result ({result}) says otherwise; {_FLAG}"
+            )
+        return record.usual_first_move, "habit"
+    if winner:
+        return winner, "result"
+    if record.in_table:
+        return "opponent", "table"
+    raise PuzzleError(f"ambiguous line: it has an even length and no mate, so either side may solve; {_FLAG}")
+
+
+def _is_doubtful(
+    record: Record, line: Line, first_move: FirstMove, rule: str | None, result: str | None
+) -> bool:
+    """Whether the record names the other side, or says that the solver loses or plays a mistake."""
+    if rule in ("flag", "mark", "format", "mate"):
+        return rule == "mate" and first_move == "solver" and record.stated_first_move == "opponent"
+    if rule == "table" and record.side_unclear:
+        return True
+    start = first_move == "opponent"
+    is_white = line.board.turn == ((len(line.board.move_stack) - start) % 2 == 0)
+    return result == ("0-1" if is_white else "1-0") or any(ply % 2 == start for ply in line.mistakes)
+
+
+def with_usual_first_move(records: Iterator[Record]) -> Iterator[Record]:
+    """Decide whether a file's lines start with the solver's move, by majority of its clear records.
+
+    Only even lines are told. Nothing is checked or read ahead until one comes, so odd lines cost little.
+    """
+    opening, voters = tee(first_records(records, _MOST_RECORDS, _MOST_CHARACTERS))
+    usual, counted = None, False
+    for record in chain(opening, records):
+        if not _may_need_majority(record):
+            yield record
+            continue
+        if not counted:
+            usual, counted = _majority(voters), True
+        yield record.amended(usual_first_move=usual) if usual else record
+
+
+def _may_need_majority(record: Record) -> bool:
+    if record.format_first_move or record.mark or record.stated_first_move == "opponent" or record.error:
+        return False
+    try:
+        plies = len(main_line(record.moves))
+    except PuzzleError:
+        return False
+    return plies > 0 and plies % 2 == 0
+
+
+def _majority(records: Iterator[Record]) -> FirstMove | None:
+    # A record that names its set-up move says nothing of those that name none.
+    checked = (check_entry(record) for record in records if record.stated_first_move != "opponent")
+    decided = (r.puzzle for r in checked if r.puzzle and r.rule in ("format", "mate", "odd_length"))
+    votes: Counter[FirstMove] = Counter("opponent" if p.setup else "solver" for p in islice(decided, _VOTES))
+    return next((side for side, count in votes.items() if count / votes.total() >= _MAJORITY), None)

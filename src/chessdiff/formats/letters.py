@@ -7,7 +7,7 @@ from itertools import chain
 import chess
 
 from chessdiff.errors import PuzzleError, SettingError
-from chessdiff.formats.records import Entry, first_entries
+from chessdiff.formats.records import Record, first_records
 from chessdiff.notation import main_line, parse_fen, parse_line, quoted
 
 _LANGUAGES = {
@@ -45,19 +45,19 @@ _SAMPLE, _SAMPLE_CHARACTERS = 200, 2_000_000
 
 
 def with_language(
-    entries: Iterator[Entry], language: str | None = None, *, presume_english: bool = False
-) -> Iterator[Entry]:
-    """The entries of one file, with their moves in English letters. Raises `SettingError`.
+    records: Iterator[Record], language: str | None = None, *, presume_english: bool = False
+) -> Iterator[Record]:
+    """The records of one file, with their moves in English letters. Raises `SettingError`.
 
     Without a `language`, the first records that have piece letters choose it. If they leave a choice, a
     record whose legal readings differ gets an error or, where English is presumed, a warning.
     """
     if language is None:
-        return _in_own_language(entries, presume_english)
+        return _in_own_language(records, presume_english)
     codes = [code for code, name in _NAMES.items() if language.lower() in (code, name.lower())]
     if not codes:
         raise SettingError(f"the language of piece letters is one of {', '.join(_NAMES)}, not {language!r}")
-    return entries if codes == ["en"] else (_translated(entry, codes[0]) for entry in entries)
+    return records if codes == ["en"] else (_translated(record, codes[0]) for record in records)
 
 
 def readings(moves: str) -> list[str]:
@@ -67,23 +67,23 @@ def readings(moves: str) -> list[str]:
     return list(dict.fromkeys([moves, *(_in_english(moves, code) for code in fitting)]))
 
 
-def _in_own_language(entries: Iterator[Entry], presume_english: bool) -> Iterator[Entry]:
-    for first in entries:
-        if (first.moves.islower() and not first.best_moves) or not _letters(_moves(first)):
+def _in_own_language(records: Iterator[Record], presume_english: bool) -> Iterator[Record]:
+    for first in records:
+        if not _letters(_moves(first)):
             yield first
             continue
-        sample = [first, *first_entries(entries, _SAMPLE, _SAMPLE_CHARACTERS)]
+        sample = [first, *first_records(records, _SAMPLE, _SAMPLE_CHARACTERS)]
         languages = _likeliest(sample, presume_english)
-        rest = chain(sample, entries)
+        rest = chain(sample, records)
         yield from (
-            rest if languages == ["en"] else (_in_any(entry, languages, presume_english) for entry in rest)
+            rest if languages == ["en"] else (_in_any(record, languages, presume_english) for record in rest)
         )
         return
 
 
-def _likeliest(sample: list[Entry], presume_english: bool) -> list[str]:
+def _likeliest(sample: list[Record], presume_english: bool) -> list[str]:
     """The languages whose letters fit the most records and, among those, that are legal most often."""
-    lettered = [(entry, letters) for entry in sample if (letters := _letters(_moves(entry)))]
+    lettered = [(record, letters) for record in sample if (letters := _letters(_moves(record)))]
     fitting = _best(
         {code: sum(letters <= _ENGLISH[code].keys() for _, letters in lettered) for code in _ENGLISH}
     )
@@ -91,10 +91,10 @@ def _likeliest(sample: list[Entry], presume_english: bool) -> list[str]:
         fitting.remove("ru")
     if presume_english and "en" in fitting and not _played(sample[0])[0]:
         return ["en"]  # an illegal rook's move is more often a slip than a French king's
-    if len({tuple(_in_english(_moves(entry), code) for entry, _ in lettered) for code in fitting}) == 1:
+    if len({tuple(_in_english(_moves(record), code) for record, _ in lettered) for code in fitting}) == 1:
         return fitting[:1] if "en" in fitting else fitting
     return _best(
-        {code: sum(_played(_translated(entry, code))[0] for entry, _ in lettered) for code in fitting}
+        {code: sum(_played(_translated(record, code))[0] for record, _ in lettered) for code in fitting}
     )
 
 
@@ -102,10 +102,10 @@ def _best(scores: dict[str, int]) -> list[str]:
     return [code for code, score in scores.items() if score == max(scores.values())]
 
 
-def _in_any(entry: Entry, languages: list[str], presume_english: bool) -> Entry:
-    """The entry in the one of these languages that reads it best."""
-    versions = {code: _translated(entry, code) for code in languages}
-    if entry.error or len(set(map(_moves, versions.values()))) == 1:
+def _in_any(record: Record, languages: list[str], presume_english: bool) -> Record:
+    """The record in the one of these languages that reads it best."""
+    versions = {code: _translated(record, code) for code in languages}
+    if record.error or len(set(map(_moves, versions.values()))) == 1:
         return versions[languages[0]]
     played = {code: _played(version) for code, version in versions.items()}
     first, *others = _best({code: score for code, (score, _) in played.items()})
@@ -113,22 +113,22 @@ def _in_any(entry: Entry, languages: list[str], presume_english: bool) -> Entry:
     if rival is None:
         return versions[first]
     # EPD's standard allows only English. An English P for a pawn is too rare to presume.
-    if first == "en" and rival != "nl" and (presume_english or entry.best_moves is not None):
-        return entry.amended(warnings=(*entry.warnings, "letters_doubtful"))
+    if first == "en" and rival != "nl" and (presume_english or record.best_moves is not None):
+        return record.amended(warnings=(*record.warnings, "letters_doubtful"))
     one, other = next(
         pair for pair in zip(played[first][1], played[rival][1], strict=True) if pair[0] != pair[1]
     )
-    return entry.amended(
-        error=f"ambiguous piece letters: {quoted(_moves(entry))} has {one} in {_NAMES[first]} but {other} in "
-        f"{_NAMES[rival]}; give --language {first} or --language {rival}"
+    return record.amended(
+        error=f"ambiguous piece letters: {quoted(_moves(record))} has {one} in {_NAMES[first]} but "
+        f"{other} in {_NAMES[rival]}; give --language {first} or --language {rival}"
     )
 
 
-def _played(entry: Entry) -> tuple[int, list[chess.Move]]:
+def _played(record: Record) -> tuple[int, list[chess.Move]]:
     """How well the line reads, from 0 if it is illegal to 2 if its signs are right too, and its moves."""
     try:
-        text = entry.moves or " ".join(main_line(entry.best_moves or "")[:1])
-        line = parse_line(parse_fen(entry.fen or chess.STARTING_FEN), text)
+        text = record.moves or " ".join(main_line(record.best_moves or "")[:1])
+        line = parse_line(parse_fen(record.fen or chess.STARTING_FEN), text)
     except PuzzleError:
         return 0, []
     board, signs_hold = line.board.root(), "marks_wrong" not in line.warnings
@@ -138,12 +138,12 @@ def _played(entry: Entry) -> tuple[int, list[chess.Move]]:
     return 1 + signs_hold, line.board.move_stack
 
 
-def _translated(entry: Entry, language: str) -> Entry:
-    moves = _in_english(entry.moves, language)
-    best_moves = entry.best_moves and _in_english(entry.best_moves, language)
-    if (moves, best_moves) == (entry.moves, entry.best_moves):
-        return entry
-    return entry.amended(moves=moves, best_moves=best_moves, language=language)
+def _translated(record: Record, language: str) -> Record:
+    moves = _in_english(record.moves, language)
+    best_moves = record.best_moves and _in_english(record.best_moves, language)
+    if (moves, best_moves) == (record.moves, record.best_moves):
+        return record
+    return record.amended(moves=moves, best_moves=best_moves, language=language)
 
 
 def _in_english(moves: str, language: str) -> str:
@@ -154,8 +154,8 @@ def _in_english(moves: str, language: str) -> str:
     return _LETTER.sub(lambda match: english.get(match[0], match[0]), _latin_squares(moves))
 
 
-def _moves(entry: Entry) -> str:
-    return f"{entry.best_moves} {entry.moves}".strip() if entry.best_moves else entry.moves
+def _moves(record: Record) -> str:
+    return f"{record.best_moves} {record.moves}".strip() if record.best_moves else record.moves
 
 
 def _letters(moves: str) -> set[str]:

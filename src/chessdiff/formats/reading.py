@@ -1,69 +1,30 @@
 """Read puzzles from a file of any supported kind, which is told from its contents.
 
-Reading has two steps. `read_entries` cuts a file into records of text, cheaply and in order. `check_entry`
-plays each through, and may run in another process.
+Reading has two steps. `read_entries` cuts a file into unchecked records, cheaply and in order. `check_entry`
+plays each through, and may run in another process. A format's reader is imported only when it is needed.
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 
 from chessdiff.errors import FormatError, PuzzleError
-from chessdiff.formats.binary import read_parquet, read_workbook
-from chessdiff.formats.checking import check_entry
-from chessdiff.formats.columns import PLACEMENT
-from chessdiff.formats.delimited import read_rows
-from chessdiff.formats.given import entry_of
-from chessdiff.formats.habit import with_habit
-from chessdiff.formats.ids import with_distinct_ids
-from chessdiff.formats.json_puzzles import read_json
-from chessdiff.formats.json_values import is_json, json_values
-from chessdiff.formats.letters import with_language
-from chessdiff.formats.lists import is_list, read_list
-from chessdiff.formats.pgn import read_pgn
-from chessdiff.formats.pgn_games import TAG
-from chessdiff.formats.records import Entry, Record
-from chessdiff.formats.streams import Bytes, Source, Text, check_encoding, name_of, open_bytes
-from chessdiff.formats.suites import read_epd, read_fns
-from chessdiff.formats.tables import read_table
-from chessdiff.formats.unread import refuse_bytes, refuse_text
-from chessdiff.puzzle import FirstMove, Puzzle, check_first_move
+from chessdiff.formats.checking import check_entry, with_usual_first_move
+from chessdiff.formats.records import MOST_CHARACTERS, TOO_LARGE, Record
+from chessdiff.formats.streams import Bytes, Source, Text, check_encoding, is_json, name_of, read_through
+from chessdiff.notation import FEN_LINE, PLACEMENT, TAG, plain
+from chessdiff.puzzle import FirstMove, Puzzle, check_first_move, moves_text
 
 __all__ = ["check_entry", "entry_of", "read_entries", "read_puzzles", "read_records"]
 
+MOST_WATCHED_IDS = 50_000
+"""How many of a file's ids are watched for repeats. More would make memory grow with a database."""
+
 _POSITION = rf"^[ \t]*{PLACEMENT}/?(?: +[\w-]+){{2,4}}(?: +\d+){{0,2}}"
-_PGN = re.compile(r'^[ \t]*\[\w+ +"[^"]', re.MULTILINE)
 _OPCODE = r'(?i:bm|pv|am|id|dm|ce|acd|acn|acs|hmvc|fmvn|c\d(?= +"))'
-_EPD = re.compile(rf"{_POSITION}(?:;?[ \t]+{_OPCODE}|;(?:bm|pv)) ", re.MULTILINE)
-_FNS = re.compile(rf"\s*{_POSITION} *\|[^|\n]*\| *(?:\{{[^}}\n]*\}} *)?\d+\.", re.MULTILINE)
-
-
-def read_entries(
-    source: Source,
-    *,
-    first_move: FirstMove | None = None,
-    encoding: str | None = None,
-    language: str | None = None,
-) -> Iterator[Entry]:
-    """Stream an entry for each record of a file, without checking it. The arguments are `read_puzzles`'s.
-
-    Raises `FormatError` if no record can be read. A fault further on is an entry with an error.
-    """
-    check_first_move(first_move)
-    check_encoding(encoding)
-    entries = with_language(with_distinct_ids(_file_entries(source, encoding)), language)
-    return (entry.amended(first_move=first_move) for entry in entries) if first_move else with_habit(entries)
-
-
-def read_records(
-    source: Source,
-    *,
-    first_move: FirstMove | None = None,
-    encoding: str | None = None,
-    language: str | None = None,
-) -> Iterator[Record]:
-    """Stream a puzzle or an error for each record of a file, in order. Raises `FormatError`."""
-    return map(check_entry, read_entries(source, first_move=first_move, encoding=encoding, language=language))
+_EPD = rf"(?m){_POSITION}(?:;?[ \t]+{_OPCODE}|;(?:bm|pv)) "
+_FNS = rf"(?m)\s*{_POSITION} *\|[^|\n]*\| *(?:\{{[^}}\n]*\}} *)?\d+\."
 
 
 def read_puzzles(
@@ -84,70 +45,94 @@ def read_puzzles(
         if record.puzzle is not None:
             yield record.puzzle
         elif on_error is None:
-            raise PuzzleError(f"{record.entry.source}: {record.error}")
+            raise PuzzleError(f"{record.source}: {record.error}")
         else:
             on_error(record)
 
 
-def _file_entries(source: Source, encoding: str | None) -> Iterator[Entry]:
-    """The entries, each with an id: its own, or the file's name and its place, as in ``week-3``."""
-    name, entry = name_of(source), None
-    parts = re.sub(r"\.(gz|zst|zstd|bz2)$", "", Path(name).name, flags=re.IGNORECASE)
-    stem, suffix = ("stdin", "") if name == "-" else (Path(parts).stem, Path(parts).suffix.lower())
-    count = 0
+def read_records(
+    source: Source,
+    *,
+    first_move: FirstMove | None = None,
+    encoding: str | None = None,
+    language: str | None = None,
+) -> Iterator[Record]:
+    """Stream a file's records, each with its puzzle or its error, in order. Raises `FormatError`."""
+    return map(check_entry, read_entries(source, first_move=first_move, encoding=encoding, language=language))
+
+
+def read_entries(
+    source: Source,
+    *,
+    first_move: FirstMove | None = None,
+    encoding: str | None = None,
+    language: str | None = None,
+) -> Iterator[Record]:
+    """Stream a file's records unchecked, which is far cheaper. The arguments are `read_puzzles`'s.
+
+    Raises `FormatError` if no record can be read. A fault further on is a record with an error.
+    """
+    check_first_move(first_move)
+    check_encoding(encoding)
+    name = name_of(source)
+    path = Path(re.sub(r"\.(gz|zst|zstd|bz2)$", "", Path(name).name, flags=re.IGNORECASE))
+    records = read_through(
+        source,
+        lambda data: _records_in(name, data, path.suffix.lower(), encoding),
+        lambda line, cause: Record(name, line, "", error=cause),
+    )
+    records = _in_english(_with_ids(records, name, "stdin" if name == "-" else path.stem), language)
+    if first_move:
+        return (record.amended(first_move=first_move) for record in records)
+    return with_usual_first_move(records)
+
+
+def entry_of(
+    fen: str, moves: str | Iterable[str], *, first_move: FirstMove | None = None, language: str | None = None
+) -> Record:
+    """The unchecked record for a position and moves, as one text or a list, that were given directly."""
+    check_first_move(first_move)
     try:
-        with open_bytes(source) as data:
-            for count, entry in enumerate(_format_entries(name, data, suffix, encoding), 1):
-                yield entry if entry.id else entry.amended(id=f"{stem}-{count}")
-        if entry is None:
-            raise FormatError("there are no puzzles in it")
-    except (FormatError, OSError) as error:
-        cause = str(getattr(error, "strerror", None) or error)
-        if entry is None:
-            raise FormatError(f"{name}: {cause}") from None
-        yield Entry(name, getattr(error, "line", entry.line + 1), f"{stem}-{count + 1}", error=cause)
+        record = Record("--fen", 1, "1", fen, moves_text(moves))
+    except PuzzleError as error:
+        record = Record("--fen", 1, "1", fen, error=str(error))
+    if len(fen) + len(record.moves) > MOST_CHARACTERS:
+        record = record.amended(error=TOO_LARGE)
+    elif "[" in record.moves and TAG.search(record.moves):
+        from chessdiff.formats.pgn.puzzles import with_game
+
+        record = with_game(record)
+    [record] = _in_english(iter([record]), language, presume_english=True)
+    return record.amended(first_move=first_move)
 
 
-class _Damage(FormatError):
-    """The text breaks off at a line."""
-
-    def __init__(self, cause: str, line: int) -> None:
-        super().__init__(cause)
-        self.line = line
-
-
-def _format_entries(name: str, data: Bytes, suffix: str, encoding: str | None) -> Iterator[Entry]:
-    for start, read in ((b"PAR1", read_parquet), (b"PK\x03\x04", read_workbook)):
-        if data.head.startswith(start):
-            with data.on_disk() as file:
-                yield from read(name, file)
-            return
-    refuse_bytes(data.head, suffix)
-    text = Text(data, encoding)
-    refuse_text(text.head)
-    try:
-        yield from _text_entries(name, text, suffix)
-    except FormatError:
-        if not data.damage:
-            raise
-    if data.damage:
-        raise _Damage(data.damage, text.line)
-
-
-def _text_entries(name: str, text: Text, suffix: str) -> Iterator[Entry]:
+def _records_in(name: str, data: Bytes, suffix: str, encoding: str | None) -> Iterator[Record]:
     """The contents decide the format, as files are often misnamed. The suffix settles a doubt."""
+    from chessdiff.formats.tables.puzzles import read_table
+
+    if data.is_parquet or data.is_zip:
+        return read_table(name, data)
+    text = Text.checked(data, encoding, suffix)
     head = text.head
     if is_json(head, suffix):
+        from chessdiff.formats.json.puzzles import read_json
+        from chessdiff.formats.json.values import json_values
+
         return read_json(name, json_values(text))
     if _is_pgn(head, suffix):
+        from chessdiff.formats.pgn.puzzles import read_pgn
+
         return read_pgn(name, text.lines())
-    if suffix == ".fns" or (_FNS.match(head) and suffix not in (".csv", ".tsv", ".psv")):
-        return read_fns(name, text.lines())
-    if suffix == ".epd" or _EPD.search(head):
-        return read_epd(name, text.lines())
-    if is_list(head):
-        return read_list(name, text.lines())
-    return read_table(name, read_rows(head, text.lines()))
+    is_fns = suffix == ".fns" or (re.match(_FNS, head) and suffix not in (".csv", ".tsv", ".psv"))
+    is_epd = suffix == ".epd" or re.search(_EPD, head)
+    if is_fns or is_epd or any(FEN_LINE.fullmatch(line.strip()) for line in plain(head).split("\n")[:200]):
+        from chessdiff.formats import listings
+
+        if is_fns or is_epd:
+            return (listings.read_fns if is_fns else listings.read_epd)(name, text.lines())
+        if listings.is_list(head):
+            return listings.read_list(name, text.lines())
+    return read_table(name, text)
 
 
 def _is_pgn(head: str, suffix: str) -> bool:
@@ -156,5 +141,49 @@ def _is_pgn(head: str, suffix: str) -> bool:
         return True
     if suffix == ".pgn":
         return "[" in head or not re.search(PLACEMENT, head)
-    tag = _PGN.search(head)
+    tag = re.search(r'(?m)^[ \t]*\[\w+ +"[^"]', head)
     return tag is not None and not re.search(PLACEMENT, head[: tag.start()])
+
+
+def _with_ids(records: Iterator[Record], name: str, stem: str) -> Iterator[Record]:
+    """Give each record an id: its own, or the file's name and its number, as in ``week-3``.
+
+    Another puzzle under an id that is taken gets a number, as in ``Fork (2)``. A ``PuzzleId`` is a key into
+    someone's database, and stays as it is.
+    """
+    puzzles: dict[str, int] = {}
+    repeats: dict[str, int] = {}
+    count, are_keys = 0, False
+    for count, record in enumerate(records, 1):
+        are_keys |= count == 1 and bool(record.columns.get("PuzzleId"))
+        given = distinct = record.id or f"{stem}-{count}"
+        if not are_keys:
+            puzzle = hash((record.fen, record.moves, record.game))
+            while puzzles.get(distinct, puzzle) != puzzle:
+                repeats[given] = repeats.get(given, 1) + 1
+                distinct = f"{given} ({repeats[given]})"
+            if len(puzzles) < MOST_WATCHED_IDS and len(distinct) <= 1000:
+                puzzles[distinct] = puzzle
+        yield record if distinct is record.id else record.amended(id=distinct)
+    if not count:
+        raise FormatError(f"{name}: there are no puzzles in it")
+
+
+def _in_english(
+    records: Iterator[Record], language: str | None, *, presume_english: bool = False
+) -> Iterator[Record]:
+    """The records with their moves in English letters. UCI has no capitals, and so passes at no cost."""
+
+    def translated(rest: Iterator[Record]) -> Iterator[Record]:
+        from chessdiff.formats.letters import with_language
+
+        return with_language(rest, language, presume_english=presume_english)
+
+    def from_first_capital() -> Iterator[Record]:
+        for record in records:
+            if record.moves.islower() and not record.best_moves:
+                yield record
+            else:
+                yield from translated(chain([record], records))
+
+    return translated(records) if language else from_first_capital()

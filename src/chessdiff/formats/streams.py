@@ -6,16 +6,16 @@ import os
 import re
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any, Protocol, TypeVar
 
 from chessdiff.errors import FormatError, SettingError
-from chessdiff.formats.expansion import check_expansion
 from chessdiff.formats.records import MOST_CHARACTERS
+from chessdiff.notation import PLACEMENT
 
 if TYPE_CHECKING:
     from zipfile import ZipFile
@@ -23,11 +23,28 @@ if TYPE_CHECKING:
 Source = str | Path | IO[bytes]
 """A path, ``-`` for standard input, or a file that is open for reading bytes."""
 
+FREE_BYTES = 256 << 20
+MOST_TIMES = 100
+"""How far any compressed file may expand. Real puzzles and nets stay under ten times."""
+
 _CHUNK = 1 << 16
 _LONGEST_LINE = 64 * MOST_CHARACTERS
 _LARGEST_COPY = 4 << 30
 ZSTD = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")  # a frame, or parallel zstd's skippable one
 _WORD = re.compile(r"(?<![A-Za-z\udcc0-\udcff])[A-Za-z\udcc0-\udcff]{3,}+(?!(?<=[a-h])[1-8])")  # not a move
+_BY_START = {
+    rb"\xd0\xcf\x11\xe0": "an old or encrypted Excel or Word file: save it as xlsx or CSV",
+    rb"\xfd7zXZ": "an xz archive: unpack it first",
+    rb"7z\xbc\xaf": "a 7z archive: unpack it first",
+    rb"Rar!": "a RAR archive: unpack it first",
+    rb"%PDF": "a PDF document, not a puzzle file: copy its positions and solutions into a CSV or PGN file",
+    rb"\{\\rtf": "a rich text (RTF) document: save it as plain text",
+    rb"SQLite format 3\0": "an SQLite database: export its table as CSV, as with "
+    "sqlite3 -header -csv FILE 'select * from TABLE'",
+    rb"Scid\.s[in]": "a Scid database: export it from Scid as PGN",
+    rb"ARROW1\0": "an Arrow or Feather file: save it as Parquet or CSV",
+    rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|(?s:RIFF....WEBP)": "a picture: give its position as a FEN",
+}
 
 
 def _as_cp1252(error: Any) -> tuple[str, int]:
@@ -38,6 +55,14 @@ def _as_cp1252(error: Any) -> tuple[str, int]:
 codecs.register_error("as-cp1252", _as_cp1252)
 
 
+class _HasLine(Protocol):
+    @property
+    def line(self) -> int: ...
+
+
+_Item = TypeVar("_Item", bound=_HasLine)
+
+
 class Bytes(io.RawIOBase):
     """A stream to be read once, whose `head` can be looked at first. If it ends early, `damage` says why."""
 
@@ -45,9 +70,12 @@ class Bytes(io.RawIOBase):
         self._file, self._packed, self._fault = file, packed, fault
         self.size, self.head = 0, b""
         self.damage: str | None = None
+        self.line = 0
+        """The line that reading has reached, if the stream is read as text."""
         while len(self.head) < _CHUNK and (chunk := self._next(_CHUNK)):
             self.head += chunk
         self._unread = io.BytesIO(self.head)
+        self.is_parquet, self.is_zip = self.head.startswith(b"PAR1"), self.head.startswith(b"PK\x03\x04")
 
     def readable(self) -> bool:
         return True
@@ -116,6 +144,31 @@ def open_bytes(source: Source) -> Iterator[Bytes]:
         yield data
 
 
+def read_through(
+    source: Source, read: Callable[[Bytes], Iterable[_Item]], failed: Callable[[int, str], _Item]
+) -> Iterator[_Item]:
+    """Stream what `read` makes of a source. Raises `FormatError` for a fault before the first item.
+
+    A fault further on ends the stream with the item that `failed` makes of its line and cause.
+    """
+    item = None
+    try:
+        with open_bytes(source) as data:
+            try:
+                for item in read(data):
+                    yield item
+            except FormatError:
+                if not data.damage:  # which would be the deeper cause
+                    raise
+            if data.damage:
+                raise FormatError(data.damage)
+    except (FormatError, OSError) as error:
+        cause = str(getattr(error, "strerror", None) or error)
+        if item is None:
+            raise FormatError(f"{name_of(source)}: {cause}") from None
+        yield failed((data.damage and data.line) or item.line + 1, cause)
+
+
 class Text:
     """A source's text, to be read once, with ``\\n`` for every kind of line end."""
 
@@ -127,8 +180,27 @@ class Text:
             self.head = io.TextIOWrapper(io.BytesIO(data.head), *codec).read().lstrip("\ufeff")
         except UnicodeError as error:
             raise FormatError(f"it is not in {given}: {error}") from None
-        self.line = 1
-        """The line that reading has reached."""
+        data.line = 1
+
+    @classmethod
+    def checked(cls, data: Bytes, encoding: str | None, suffix: str = "") -> "Text":
+        """The text. Raises `FormatError`, which says what to do, for a kind of file that is not read."""
+        for start, kind in _BY_START.items():
+            if re.match(start, data.head):
+                raise FormatError(kind)
+        if re.fullmatch(r"\.2?cb[a-z]{1,2}", suffix) and b"\0" in data.head:
+            raise FormatError("a ChessBase database: export it from ChessBase as PGN")
+        head = (text := cls(data, encoding)).head
+        if head.count("\0") > len(head) / 10 and not re.search(PLACEMENT, head):
+            raise FormatError("a binary file of an unknown kind: export it as PGN or CSV")
+        is_anki = re.match(r"(?:#\w[\w ]*:.*\n)*?#html:true\n", head)
+        if is_anki and re.search(rf"{PLACEMENT}[^\t\n]{{0,40}}</?(?:br|div)\b", head):
+            raise FormatError(
+                "an Anki export with HTML: export the notes again with 'Include HTML' turned off"
+            )
+        if re.match(r"(?i)\s*<(?:!doctype html|html|\?xml)\b", head) and not re.search(r'(?m)^\[FEN "', head):
+            raise FormatError("a web page or XML document: download the PGN or CSV file itself")
+        return text
 
     def chunks(self) -> Iterator[str]:
         """The text in pieces."""
@@ -153,7 +225,7 @@ class Text:
 
     def _cleaned(self, chunk: str) -> str:
         """Files that were joined keep no byte order or end-of-file marks between them, nor lines a NUL."""
-        self.line += chunk.count("\n")
+        self._data.line += chunk.count("\n")
         return chunk.replace("\ufeff", "").replace("\x1a", "").replace("\0\n", "\n")
 
 
@@ -196,3 +268,17 @@ def _encoding_of(head: bytes) -> str | None:
         return None
     match = import_module("charset_normalizer").from_bytes(sample[:512], cp_isolation=usual).best()
     return match.encoding if match and match.encoding != "cp1252" else None
+
+
+def check_expansion(unpacked: int, packed: int) -> None:
+    """Raise `FormatError` if so many bytes are too many to have come from so few."""
+    if unpacked > max(FREE_BYTES, MOST_TIMES * packed):
+        raise FormatError(
+            f"past a limit: it unpacks to more than {FREE_BYTES >> 20} MiB and {MOST_TIMES} times its size"
+        )
+
+
+def is_json(head: str, suffix: str = "") -> bool:
+    """Whether a text starts as JSON does or, if its file is named so, has any."""
+    starts = re.match(r'\s*(?:\{\s*["}]|\[\s*[\[\]{])', head) is not None
+    return starts or (suffix in (".json", ".jsonl", ".ndjson") and "{" in head)

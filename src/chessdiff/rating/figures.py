@@ -6,7 +6,7 @@ from typing import Any
 
 import chess
 
-from chessdiff.formats.records import Entry, Record
+from chessdiff.formats.records import Record
 from chessdiff.formats.writing.tables import Row, Scalar
 from chessdiff.puzzle import Puzzle
 
@@ -70,5 +70,5 @@ class RatingFigures:
 
         A rating knows of no file, so `id`, `rule`, `file` and `file_line` are `None`.
         """
-        row = self.row(Record(Entry("", 0, ""), self.puzzle)).to_dict()
+        row = self.row(Record("", 0, "", puzzle=self.puzzle)).to_dict()
         return row | {"id": None, "file": None, "file_line": None}

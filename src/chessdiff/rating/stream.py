@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from chessdiff._runtime.journal import Journal
 from chessdiff._runtime.parallel import batched, ordered_map
 from chessdiff.errors import BundleError
-from chessdiff.formats.records import Entry, Record
+from chessdiff.formats.records import Record
 from chessdiff.formats.writing.tables import Row, Scalar
 from chessdiff.puzzle import Puzzle
 from chessdiff.rating.result import Rating
@@ -46,7 +46,7 @@ class Result:
 
     def named(self, name: str) -> Result:
         """The same result under another id."""
-        return replace(self, record=replace(self.record, entry=replace(self.record.entry, id=name)))
+        return replace(self, record=self.record.amended(id=name))
 
     def row(self) -> Row:
         """The result as it is written, with the rating in whole points."""
@@ -81,7 +81,7 @@ def as_mined(result: Result, fields: Mapping[str, Scalar]) -> Result:
 def rate_records(rater: Rater, records: Iterable[Record]) -> list[Result]:
     """One result for each record. A puzzle that the model refuses becomes a bad record."""
     records = [_refused(rater, record) for record in records]
-    cases = [(record, _origin(record.entry)) for record in records]
+    cases = [(record, _origin(record)) for record in records]
     ratings = iter(
         rater.rate(ended_on(origin.get("point"), one.puzzle) for one, origin in cases if one.puzzle)
     )
@@ -92,7 +92,7 @@ def rate_records(rater: Rater, records: Iterable[Record]) -> list[Result]:
 
 
 def rate_stream(
-    entries: Iterable[Entry],
+    entries: Iterable[Record],
     load: Callable[[], Rater],
     *,
     workers: int = 1,
@@ -110,7 +110,7 @@ def rate_stream(
     """
     rater = load() if scheduler is None else None
 
-    def work(chunks: Iterator[list[Entry]]) -> Generator[list[Result], None, None]:
+    def work(chunks: Iterator[list[Record]]) -> Generator[list[Result], None, None]:
         head = list(islice(chunks, POOL_CHUNKS if rater and workers > 1 else 0))
         here = len(head) < POOL_CHUNKS
         job = _Job(load, prepare, rater if here else None)
@@ -134,7 +134,7 @@ class _Job:
     prepare: Callable[[Record], Record] | None
     rater: Rater | None
 
-    def __call__(self, entries: list[Entry]) -> list[Result]:
+    def __call__(self, entries: list[Record]) -> list[Result]:
         from chessdiff.formats.checking import check_entry
 
         self.rater = self.rater or self.load()
@@ -142,7 +142,7 @@ class _Job:
         return rate_records(self.rater, map(self.prepare, records) if self.prepare else records)
 
 
-def _origin(entry: Entry) -> dict[str, Scalar]:
+def _origin(entry: Record) -> dict[str, Scalar]:
     """What `mine` wrote of a puzzle's game, in columns or tags, so that it survives being rated again."""
     cells = entry.columns
     if cells.get("kind", cells.get("ChessdiffKind")) not in _MINED_KINDS:
@@ -152,5 +152,5 @@ def _origin(entry: Entry) -> dict[str, Scalar]:
 
 def _refused(rater: Rater, record: Record) -> Record:
     if record.puzzle and (reason := rater.refusal(record.puzzle)):
-        return replace(record, puzzle=None, error=f"line {record.entry.line}: {reason}")
+        return record.failed(reason)
     return record

@@ -73,7 +73,7 @@ def cards_of(results: Iterable[Result], engine: Stockfish | None = None, *, firs
 
 def name_of(result: Result) -> str:
     """What people call a puzzle: its title, such as the game that it was mined from, or else its id."""
-    return str(result.extra.get("title") or result.record.entry.id)
+    return str(result.extra.get("title") or result.record.id)
 
 
 def story_of(result: Result) -> str:
@@ -121,6 +121,6 @@ def template(name: str, package: str = "chessdiff.report") -> jinja2.Template:
 
 def default_title(results: Iterable[Result]) -> str:
     """The file's name in words, if all the puzzles come from one file: ``week_3.pgn`` is ``Week 3``."""
-    sources = {result.record.entry.source for result in results}
+    sources = {result.record.source for result in results}
     stem, dot, _ = PurePath(sources.pop()).name.partition(".") if len(sources) == 1 else ("", "", "")
     return stem[0].upper() + stem[1:].replace("_", " ") if stem and dot else "Chess puzzles"

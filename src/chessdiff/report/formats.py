@@ -8,7 +8,7 @@ from hashlib import sha256
 from typing import TYPE_CHECKING, TextIO
 
 from chessdiff.errors import SettingError
-from chessdiff.formats.records import Entry, Record
+from chessdiff.formats.records import Record
 from chessdiff.formats.writing.pgn import write_pgn
 from chessdiff.formats.writing.tables import write_csv, write_ints, write_jsonl
 from chessdiff.rating.result import Rating
@@ -93,4 +93,4 @@ def _as_result(one: Result | Rating) -> Result:
         return one
     puzzle = one.puzzle
     name = puzzle.columns.get("PuzzleId") or sha256(f"{puzzle.fen} {puzzle.uci}".encode()).hexdigest()[:10]
-    return Result(Record(Entry("", 0, name, columns=puzzle.columns), puzzle), one)
+    return Result(Record("", 0, name, columns=puzzle.columns, puzzle=puzzle), one)

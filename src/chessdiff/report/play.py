@@ -47,13 +47,13 @@ def write_play(
 
 def _storage_key(title: str, results: Sequence[Result]) -> str:
     """Where the browser keeps progress: one place for one homework, however it is rated or ordered."""
-    puzzles = [(one.record.entry.id, one.rating.puzzle) for one in results if one.rating]
+    puzzles = [(one.record.id, one.rating.puzzle) for one in results if one.rating]
     identity = json.dumps([title, sorted((name, puzzle.fen, puzzle.uci) for name, puzzle in puzzles)])
     return f"chessdiff-play-1-{sha256(identity.encode()).hexdigest()[:16]}"
 
 
 def _puzzle(result: Result, rating: Rating, engine: Stockfish | None) -> Json:
-    puzzle, name = rating.puzzle, result.record.entry.id
+    puzzle, name = rating.puzzle, result.record.id
     board, setup = puzzle.board(), puzzle.setup
     themes = themes_in_words(rating.themes, _MOST_THEMES)
     return {
@@ -70,7 +70,7 @@ def _puzzle(result: Result, rating: Rating, engine: Stockfish | None) -> Json:
 
 def _told_move(result: Result, board: chess.Board) -> Json | None:
     """The last move, if a field of `mine` or of Lichess's API, or an en passant square, tells it."""
-    fields = {**result.record.entry.columns, **result.extra}
+    fields = {**result.record.columns, **result.extra}
     for name in ("last_move", "ChessdiffLastMove", "lastMove"):
         told = re.fullmatch("([a-h][1-8])([a-h][1-8])[qrbn]?", str(fields.get(name)))
         if told and [board.color_at(chess.parse_square(end)) for end in told.groups()] == [

@@ -53,7 +53,7 @@ def write_table(results: Iterable[Result], file: TextIO) -> None:
 
 def _cells(result: Result) -> list[str]:
     extra = result.extra
-    name = f"{result.record.entry.id}: {extra['story']}" if extra.get("story") else result.record.entry.id
+    name = f"{result.record.id}: {extra['story']}" if extra.get("story") else result.record.id
     if rating := result.rating:
         themes = themes_in_words(rating.themes, _MOST_THEMES)
         updated = [str(extra.get(field, "")) for field in ("attempts", "predicted_rating")]

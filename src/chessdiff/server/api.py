@@ -12,7 +12,7 @@ from chessdiff.compose.choosing import Selection
 from chessdiff.compose.mining.kinds import KINDS, is_wanted, parse_kinds
 from chessdiff.compose.mining.reading import read_games
 from chessdiff.compose.mining.summary import summarize
-from chessdiff.formats.given import entry_of
+from chessdiff.formats.reading import entry_of
 from chessdiff.rating.stream import Result
 from chessdiff.server import models
 from chessdiff.server.messages import SOURCE, answer, as_file, at_most, entries_of, new_router

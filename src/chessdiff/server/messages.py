@@ -12,10 +12,10 @@ from fastapi.routing import APIRoute
 from starlette.datastructures import MutableHeaders
 
 from chessdiff.errors import ChessdiffError, EngineError, FormatError, PuzzleError, SettingError
-from chessdiff.formats.habit import with_habit
-from chessdiff.formats.json_puzzles import read_json
+from chessdiff.formats.checking import with_usual_first_move
+from chessdiff.formats.json.puzzles import read_json
 from chessdiff.formats.letters import with_language
-from chessdiff.formats.records import Entry, size_of
+from chessdiff.formats.records import Record, size_of
 from chessdiff.puzzle import FirstMove
 from chessdiff.server.limits import Limits, Refusal, too_many
 from chessdiff.server.models import Failure
@@ -90,13 +90,13 @@ async def read_body(request: Request, limits: Limits) -> bytes:
 
 def entries_of(
     puzzles: Sequence[Any], first_move: FirstMove | None, language: str | None, limits: Limits
-) -> list[Entry]:
+) -> list[Record]:
     """Exactly one entry for each JSON value, as a file of them would be read. Raises a `Refusal`."""
     if len(puzzles) > limits.puzzles:
         raise too_many(limits.puzzles, "puzzles")
     given = (_entry(place, puzzle, first_move) for place, puzzle in enumerate(puzzles, 1))
     entries = with_language(given, language, presume_english=True)
-    return list(entries if first_move or len(puzzles) == 1 else with_habit(entries))
+    return list(entries if first_move or len(puzzles) == 1 else with_usual_first_move(entries))
 
 
 def as_file(data: bytes, name: str) -> BytesIO:
@@ -106,9 +106,9 @@ def as_file(data: bytes, name: str) -> BytesIO:
     return file
 
 
-def at_most(most: int, what: str, entries: Iterable[Entry], limits: Limits) -> list[Entry]:
+def at_most(most: int, what: str, entries: Iterable[Record], limits: Limits) -> list[Record]:
     """A file's entries. Raises a `Refusal` at the first one too many, or if the file unpacks too far."""
-    kept, size = list[Entry](), 0
+    kept, size = list[Record](), 0
     for entry in entries:
         size += size_of(entry)
         if len(kept) == most:
@@ -119,12 +119,12 @@ def at_most(most: int, what: str, entries: Iterable[Entry], limits: Limits) -> l
     return kept
 
 
-def _entry(place: int, puzzle: Any, first_move: FirstMove | None) -> Entry:
+def _entry(place: int, puzzle: Any, first_move: FirstMove | None) -> Record:
     try:
         found = list(islice(read_json(SOURCE, [(place, puzzle)]), 2))
     except FormatError as error:
-        found = [Entry(SOURCE, place, "", error=str(error))]
-    entry = found[0] if len(found) == 1 else Entry(SOURCE, place, "", error="not one puzzle, but a list")
+        found = [Record(SOURCE, place, "", error=str(error))]
+    entry = found[0] if len(found) == 1 else Record(SOURCE, place, "", error="not one puzzle, but a list")
     first_move = entry.columns.get("first_move") or first_move  # type: ignore[assignment]
     if first_move not in (None, "solver", "opponent"):
         entry, first_move = entry.amended(error="first_move is 'solver' or 'opponent'"), None

@@ -12,7 +12,7 @@ from chessdiff.compose.solving.completion import complete
 from chessdiff.engines.stockfish import DEFAULT_NODES, HOW_TO_INSTALL, Stockfish
 from chessdiff.errors import EngineError, PuzzleError
 from chessdiff.formats.checking import check_entry
-from chessdiff.formats.records import Entry
+from chessdiff.formats.records import Record
 from chessdiff.rating.explanation import Explanation
 from chessdiff.rating.rater import Rater
 from chessdiff.rating.stream import Result, rate_records
@@ -37,7 +37,7 @@ class Service:
     ) -> None:
         """`stockfish` is the program. Without it, all that needs Stockfish raises `EngineError`."""
         self.rater, self.limits, self.has_stockfish = rater, limits, stockfish is not None
-        self.batcher = Batcher[Entry, Result](
+        self.batcher = Batcher[Record, Result](
             lambda batch: rate_records(rater, map(check_entry, batch)), _BATCH
         )
         self.queued_puzzles = Quota(limits.queued_puzzles, "puzzles at once")
@@ -46,7 +46,7 @@ class Service:
         self._downloads, self._writer = Quota(limits.downloads, "downloads at once"), ThreadPoolExecutor(1)
         self._miner, self._explainer = _EngineThread(stockfish, nodes), _EngineThread(stockfish, nodes)
 
-    def rate(self, entries: Sequence[Entry], *, solve: bool = False) -> Steps:
+    def rate(self, entries: Sequence[Record], *, solve: bool = False) -> Steps:
         """A result for each entry, in order. Raises a `Refusal`, or `EngineError` if it cannot solve."""
         if solve and len(entries) > self.limits.solved_puzzles:
             raise too_many(self.limits.solved_puzzles, "puzzles to solve")
@@ -56,7 +56,7 @@ class Service:
             )
         return self._in_batches(entries)
 
-    def mine(self, games: Sequence[Entry], player: str | None, kinds: Sequence[str]) -> Steps:
+    def mine(self, games: Sequence[Record], player: str | None, kinds: Sequence[str]) -> Steps:
         """The tactics, at a game a step. Raises a `Refusal`, `SettingError` or `EngineError`."""
 
         def tactics(engine: Stockfish) -> Iterator[Step]:
@@ -67,7 +67,7 @@ class Service:
         return self._with_engine(tactics)
 
     async def explain(
-        self, entry: Entry, player: float | None, tried: str | None, *, solve: bool
+        self, entry: Record, player: float | None, tried: str | None, *, solve: bool
     ) -> tuple[Result, Explanation]:
         """With Stockfish, wrong moves are refuted. Raises `PuzzleError`, `SettingError` or `EngineError`."""
         if solve:
@@ -75,7 +75,7 @@ class Service:
         else:
             [result] = await self.batcher([entry])
         if (rating := result.rating) is None:
-            raise PuzzleError((result.record.error or "").removeprefix(f"line {entry.line}: "))
+            raise PuzzleError(result.record.cause)
         if tried is None and not (self.has_stockfish and any(rating.temptations)):
             return result, rating.explain(player)
         return result, await self._in_explainer(
@@ -105,7 +105,7 @@ class Service:
         self._miner.close()
         self._explainer.close()
 
-    async def _in_batches(self, entries: Sequence[Entry]) -> Steps:
+    async def _in_batches(self, entries: Sequence[Record]) -> Steps:
         with self.queued_puzzles.taking(len(entries)):
             yield 0, []
             for start in range(0, len(entries), _BATCH):
@@ -124,7 +124,7 @@ class Service:
         with self._explanations.taking():
             return await self._explainer.run(job)
 
-    def _solved(self, entry: Entry, engine: Stockfish) -> Result:
+    def _solved(self, entry: Record, engine: Stockfish) -> Result:
         [result] = rate_records(self.rater, [complete(check_entry(entry), engine)])
         return result
 

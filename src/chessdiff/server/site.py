@@ -126,7 +126,7 @@ class Shelf:
         results, size = self._upload(key)
         del self._uploads[key]  # or it would count twice while room is made
         results += more
-        self._uploads[key] = results, size + sum(_BYTES_A_RESULT + size_of(one.record.entry) for one in more)
+        self._uploads[key] = results, size + sum(_BYTES_A_RESULT + size_of(one.record) for one in more)
 
     def results(self, keys: Iterable[str]) -> list[Result]:
         """The results so far of these uploads, each once. Raises a `Refusal` if one is gone."""

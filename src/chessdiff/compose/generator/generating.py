@@ -21,7 +21,7 @@ from chessdiff.compose.generator.yields import Sample, Step, board_in, puzzle_in
 from chessdiff.encoding.position_code import encode_position
 from chessdiff.engines.stockfish import Stockfish
 from chessdiff.errors import EngineError, SettingError
-from chessdiff.formats.records import Entry, Record
+from chessdiff.formats.records import Record
 from chessdiff.formats.writing.tables import Scalar
 from chessdiff.puzzle import Puzzle
 from chessdiff.rating.stream import Result
@@ -176,14 +176,14 @@ def _for_black(puzzle: Puzzle) -> Puzzle:
 
 def _result(sample: Sample, label: str, seed: int) -> Result:
     assert sample.rating is not None
-    entry = Entry("generate", sample.number + 1, f"seed{seed}-{sample.number}")
+    entry = Record("generate", sample.number + 1, f"seed{seed}-{sample.number}")
     extra: dict[str, Scalar] = {
         "generator": label,
         "seed": seed,
         "sample": sample.number,
         "variations": sample.variations,
     }
-    return Result(Record(entry, sample.rating.puzzle), sample.rating, extra)
+    return Result(entry.amended(puzzle=sample.rating.puzzle), sample.rating, extra)
 
 
 @dataclass(frozen=True)

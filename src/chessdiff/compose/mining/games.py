@@ -10,7 +10,7 @@ import chess
 import chess.pgn
 
 from chessdiff.errors import PuzzleError
-from chessdiff.formats.records import Entry
+from chessdiff.formats.records import Record
 from chessdiff.notation import NULL_MOVES, check_position, main_line, parse_fen, parse_moves
 
 
@@ -25,7 +25,7 @@ class PlayedGame:
     """Whether that is a null move, with which an annotator shows a threat, and so no damage."""
 
 
-def play_through(entry: Entry) -> PlayedGame:
+def play_through(entry: Record) -> PlayedGame:
     """The entry's main line, up to any null or illegal move. Raises `PuzzleError` for any other fault."""
     if entry.error:
         raise PuzzleError(entry.error)
@@ -42,7 +42,7 @@ def play_through(entry: Entry) -> PlayedGame:
     return PlayedGame(_with_comments(board, entry))
 
 
-def _with_comments(board: chess.Board, entry: Entry) -> chess.pgn.Game:
+def _with_comments(board: chess.Board, entry: Record) -> chess.pgn.Game:
     """Python-chess reads the comments. It passes over what it cannot read, so its moves are not trusted."""
     game = chess.pgn.Game.from_board(board)
     commented = chess.pgn.read_game(io.StringIO(entry.pgn), Visitor=_QuietBuilder)

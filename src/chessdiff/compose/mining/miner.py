@@ -22,7 +22,7 @@ from chessdiff.compose.mining.reading import Games, read_games
 from chessdiff.compose.mining.tactics import Tactic, find_tactics
 from chessdiff.engines.stockfish import Stockfish
 from chessdiff.errors import EngineError, PuzzleError, SettingError
-from chessdiff.formats.records import Entry, Record
+from chessdiff.formats.records import Record
 from chessdiff.rating.stream import Result, as_mined, rate_records
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ _MOST_NAMES = 1000
 class MinedGame:
     """A game's tactics of the kinds asked for; with an error, those before it."""
 
-    entry: Entry
+    entry: Record
     tactics: tuple[Tactic, ...]
     error: str | None
     cut: str | None = None
@@ -92,7 +92,7 @@ def mine(
 
 
 def mine_games(
-    entries: Iterable[Entry],
+    entries: Iterable[Record],
     engine: Stockfish,
     rater: Rater,
     *,
@@ -110,7 +110,7 @@ def mine_games(
         raise SettingError("the player's name is empty")
     job = partial(_mine_game, engine=engine, player=player, kinds=kinds)
 
-    def work(games: Iterator[Entry]) -> Generator[MinedGame, None, None]:
+    def work(games: Iterator[Record]) -> Generator[MinedGame, None, None]:
         first = list(islice(games, workers))  # no more workers than games
         return ordered_map(job, chain(first, games), len(first))
 
@@ -123,7 +123,7 @@ def mine_games(
             yield replace(game, results=tuple(_results(game, rater, player, kinds)))
 
 
-def _played_by(player: str, entries: Iterable[Entry]) -> Iterator[Entry]:
+def _played_by(player: str, entries: Iterable[Record]) -> Iterator[Record]:
     """The player's games, and the damaged ones whose players are unknown."""
     others: Counter[str] = Counter()
     played = False
@@ -140,11 +140,11 @@ def _played_by(player: str, entries: Iterable[Entry]) -> Iterator[Entry]:
         raise SettingError(f"no game has the player {player!r}; the commonest names are {names or 'unknown'}")
 
 
-def _sides(entry: Entry, player: str | None) -> Collection[chess.Color]:
+def _sides(entry: Record, player: str | None) -> Collection[chess.Color]:
     return sides_of(entry.columns, player) if player else chess.COLORS
 
 
-def _mine_game(entry: Entry, engine: Stockfish, player: str | None, kinds: Collection[str]) -> MinedGame:
+def _mine_game(entry: Record, engine: Stockfish, player: str | None, kinds: Collection[str]) -> MinedGame:
     tactics, sides = [], _sides(entry, player)
     try:
         played = play_through(entry)
@@ -159,10 +159,10 @@ def _mine_game(entry: Entry, engine: Stockfish, player: str | None, kinds: Colle
 
 def _results(game: MinedGame, rater: Rater, player: str | None, kinds: Collection[str]) -> Iterator[Result]:
     # A row is about its puzzle, so it does not carry the game's text.
-    place, sides = Entry(game.entry.source, game.entry.line, game.entry.id), _sides(game.entry, player)
+    place, sides = Record(game.entry.source, game.entry.line, game.entry.id), _sides(game.entry, player)
     cut = ("game_cut",) if game.cut else ()
     records = [
-        Record(replace(place, id=f"{place.id}-{one.ply}"), one.puzzle, warnings=(*one.warnings, *cut))
+        place.amended(id=f"{place.id}-{one.ply}", puzzle=one.puzzle, warnings=(*one.warnings, *cut))
         for one in game.tactics
     ]
     for tactic, result in zip(game.tactics, rate_records(rater, records), strict=True):
@@ -170,4 +170,4 @@ def _results(game: MinedGame, rater: Rater, player: str | None, kinds: Collectio
         assert kind is not None
         yield as_mined(result, fields_of(tactic, kind, game.entry.columns))
     if game.error:
-        yield Result(Record(place, error=game.error), None)
+        yield Result(place.amended(error=game.error), None)

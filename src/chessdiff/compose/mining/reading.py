@@ -16,11 +16,11 @@ import chess.pgn
 
 from chessdiff.errors import FormatError
 from chessdiff.formats.goals import variant_error
-from chessdiff.formats.json_values import BadJson, is_json, json_values
+from chessdiff.formats.json.values import BadJson, json_values
 from chessdiff.formats.letters import with_language
-from chessdiff.formats.pgn import read_pgn
-from chessdiff.formats.records import Entry
-from chessdiff.formats.streams import Bytes, Source, Text, check_encoding, open_bytes, open_zip
+from chessdiff.formats.pgn.puzzles import read_pgn
+from chessdiff.formats.records import Record
+from chessdiff.formats.streams import Bytes, Source, Text, check_encoding, is_json, open_bytes, open_zip
 
 Games = str | os.PathLike[str] | IO[str] | IO[bytes] | chess.pgn.Game
 """A path, ``-`` for standard input, a file's text, an open file, or one game."""
@@ -32,7 +32,7 @@ _UNNAMED = "games"
 
 def read_games(
     games: Games | Iterable[Games], *, encoding: str | None = None, language: str | None = None
-) -> Iterator[Entry]:
+) -> Iterator[Record]:
     """Stream games, unchecked, with ids such as ``week-3``: the file's name and the game's number.
 
     Raises `FormatError` if a lone source has no game to read. Among several, that is an entry with an
@@ -54,7 +54,7 @@ def read_games(
             cause = getattr(error, "strerror", None) or str(error)
             if is_lone:
                 raise FormatError(f"{name}: {cause}") from None
-            yield Entry(name, 1, name, error=cause)
+            yield Record(name, 1, name, error=cause)
 
 
 def _opened(games: Games) -> tuple[str, Source, bool]:
@@ -73,7 +73,7 @@ def _opened(games: Games) -> tuple[str, Source, bool]:
     return name if isinstance(name, str) else _UNNAMED, cast(IO[bytes], source), is_text
 
 
-def _read(name: str, source: Source, encoding: str | None, language: str | None) -> Iterator[Entry]:
+def _read(name: str, source: Source, encoding: str | None, language: str | None) -> Iterator[Record]:
     with open_bytes(source) as data:
         read = _zipped if data.head.startswith(b"PK\x03\x04") else _games_in
         entries = read(name, data, encoding, language)
@@ -83,7 +83,7 @@ def _read(name: str, source: Source, encoding: str | None, language: str | None)
         yield from entries
 
 
-def _zipped(name: str, data: Bytes, encoding: str | None, language: str | None) -> Iterator[Entry]:
+def _zipped(name: str, data: Bytes, encoding: str | None, language: str | None) -> Iterator[Record]:
     """The games of each member that is named as a file of games. One that cannot be read is a bad game."""
     with data.on_disk() as file, open_zip(file) as archive:
         for member in archive.namelist():
@@ -93,10 +93,10 @@ def _zipped(name: str, data: Bytes, encoding: str | None, language: str | None) 
                 with archive.open(member) as packed, open_bytes(packed) as inner:
                     yield from _games_in(f"{name}/{member}", inner, encoding, language)
             except (zipfile.BadZipFile, RuntimeError) as error:  # the second is for a password
-                yield Entry(f"{name}/{member}", 1, "", error=f"cannot be unpacked: {error}")
+                yield Record(f"{name}/{member}", 1, "", error=f"cannot be unpacked: {error}")
 
 
-def _games_in(name: str, data: Bytes, encoding: str | None, language: str | None) -> Iterator[Entry]:
+def _games_in(name: str, data: Bytes, encoding: str | None, language: str | None) -> Iterator[Record]:
     text = Text(data, encoding)
     if is_json(text.head, Path(name).suffix.lower()):
         entries = site_games(name, text)
@@ -107,7 +107,7 @@ def _games_in(name: str, data: Bytes, encoding: str | None, language: str | None
         has_games = True
         yield entry
     if data.damage and has_games:
-        yield Entry(name, text.line, "", error=data.damage)
+        yield Record(name, data.line, "", error=data.damage)
 
 
 class _Encoded(io.RawIOBase):
@@ -126,20 +126,20 @@ class _Encoded(io.RawIOBase):
         return len(chunk)
 
 
-def site_games(source: str, text: Text) -> Iterator[Entry]:
+def site_games(source: str, text: Text) -> Iterator[Record]:
     """An entry for each game in JSON text, with its facts as PGN's tags, or with an error."""
     for line, value in json_values(text):
         if value != {"games": []}:  # a month without games
             yield replace(_entry(source, value), line=line)
 
 
-def _entry(source: str, game: Any) -> Entry:
+def _entry(source: str, game: Any) -> Record:
     if isinstance(game, BadJson):
-        return Entry(source, 1, "", error=str(game))
+        return Record(source, 1, "", error=str(game))
     pgn, moves, tags = _text(game, "pgn"), _text(game, "moves"), _tags(game)
     variant = _text(game, "rules") or _text(game, "variant") or _text(game, "variant", "key")
     if error := variant_error(variant, certain=True):
-        return Entry(source, 1, "", columns=tags, error=error)
+        return Record(source, 1, "", columns=tags, error=error)
     read = next(read_pgn(source, f"{pgn}\n".replace("\r\n", "\n").splitlines(True), whole_games=True), None)
     if read:
         read = replace(read, columns={**tags, **read.columns})
@@ -147,11 +147,11 @@ def _entry(source: str, game: Any) -> Entry:
         return read
     if not (isinstance(game, dict) and "moves" in game and "players" in game):
         cause = "not a game as Lichess or chess.com give them: it has no pgn, nor players and moves"
-        return Entry(source, 1, "", columns=tags, error=cause)
+        return Record(source, 1, "", columns=tags, error=cause)
     fen = _text(game, "initialFen")
     header = f'[FEN "{fen}"]\n\n' if fen else ""
     columns = read.columns if read else tags
-    return Entry(source, 1, "", fen, moves, columns, pgn=header + _with_evals(moves, game.get("analysis")))
+    return Record(source, 1, "", fen, moves, columns, pgn=header + _with_evals(moves, game.get("analysis")))
 
 
 def _tags(game: Any) -> dict[str, str]:

@@ -43,17 +43,17 @@ def complete(record: Record, engine: Stockfish) -> Record:
         if record.puzzle is not None:
             return _review(record, record.puzzle, engine)
         if record.position is not None:
-            solution = solve_fully(record.position, engine, goal=goal_of(record.entry))
+            solution = solve_fully(record.position, engine, goal=goal_of(record))
             solved = replace(record, error=None, position=None)
-            puzzle = Puzzle(solution.puzzle.board(), solution.puzzle.moves, columns=record.entry.columns)
+            puzzle = Puzzle(solution.puzzle.board(), solution.puzzle.moves, columns=record.columns)
             return _with_line(solved, ended_on(solution.point, puzzle), ["solved", *solution.warnings])
     except (PuzzleError, EngineError) as error:
-        return replace(record, puzzle=None, error=f"line {record.entry.line}: {error}")
+        return record.failed(error)
     return record
 
 
 def _review(record: Record, puzzle: Puzzle, engine: Stockfish) -> Record:
-    start, goal = puzzle.board(), goal_of(record.entry)
+    start, goal = puzzle.board(), goal_of(record)
     key = weigh(start, puzzle.moves[0], engine, goal)
     check = _check(puzzle, key, goal, engine)
     # A book's "mate in two" has one key move, even if slower moves win too.

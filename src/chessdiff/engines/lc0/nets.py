@@ -11,7 +11,7 @@ from pathlib import Path, PureWindowsPath
 
 from chessdiff._runtime.files import user_cache
 from chessdiff.errors import FormatError, NetError
-from chessdiff.formats.expansion import check_expansion
+from chessdiff.formats.streams import check_expansion
 
 MAX_BYTES = 2**31 - 1  # no protobuf message, and so no net, is larger
 LC0_MAGIC = b"\x0d\xc0\x01\x00\x00"  # how a weights file starts: field 1, holding 0x1c0

@@ -7,8 +7,7 @@ from itertools import chain
 from tempfile import SpooledTemporaryFile
 from typing import TextIO
 
-from chessdiff.formats.names import folded, spellings
-from chessdiff.formats.records import Record
+from chessdiff.formats.records import Record, folded, spellings
 from chessdiff.formats.writing.tables import csv_cell
 from chessdiff.puzzle import SUCCESS_COLUMNS
 
@@ -47,17 +46,17 @@ def write_annotated(annotated: Iterable[tuple[Record, Sequence[float]]], file: T
 
 def _cells(record: Record, with_setup: bool) -> dict[str, str]:
     """Our cells, then the input's. One that could mislead a reader is renamed, or left out if a copy."""
-    entry, puzzle = record.entry, record.puzzle
+    puzzle = record.puzzle
     if puzzle is None:
-        fen, moves = entry.fen, ""
+        fen, moves = record.fen, ""
     elif with_setup and puzzle.setup:
         fen, moves = puzzle.setup.fen, f"{puzzle.setup.move.uci()} {puzzle.uci}"
     else:
         fen, moves = puzzle.fen, puzzle.uci
-    cells = {"PuzzleId": entry.id, "FEN": fen, "Moves": moves, "error": record.error or ""}
-    columns = dict(entry.columns)
-    if puzzle is None and entry.moves not in columns.values():
-        columns.setdefault("Moves", entry.moves)
+    cells = {"PuzzleId": record.id, "FEN": fen, "Moves": moves, "error": record.error or ""}
+    columns = dict(record.columns)
+    if puzzle is None and record.moves not in columns.values():
+        columns.setdefault("Moves", record.moves)
     for name, cell in columns.items():
         key = folded(name)
         if key in _REPLACED or (key in _OURS and cell in ("", cells[_OURS[key]])):

@@ -12,8 +12,7 @@ from typing import TextIO
 
 import chess
 
-from chessdiff.formats.names import folded
-from chessdiff.formats.records import Record
+from chessdiff.formats.records import Record, folded
 from chessdiff.formats.writing.tables import Row, Value, one_line, visible
 from chessdiff.puzzle import Puzzle
 
@@ -40,7 +39,7 @@ def write_pgn(rows: Iterable[Row], file: TextIO) -> None:
     """Write a game for each row, as the rows arrive. An earlier rating is replaced."""
     for row in rows:
         tags, movetext = (
-            _new_game(row.record, _roster(row)) if row.record.entry.pgn is None else _own_game(row.record)
+            _new_game(row.record, _roster(row)) if row.record.pgn is None else _own_game(row.record)
         )
         fields = row.fields()
         ours = {_tag_name(f"Chessdiff {name}"): fields.get(name) for name in (*_RATED_FIELDS, *row.extra)}
@@ -57,7 +56,7 @@ def _roster(row: Row) -> dict[str, str]:
     """The usual first tags. A mined puzzle's are those of its game."""
     known = {name: str(value) for name, value in row.extra.items() if value}
     return {
-        "Event": known.get("title", row.record.entry.id),
+        "Event": known.get("title", row.record.id),
         "Site": known.get("link", "?"),
         "Date": known.get("date", "????.??.??"),
         "Round": "?",
@@ -76,13 +75,13 @@ def _new_game(record: Record, tags: Mapping[str, str]) -> tuple[dict[str, str], 
 
 def _own_game(record: Record) -> tuple[dict[str, str], str]:
     """A game's own tags and moves. Moves that are not the puzzle's in standard PGN stay as a comment."""
-    entry, puzzle = record.entry, record.puzzle
-    tags = {_tag_name(name): value for name, value in entry.columns.items()}
-    text = _OUR_COMMENT.sub("", after_tags(entry.pgn or ""))
+    puzzle = record.puzzle
+    tags = {_tag_name(name): value for name, value in record.columns.items()}
+    text = _OUR_COMMENT.sub("", after_tags(record.pgn or ""))
     own = plain_movetext(text)
     if puzzle is None:
         # The stump of a game that is cut off must not pass for a whole line.
-        is_whole = own and (own.has_result or not entry.error)
+        is_whole = own and (own.has_result or not record.error)
         return tags, own.text or "*" if own and is_whole else f"{comment(text)} *"
     if not (own and own.solves(puzzle, tags.get("FEN", chess.STARTING_FEN))):
         others = {name: value for name, value in tags.items() if folded(name) not in _ABOUT_THE_OLD_LINE}
@@ -98,11 +97,9 @@ def _own_game(record: Record) -> tuple[dict[str, str], str]:
 
 def _named(tags: dict[str, str], row: Row) -> dict[str, str]:
     """The tags with the record's id, and a chapter's name with the rating unless it has one of its own."""
-    tags = {**tags, "PuzzleId": tags.get("PuzzleId", row.record.entry.id)}
+    tags = {**tags, "PuzzleId": tags.get("PuzzleId", row.record.id)}
     if "ChapterName" not in tags or _OUR_SUFFIX.search(tags["ChapterName"]):
-        name = _OUR_SUFFIX.sub(
-            "", tags.get("ChapterName") or str(row.extra.get("title") or row.record.entry.id)
-        )
+        name = _OUR_SUFFIX.sub("", tags.get("ChapterName") or str(row.extra.get("title") or row.record.id))
         tags["ChapterName"] = _shortened(name) + ("" if row.rating is None else f" (rated {row.rating})")
     return tags
 

@@ -11,7 +11,7 @@ from tempfile import SpooledTemporaryFile
 from typing import Any, TextIO
 
 from chessdiff.errors import FormatError
-from chessdiff.formats.records import Entry, Record
+from chessdiff.formats.records import Record
 
 Scalar = str | int | float | bool | None
 Value = Scalar | tuple[str, ...] | tuple[float, ...]
@@ -55,9 +55,9 @@ class Row:
 
         A kept column whose name is taken, in any letter case, gets the prefix ``input_``.
         """
-        entry, puzzle = self.record.entry, self.record.puzzle
+        record, puzzle = self.record, self.record.puzzle
         fields: dict[str, Value] = {
-            "id": entry.id,
+            "id": record.id,
             "fen": puzzle.fen if puzzle else None,
             "moves": puzzle.uci if puzzle else None,
             "rating": self.rating,
@@ -69,13 +69,13 @@ class Row:
             "themes": self.themes,
             "chances": self.chances,
             "rule": self.record.rule,
-            "file": entry.source,
-            "file_line": entry.line,
+            "file": record.source,
+            "file_line": record.line,
             **self.extra,
         }
         if keep_columns:
             taken = {name.casefold() for name in (*fields, "temptations", "setup")}
-            for name, cell in entry.columns.items():
+            for name, cell in record.columns.items():
                 while name.casefold() in taken:
                     name = f"input_{name}"
                 taken.add(name.casefold())
@@ -105,7 +105,7 @@ def write_csv(rows: Iterable[Row], file: TextIO, *, keep_columns: bool = False) 
     Without `keep_columns`, the first rated row decides which `extra` names have a column.
     """
     rows = iter(rows)
-    names = dict.fromkeys(Row(Record(Entry("", 0, ""))).fields())
+    names = dict.fromkeys(Row(Record("", 0, "")).fields())
     # Rows wait here until the header is known: after the first rated row, or after the last row
     # if the input's columns are kept, since any record may bring a new one.
     with SpooledTemporaryFile(2**20, "w+", encoding="ascii") as waiting:

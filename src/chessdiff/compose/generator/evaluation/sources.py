@@ -17,7 +17,7 @@ from chessdiff.data.labels import Paths, expand
 from chessdiff.encoding.position_code import LENGTH, TURN, VALUES
 from chessdiff.errors import FormatError
 from chessdiff.formats.reading import check_entry, read_entries
-from chessdiff.formats.records import Entry
+from chessdiff.formats.records import Record
 from chessdiff.notation import spread_out
 
 log = logging.getLogger(__name__)
@@ -43,7 +43,7 @@ def real_positions(paths: Paths, limit: int) -> Squares:
     return np.frombuffer(rows, np.uint8).reshape(-1, 64)
 
 
-def _rows(entries: Iterator[Entry]) -> Iterator[bytes]:
+def _rows(entries: Iterator[Record]) -> Iterator[bytes]:
     for entry in entries:
         if _solver_starts(entry) and (row := _row(entry.fen)):
             yield row
@@ -53,7 +53,7 @@ def _rows(entries: Iterator[Entry]) -> Iterator[bytes]:
             log.warning("Left out %s: %s", entry.source, record.error)
 
 
-def _solver_starts(entry: Entry) -> bool:
+def _solver_starts(entry: Record) -> bool:
     """Whether this is plainly an odd line with no set-up move, so that its FEN is the solver's position."""
     words = entry.moves.split()
     bare = all(word.isalnum() for word in words) and not (entry.error or entry.game or entry.best_moves)

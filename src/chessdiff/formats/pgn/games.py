@@ -7,11 +7,9 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from chessdiff.formats.names import folded
-from chessdiff.formats.records import MOST_CHARACTERS
-from chessdiff.notation import is_move, parse_result, plain
+from chessdiff.formats.records import MOST_CHARACTERS, folded
+from chessdiff.notation import TAG, is_move, parse_result, plain
 
-TAG = re.compile(r'\[[ \t]*([A-Za-z][\w+#=:-]{0,80})[ \t]*"((?:[^"\\\n]|\\.){0,10000})"[ \t]*\]')
 _LOOSE_TAG = re.compile(r'\[{1,3}[ \t]*([A-Za-z][\w-]{0,80})(?![\w-])[ \t:=]*((?:[^\[\n]|\[(?![A-Z]\w+ "))*)')
 _UNOPENED_TAG = re.compile(r'([A-Za-z]\w{0,80})[ \t]+("[^\n]*)')
 _MOVETEXT = re.compile(r"\[[%#][^\]\[\n]*\]|[^{;\[]+|\[")

@@ -1,55 +1,55 @@
 """Tables that are not text: Parquet files and Excel workbooks."""
 
 import os
+import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
+from itertools import count
 from typing import IO, Any
 
 from chessdiff.errors import FormatError
-from chessdiff.formats.columns import find_layout
-from chessdiff.formats.expansion import check_expansion
-from chessdiff.formats.names import distinct
-from chessdiff.formats.records import MOST_CHARACTERS, TOO_LARGE, Entry
-from chessdiff.formats.streams import open_zip
-from chessdiff.formats.tables import SAMPLE, NoTable, TableRow, read_table
-from chessdiff.formats.unread import describe_zip
+from chessdiff.formats.records import MOST_CHARACTERS, TOO_LARGE, cell_text
+from chessdiff.formats.streams import check_expansion, open_zip
+
+_Row = tuple[int, Sequence[str], str | None]
+"""A row's number, its cells, and its fault."""
 
 _BATCH, _BATCH_BYTES = 2048, 32 << 20
 _LARGEST_WORKBOOK = 1 << 30
 _LAST_ROW = 1_048_576
+_ZIP_MEMBERS = {
+    r"word/document\.xml": "a Word document: save it as plain text",
+    r"content\.xml": "an OpenDocument file: save it as xlsx or CSV",
+    r"Index/Document\.iwa": "a Numbers or Pages file: export it as xlsx or CSV",
+    r"collection\.anki2.*": "an Anki deck: export it as Notes in Plain Text, without HTML",
+    r"(?i).*\.pgn": "a zip archive of PGN: unpack it if it holds puzzles; "
+    "chessdiff mine finds puzzles in whole games, zipped or not",
+}
 
 
-def read_parquet(source: str, file: IO[bytes]) -> Iterator[Entry]:
-    """An entry for each row, with every cell as text. Raises `FormatError`."""
-    line, layout = 0, None
-    for names, rows in parquet_batches(file):
-        layout = layout or find_layout(names, [cells for cells in rows[:SAMPLE] if cells])
-        if layout.fen is None and layout.moves is None:
-            raise FormatError("no puzzles found: no column has FEN positions")
-        for cells in rows:
-            line += 1
-            yield layout.entry(source, line, cells) if cells else Entry(source, line, "", error=TOO_LARGE)
-
-
-def parquet_batches(file: IO[bytes]) -> Iterator[tuple[tuple[str, ...], list[tuple[str, ...]]]]:
-    """The columns' names and some rows, as text. A row past the limit is empty. Raises `FormatError`."""
+def parquet_rows(file: IO[bytes]) -> Iterator[_Row]:
+    """The columns' names as row 0, and then the rows, with every cell as text. Raises `FormatError`."""
     import pyarrow.parquet
 
-    unpacked = 0
+    unpacked, lines = 0, count(1)
     try:
         size = file.seek(0, os.SEEK_END)
         table = pyarrow.parquet.ParquetFile(file, pre_buffer=False, buffer_size=1 << 16)  # or memory grows
+        yield 0, table.schema_arrow.names, None
         for batch in table.iter_batches(_batch_rows(file, size, table.metadata), use_threads=False):
             check_expansion(unpacked := unpacked + batch.nbytes, size)
-            rows = list(zip(*map(_column_text, batch.columns), strict=True))
-            if batch.nbytes > MOST_CHARACTERS:
-                rows = [cells if sum(map(len, cells)) <= MOST_CHARACTERS else () for cells in rows]
-            yield distinct(batch.schema.names), rows
+            is_small = batch.nbytes <= MOST_CHARACTERS
+            for cells in zip(*map(_column_text, batch.columns), strict=True):
+                yield (next(lines), cells, None) if is_small else _limited(next(lines), cells)
     except FormatError:
         raise
     except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
         raise FormatError(f"cut off or damaged Parquet file: {error}") from None
+
+
+def _limited(line: int, cells: Sequence[str]) -> _Row:
+    return (line, cells, None) if sum(map(len, cells)) <= MOST_CHARACTERS else (line, [], TOO_LARGE)
 
 
 def _batch_rows(file: IO[bytes], size: int, metadata: Any) -> int:
@@ -85,8 +85,8 @@ def _longest_repeated(file: IO[bytes], metadata: Any, group: int, path: str) -> 
                 values = values.field(0) if pyarrow.types.is_struct(values.type) else values.values
             if not pyarrow.types.is_dictionary(values.type):
                 break
-            if count := len(values.dictionary):
-                return int(np.diff(np.frombuffer(values.dictionary.buffers()[1], np.int32, count + 1)).max())
+            if size := len(values.dictionary):
+                return int(np.diff(np.frombuffer(values.dictionary.buffers()[1], np.int32, size + 1)).max())
     return 0
 
 
@@ -98,36 +98,17 @@ def _column_text(column: Any) -> list[str]:
         return [cell or "" for cell in cells]
     if pyarrow.types.is_integer(column.type) and not column.null_count:
         return list(map(str, cells))
-    return list(map(_text, cells))
+    return list(map(cell_text, cells))
 
 
-def _text(value: object) -> str:
-    """A cell as a text table would have it."""
-    if value is None or value != value:
-        return ""
-    if isinstance(value, list):
-        return " ".join(map(_text, value))
-    if isinstance(value, bytes):
-        return value.decode(errors="replace")
-    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
-
-
-def read_workbook(source: str, file: IO[bytes]) -> Iterator[Entry]:
-    """An entry for each row of every visible sheet that has positions. Raises `FormatError`."""
-    entry = None
-    for title, rows in visible_sheets(file):
-        with suppress(NoTable):
-            for entry in read_table(f"{source}[{title}]" if title else source, rows):
-                yield entry
-    if entry is None:
-        raise FormatError("no puzzles found: no visible sheet has FEN positions")
-
-
-def visible_sheets(file: IO[bytes]) -> Iterator[tuple[str, Iterator[TableRow]]]:
+def visible_sheets(file: IO[bytes]) -> Iterator[tuple[str, Iterator[_Row]]]:
     """Each sheet's title, if there are several, and its rows. Raises `FormatError`."""
     members = open_zip(file).infolist()
     if not any(member.filename.startswith("xl/") for member in members):
-        raise FormatError(describe_zip([member.filename for member in members]))
+        kinds = (
+            kind for name, kind in _ZIP_MEMBERS.items() for one in members if re.fullmatch(name, one.filename)
+        )
+        raise FormatError(next(kinds, "a zip archive, not an xlsx workbook: unpack it first"))
     if sum(member.file_size for member in members) > _LARGEST_WORKBOOK:
         raise FormatError(f"past a limit: the workbook unpacks to more than {_LARGEST_WORKBOOK >> 30} GiB")
     import openpyxl
@@ -142,16 +123,14 @@ def visible_sheets(file: IO[bytes]) -> Iterator[tuple[str, Iterator[TableRow]]]:
         yield from ((sheet.title if len(sheets) > 1 else "", _sheet_rows(sheet)) for sheet in sheets)
 
 
-def _sheet_rows(sheet: Any) -> Iterator[TableRow]:
+def _sheet_rows(sheet: Any) -> Iterator[_Row]:
     line = 0
     try:
         sheet.reset_dimensions()  # some programs state them wrongly, which would hide rows
         for line, values in enumerate(sheet.iter_rows(values_only=True), 1):
-            cells = [_text(value) for value in values]
             if line > _LAST_ROW:
-                yield TableRow(line, [], f"past a limit: a sheet has at most {_LAST_ROW:,} rows")
+                yield line, [], f"past a limit: a sheet has at most {_LAST_ROW:,} rows"
                 return
-            large = sum(map(len, cells)) > MOST_CHARACTERS
-            yield TableRow(line, [], TOO_LARGE) if large else TableRow(line, cells)
+            yield _limited(line, [cell_text(value) for value in values])
     except Exception as error:  # as in `visible_sheets`
-        yield TableRow(line + 1, [], f"cut off or damaged workbook: {error}")
+        yield line + 1, [], f"cut off or damaged workbook: {error}"

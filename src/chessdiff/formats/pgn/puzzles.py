@@ -1,4 +1,4 @@
-"""The games of a PGN file as entries."""
+"""The games of a PGN file as records."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -8,11 +8,9 @@ from itertools import chain, islice, pairwise
 import chess
 
 from chessdiff.errors import PuzzleError
-from chessdiff.formats.goals import goal_warnings, variant_error
-from chessdiff.formats.names import folded
-from chessdiff.formats.pgn_games import GameText, cut_games
-from chessdiff.formats.records import BLANK, MOST_CHARACTERS, TOO_LARGE, Entry, Mark
-from chessdiff.formats.sides import first_move_in_tags, side_named
+from chessdiff.formats.goals import first_move_in_tags, goal_warnings, side_named, variant_error
+from chessdiff.formats.pgn.games import GameText, cut_games
+from chessdiff.formats.records import BLANK, MOST_CHARACTERS, TOO_LARGE, Mark, Record, folded
 from chessdiff.notation import main_line
 from chessdiff.puzzle import FirstMove
 
@@ -21,59 +19,59 @@ _EXPLICIT_IDS = ("puzzleid", "id", "chaptername")
 _ID_SAMPLE = 20
 
 
-def read_pgn(source: str, lines: Iterable[str], *, whole_games: bool = False) -> Iterator[Entry]:
-    """An entry for each game. Its id is from the tag that best tells the first games apart.
+def read_pgn(source: str, lines: Iterable[str], *, whole_games: bool = False) -> Iterator[Record]:
+    """A record for each game. Its id is from the tag that best tells the first games apart.
 
     A puzzle needs a FEN tag or a training mark, but `whole_games` do not.
     """
-    entries = _entries(source, lines, whole_games)
-    sample = list(islice(entries, _ID_SAMPLE))
-    labels = [_labels(entry.columns) for entry in sample]
+    records = _records(source, lines, whole_games)
+    sample = list(islice(records, _ID_SAMPLE))
+    labels = [_labels(record.columns) for record in sample]
     counts = [len(set(column) - {""}) for column in zip(*labels, strict=True)]
     best = counts.index(max(counts)) if counts and max(counts) >= min(2, len(sample)) else None
     if best is not None and all(side_named(label[best]) is not None for label in labels):
         best = None  # "White to move" names no puzzle
-    for entry in chain(sample, entries):
-        yield entry if entry.id or best is None else entry.amended(id=_labels(entry.columns)[best])
+    for record in chain(sample, records):
+        yield record if record.id or best is None else record.amended(id=_labels(record.columns)[best])
 
 
-def with_game(entry: Entry) -> Entry:
-    """An entry whose moves are a whole PGN game, as in a JSON value or a cell, with that game read."""
-    games = list(islice(cut_games(f"{entry.moves}\n".replace("\r", "\n").splitlines(keepends=True)), 2))
+def with_game(record: Record) -> Record:
+    """A record whose moves are a whole PGN game, as in a JSON value or a cell, with that game read."""
+    games = list(islice(cut_games(f"{record.moves}\n".replace("\r", "\n").splitlines(keepends=True)), 2))
     if len(games) != 1:
-        return replace(entry, error="not one PGN game: the moves hold several, or none")
-    game = _entry(entry.source, games[0], entry.fen)
+        return replace(record, error="not one PGN game: the moves hold several, or none")
+    game = _record(record.source, games[0], record.fen)
     return replace(
         game,
-        line=entry.line,
-        id=entry.id or game.id,
-        columns=entry.columns,
+        line=record.line,
+        id=record.id or game.id,
+        columns=record.columns,
         pgn=None,
-        result=game.result or entry.result,
-        probabilities=entry.probabilities,
-        warnings=entry.warnings + game.warnings,
-        error=entry.error or game.error,
+        result=game.result or record.result,
+        probabilities=record.probabilities,
+        warnings=record.warnings + game.warnings,
+        error=record.error or game.error,
     )
 
 
-def _entries(source: str, lines: Iterable[str], whole_games: bool) -> Iterator[Entry]:
-    """The games' entries, marked where a missing result shows that the end is lost."""
+def _records(source: str, lines: Iterable[str], whole_games: bool) -> Iterator[Record]:
+    """The games' records, marked where a missing result shows that the end is lost."""
     previous_ended = None
     for game, following in pairwise(chain(cut_games(lines), [None])):
         assert game is not None
-        entry = _entry(source, game, whole=whole_games)
-        if game.has_moves and not (entry.error or game.has_ended or "#" in game.last_word):
+        record = _record(source, game, whole=whole_games)
+        if game.has_moves and not (record.error or game.has_ended or "#" in game.last_word):
             promised = "result" in game.values
             stops_dead = previous_ended is None and promised and not game.text[-1].endswith("\n")
             if not following and (previous_ended or stops_dead):
-                entry = replace(entry, error="cut off: the file ends before the game's result")
+                record = replace(record, error="cut off: the file ends before the game's result")
             elif promised or previous_ended:
-                entry = replace(entry, warnings=(*entry.warnings, "maybe_cut"))
-        yield entry
+                record = replace(record, warnings=(*record.warnings, "maybe_cut"))
+        yield record
         previous_ended = game.has_ended
 
 
-def _entry(source: str, game: GameText, fen: str = "", *, whole: bool = False) -> Entry:
+def _record(source: str, game: GameText, fen: str = "", *, whole: bool = False) -> Record:
     values = game.values
     mark, comment = _mark(game), "".join(game.mark + game.preface)
     fen = values.get("fen", fen) or (chess.STARTING_FEN if mark and not whole else "")

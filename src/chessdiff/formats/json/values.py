@@ -6,19 +6,18 @@
 import json
 import re
 from collections.abc import Iterator
+from itertools import chain, zip_longest
 from typing import Any
 
-from chessdiff.formats.columns import PLACEMENT
-from chessdiff.formats.names import distinct
-from chessdiff.formats.records import MOST_CHARACTERS, TOO_LARGE
+from chessdiff.formats.records import MOST_CHARACTERS, TOO_LARGE, cell_text, distinct, folded
 from chessdiff.formats.streams import Text
-from chessdiff.notation import MOST_NESTING
+from chessdiff.formats.tables import TableRow
+from chessdiff.notation import MOST_NESTING, PLACEMENT, quoted
 
 _LIST_OF_RECORDS = re.compile(
     r'"(?:puzzles|data|items|records|results|rows|problems|positions|games|attempts|examples)"\s*:\s*\[(?=\s*\{)',
     re.I,
 )
-_START = re.compile(r'\s*(?:\{\s*["}]|\[\s*[\[\]{])')
 _GAP = re.compile(r"(?:[\s,:]+|(?://|#|```).*)*")
 _OPEN_END = re.compile(r'\s*|"(?:[^"\\]|\\.)*+\\?', re.DOTALL)
 _TOO_DEEP = f"past a limit: JSON nests more than {MOST_NESTING} deep"
@@ -26,11 +25,6 @@ _TOO_DEEP = f"past a limit: JSON nests more than {MOST_NESTING} deep"
 
 class BadJson(ValueError):
     """Stands in the stream for a value that cannot be read."""
-
-
-def is_json(head: str, suffix: str = "") -> bool:
-    """Whether a text starts as JSON does or, if its file is named so, has any."""
-    return _START.match(head) is not None or (suffix in (".json", ".jsonl", ".ndjson") and "{" in head)
 
 
 def json_values(text: Text, *, typed: bool = False) -> Iterator[tuple[int, Any]]:
@@ -146,3 +140,48 @@ def _nests_past(depth: int, value: Any) -> bool:
 def _other_sets(line: int, pairs: list[tuple[str, Any]]) -> list[tuple[int, Any]]:
     nested = (value for _, value in pairs if isinstance(value, dict | list))
     return [(line, value) for value in nested if re.search(PLACEMENT, str(value))]
+
+
+def json_rows(text: Text, wanted: set[str]) -> Iterator[TableRow]:
+    """The rows of a table in JSON: objects, a data frame's columns, or lists of objects in a wrapper."""
+    for line, value in json_values(text, typed=True):
+        yield from _rows(line, value, wanted)
+
+
+def _rows(line: int, value: Any, wanted: set[str]) -> Iterator[TableRow]:
+    if not isinstance(value, dict):
+        cause = str(value) if isinstance(value, BadJson) else f"not a JSON object: {quoted(str(value))}"
+        yield TableRow(line, {}, cause)
+        return
+    named = [member for name, member in value.items() if folded(name) in wanted]
+    inner: list[Any] | None = None
+    if len(named) > 1 and set(map(type, named)) in ({dict}, {list}):
+        inner = frame_rows(value, named[0])
+    elif wanted and not named and (wrapped := [item for item in value.values() if isinstance(item, list)]):
+        inner = list(chain(*wrapped))
+    if inner is None:
+        yield TableRow(line, {name: _cell(member) for name, member in value.items()}, None, value)
+    for item in inner or ():
+        yield from _rows(line, item, wanted)
+
+
+def _cell(member: Any) -> str:
+    items = member if isinstance(member, list) else [member]
+    if any(isinstance(item, list | dict) for item in items):
+        return json.dumps(member)
+    return " ".join(map(scalar_text, items))
+
+
+def scalar_text(scalar: object) -> str:
+    """A scalar as a table's cell, with JSON's spelling of true and false."""
+    return str(scalar).lower() if isinstance(scalar, bool) else cell_text(scalar)
+
+
+def frame_rows(frame: dict[str, Any], column: dict[str, Any] | list[Any]) -> list[dict[str, Any]]:
+    """The rows of a data frame that was saved column by column, each in the shape of `column`."""
+    columns: dict[str, Any] = {
+        name: cells for name, cells in frame.items() if isinstance(cells, type(column))
+    }
+    if isinstance(column, list):
+        return [dict(zip(columns, row, strict=True)) for row in zip_longest(*columns.values())]
+    return [{name: cells.get(row) for name, cells in columns.items()} for row in column]

@@ -1,0 +1,1 @@
+"""PGN: its text cut into games, and the games as records."""
