@@ -1,9 +1,11 @@
-"""Each part of the package imports only from the floors below it."""
+"""Each part of the package imports only from the floors below it, and no import leads in a circle."""
 
 import ast
 import re
 import subprocess
 import sys
+from functools import cache
+from graphlib import TopologicalSorter
 
 from tests.support import LEGAL_FEN, LEGAL_MOVES, ROOT
 
@@ -29,25 +31,48 @@ FLOORS = [
 FLOOR_OF = {part: floor for floor, parts in enumerate(FLOORS) for part in parts}
 
 
+@cache
 def imports():
+    """Each file, as the parts of its path, with each name that it imports: in functions and for types too."""
+    found = []
     for path in PACKAGE.rglob("*.py"):
         name = path.relative_to(PACKAGE).with_suffix("").parts
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(node, ast.Import):
-                yield from ((name, alias.name.split(".")) for alias in node.names)
+                found += [(name, alias.name.split(".")) for alias in node.names]
             elif isinstance(node, ast.ImportFrom):
                 assert node.level == 0, f"{path} has a relative import"
-                yield from ((name, [*node.module.split("."), alias.name]) for alias in node.names)
+                found += [(name, [*node.module.split("."), alias.name]) for alias in node.names]
+    return found
+
+
+def file_of(parts):
+    """The file that an import of ours names, in the same form."""
+    path = PACKAGE.joinpath(*parts)
+    if path.is_dir():
+        return (*parts, "__init__")
+    # Names are compared, since some file systems would take the class `Rater` for `rater.py`.
+    is_module = f"{path.name}.py" in [one.name for one in path.parent.glob("*.py")]
+    return tuple(parts) if is_module else file_of(parts[:-1])
+
+
+@cache
+def our_imports():
+    found = {(name, file_of(target[1:])) for name, target in imports() if target[0] == "chessdiff"}
+    assert len(found) > 500
+    return found
 
 
 def test_imports_go_down():
-    ours = [(name, target) for name, target in imports() if target[0] == "chessdiff" and target[1] != name[0]]
-    assert ours
-    upward = {
-        (".".join(name), target[1]) for name, target in ours if FLOOR_OF[target[1]] >= FLOOR_OF[name[0]]
-    }
-    # A boosting bundle's model is imported on first use.
-    assert upward == {("rating.rater", "boosting")}
+    across = [(name, target) for name, target in our_imports() if name[0] != target[0]]
+    assert [(name, target) for name, target in across if FLOOR_OF[target[0]] >= FLOOR_OF[name[0]]] == []
+
+
+def test_there_is_no_import_circle():
+    order = TopologicalSorter()
+    for name, target in our_imports():
+        order.add("/".join(name), "/".join(target))
+    order.prepare()  # raises, and names the circle
 
 
 def test_only_models_and_training_import_torch():

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 
 from chessdiff.puzzle import Puzzle
 
+__all__ = ["MESSAGES", "cautions_for"]
+
 LONGEST_USUAL_LINE = 15
 """Plies. Longer solutions are too rare in the training data for a rating's range to hold."""
 

@@ -12,6 +12,8 @@ from chessdiff.encoding.boards import OURS, THEIRS
 from chessdiff.encoding.lines import Lines
 from chessdiff.features.motifs import Plies, Rules, named_mates, walled_in
 
+__all__ = ["DECIDED", "PREDICTED", "THEMES"]
+
 _MATES = (
     *(f"mateIn{moves}" for moves in range(1, 6)),
     "anastasiaMate",

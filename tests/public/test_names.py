@@ -10,6 +10,7 @@ from pkgutil import resolve_name
 import pytest
 
 import chessdiff
+from docs.make_reference import PAGE, UNDOCUMENTED, page
 from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("weights/*/README.md")]
@@ -70,3 +71,11 @@ def test_importing_the_root_loads_no_library():
     program = "import sys, chessdiff; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
     assert "chessdiff" in loaded and not loaded & {"chess", "numpy", "onnxruntime"}
+
+
+def test_the_reference_is_current():
+    assert PAGE.read_text(encoding="utf-8") == page(), "run: python docs/make_reference.py"
+
+
+def test_every_public_name_has_a_docstring():
+    assert [entry.partition("\n")[0] for entry in page().split("### ") if UNDOCUMENTED in entry] == []

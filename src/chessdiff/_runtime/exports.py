@@ -18,7 +18,7 @@ def lazy_exports(package: str) -> tuple[Callable[[str], Any], Callable[[], list[
         source = ast.parse(Path(str(module.__file__)).read_bytes())
         imports = [node for block in source.body if isinstance(block, ast.If) for node in block.body]
         return {
-            alias.name: str(node.module)
+            alias.asname or alias.name: f"{node.module}:{alias.name}"
             for node in imports
             if isinstance(node, ast.ImportFrom)
             for alias in node.names
@@ -27,7 +27,8 @@ def lazy_exports(package: str) -> tuple[Callable[[str], Any], Callable[[], list[
     def get(name: str) -> Any:
         if name not in module.__all__:
             raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        value = getattr(import_module(homes()[name]), name)
+        home, original = homes()[name].split(":")
+        value = getattr(import_module(home), original)
         setattr(module, name, value)
         return value
 

@@ -1,7 +1,30 @@
 """Learn from people's attempts at puzzles, and simulate them."""
 
-from chessdiff.attempts.estimate import Estimate, GlickoStart, glicko_start
-from chessdiff.attempts.fit import Attempt
-from chessdiff.attempts.tracker import Tracker
+from typing import TYPE_CHECKING
 
-__all__ = ["Attempt", "Estimate", "GlickoStart", "Tracker", "glicko_start"]
+from chessdiff._runtime.exports import lazy_exports
+
+if TYPE_CHECKING:
+    from chessdiff.attempts.estimate import Estimate, GlickoStart, glicko_start
+    from chessdiff.attempts.fit import Attempt
+    from chessdiff.attempts.log import read_log
+    from chessdiff.attempts.rated import read_rated
+    from chessdiff.attempts.simulation import Crowd, glicko_history, simulate
+    from chessdiff.attempts.tracker import Tracker
+    from chessdiff.attempts.updating import Update
+else:
+    __getattr__, __dir__ = lazy_exports(__name__)
+
+__all__ = [
+    "Attempt",
+    "Crowd",
+    "Estimate",
+    "GlickoStart",
+    "Tracker",
+    "Update",
+    "glicko_history",
+    "glicko_start",
+    "read_log",
+    "read_rated",
+    "simulate",
+]

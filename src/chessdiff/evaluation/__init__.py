@@ -1,5 +1,25 @@
-"""Scores and plots. `compare` tells whether one model beats another."""
+"""Score models, compare two of them, and fit a rescaler."""
 
-from chessdiff.evaluation.metrics import Difference, compare
+from typing import TYPE_CHECKING
 
-__all__ = ["Difference", "compare"]
+from chessdiff._runtime.exports import lazy_exports
+
+if TYPE_CHECKING:
+    from chessdiff.evaluation.metrics import Difference, compare
+    from chessdiff.evaluation.rescaling import (
+        fit_to_labels,
+        fit_to_percentiles,
+        fit_to_simulation,
+        fit_to_target,
+    )
+else:
+    __getattr__, __dir__ = lazy_exports(__name__)
+
+__all__ = [
+    "Difference",
+    "compare",
+    "fit_to_labels",
+    "fit_to_percentiles",
+    "fit_to_simulation",
+    "fit_to_target",
+]

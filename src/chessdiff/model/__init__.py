@@ -15,6 +15,7 @@ from chessdiff.model.embedders import (
 )
 from chessdiff.model.ensemble import Ensemble
 from chessdiff.model.layers import Standardise
+from chessdiff.model.lc0 import Lc0Net
 from chessdiff.model.losses import piecewise_loss, stratified_loss
 from chessdiff.model.maia2 import Maia2Trunk
 from chessdiff.model.pieces import PieceTrunk
@@ -30,6 +31,7 @@ __all__ = [
     "Embedder",
     "Ensemble",
     "FlatTrunk",
+    "Lc0Net",
     "Lessons",
     "Maia2Trunk",
     "MoveFacts",

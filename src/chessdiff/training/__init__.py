@@ -1,1 +1,28 @@
-"""The cache, the training loop and the export."""
+"""Train a model from a config, and export it as a bundle."""
+
+from typing import TYPE_CHECKING
+
+from chessdiff._runtime.exports import lazy_exports
+
+if TYPE_CHECKING:
+    from chessdiff.training.configs import load_config
+    from chessdiff.training.export import export as export_bundle
+    from chessdiff.training.module import Objective
+    from chessdiff.training.optimizers import Muon, cosine_decay, inverse_sqrt, linear_decay, ramp
+    from chessdiff.training.predictions import Predictions
+    from chessdiff.training.run import train
+else:
+    __getattr__, __dir__ = lazy_exports(__name__)
+
+__all__ = [
+    "Muon",
+    "Objective",
+    "Predictions",
+    "cosine_decay",
+    "export_bundle",
+    "inverse_sqrt",
+    "linear_decay",
+    "load_config",
+    "ramp",
+    "train",
+]
