@@ -32,18 +32,26 @@ FLOOR_OF = {part: floor for floor, parts in enumerate(FLOORS) for part in parts}
 
 
 @cache
-def imports():
-    """Each file, as the parts of its path, with each name that it imports: in functions and for types too."""
+def imports(*, for_types=True):
+    """Each file, as the parts of its path, with each name that it imports, in functions too."""
     found = []
     for path in PACKAGE.rglob("*.py"):
         name = path.relative_to(PACKAGE).with_suffix("").parts
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        source = ast.parse(path.read_text(encoding="utf-8"))
+        if not for_types:
+            source.body = [node for node in source.body if not is_for_types(node)]
+        for node in ast.walk(source):
             if isinstance(node, ast.Import):
                 found += [(name, alias.name.split(".")) for alias in node.names]
             elif isinstance(node, ast.ImportFrom):
                 assert node.level == 0, f"{path} has a relative import"
                 found += [(name, [*node.module.split("."), alias.name]) for alias in node.names]
     return found
+
+
+def is_for_types(node):
+    """Whether a block never runs. One with an `else` holds a package's lazy exports, which do."""
+    return isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING" and not node.orelse
 
 
 def file_of(parts):
@@ -57,8 +65,9 @@ def file_of(parts):
 
 
 @cache
-def our_imports():
-    found = {(name, file_of(target[1:])) for name, target in imports() if target[0] == "chessdiff"}
+def our_imports(*, for_types=True):
+    every = imports(for_types=for_types)
+    found = {(name, file_of(target[1:])) for name, target in every if target[0] == "chessdiff"}
     assert len(found) > 500
     return found
 
@@ -70,7 +79,7 @@ def test_imports_go_down():
 
 def test_there_is_no_import_circle():
     order = TopologicalSorter()
-    for name, target in our_imports():
+    for name, target in our_imports(for_types=False):
         order.add("/".join(name), "/".join(target))
     order.prepare()  # raises, and names the circle
 

@@ -79,3 +79,9 @@ def test_the_reference_is_current():
 
 def test_every_public_name_has_a_docstring():
     assert [entry.partition("\n")[0] for entry in page().split("### ") if UNDOCUMENTED in entry] == []
+
+
+if __name__ == "__main__":
+    print(
+        *sorted({name for path in [*PAGES, *ROOT.glob("examples/*.py")] for name in names_in(path)}), sep="\n"
+    )
