@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import chess
 
+from chessdiff.attempts.rated import with_columns
 from chessdiff.formats.records import Record
 from chessdiff.puzzle import Puzzle
 from chessdiff.rating.result import Rating, Temptation
-from chessdiff.rating.stream import Result
 from tests.support import LEGAL_FEN, LEGAL_MOVES
 
 LEGAL = Puzzle.parse(LEGAL_FEN, LEGAL_MOVES)
@@ -23,8 +23,8 @@ def rating_of(points=1200.4, puzzle=LEGAL, **changes):
 
 def rated(name="a", points=1200.4, puzzle=LEGAL, *, warnings=(), extra=None, line=2, **entry):
     record = Record("in.csv", line, name, **entry, puzzle=puzzle, warnings=warnings, rule="mate")
-    return Result(record, rating_of(points, puzzle), extra or {})
+    return with_columns(rating_of(points, puzzle).of_record(record), extra or {})
 
 
 def failed(name="bad", cause="no moves", *, line=3, **entry):
-    return Result(Record("in.csv", line, name, **entry, error=f"line {line}: {cause}"), None)
+    return Rating.failed(Record("in.csv", line, name, **entry, error=f"line {line}: {cause}"))

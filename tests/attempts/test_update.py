@@ -13,13 +13,12 @@ from openpyxl import Workbook
 from pyarrow import parquet
 from typer.testing import CliRunner
 
-from chessdiff import Rating
 from chessdiff.attempts import Tracker, updating
+from chessdiff.attempts.rated import with_columns
 from chessdiff.cli.main import app
 from chessdiff.cli.output import write_results
 from chessdiff.formats.records import Record
-from chessdiff.rating.result import Temptation
-from chessdiff.rating.stream import Result
+from chessdiff.rating.result import Rating, Temptation
 from tests.support import random_puzzles
 
 PUZZLES = random_puzzles(20)
@@ -33,7 +32,7 @@ def result(index, name=None, extra=None, **changes):
     themes = ("fork", "pin") if index % 2 else ("skewer",)
     predicted = Rating(rating, rating - 240, rating + 290, puzzle, "lite@1234", themes=themes)
     record = Record("book.pgn", index + 1, name or f"p{index}", puzzle=puzzle, rule="format")
-    return Result(record, replace(predicted, **changes), extra or {})
+    return with_columns(replace(predicted, **changes).of_record(record), extra or {})
 
 
 @pytest.fixture(autouse=True)
@@ -62,7 +61,7 @@ def rows(csv_text, key="id"):
 def test_rows_are_updated_as_in_python(folder):
     after = rows(text("rated.csv --attempts week1.csv --players players.csv"))
     before = rows((folder / "rated.csv").read_text())
-    tracker = Tracker({f"p{index}": result(index).rating for index in range(20)})
+    tracker = Tracker({f"p{index}": result(index) for index in range(20)})
     for player, puzzle, solved in csv.reader(io.StringIO(WEEK_1)):
         tracker.add(player, puzzle, solved == "1")
     assert list(after) == list(before)
@@ -103,7 +102,7 @@ def test_a_stored_history_of_version_1_reads(folder):
     stored = result(0, extra=added | {"history": "v1 lite@1234 Ann:1 Bo%20Li:0:1250:1772384531.25"})
     write_results([stored], output=folder / "old.csv")
     row = rows(text("old.csv --players players.jsonl"))["p0"]
-    assert (row["history"], row["predicted_rating"]) == (stored.extra["history"], "1000")
+    assert (row["history"], row["predicted_rating"]) == (stored.added_fields()["history"], "1000")
     ann, bo = map(json.loads, (folder / "players.jsonl").read_text().splitlines())
     assert (ann["player"], ann["solved"], bo["player"]) == ("Ann", 1, "Bo Li")
     assert 1200 < bo["rating"] < 1250
@@ -257,7 +256,7 @@ def test_bad_rows_are_named_and_the_rest_count(folder):
 
 
 def test_failed_damaged_and_ambiguous_rows_stay_and_take_no_attempts(folder):
-    failed = Result(Record("book.pgn", 9, "p1", error="line 9: illegal move"), None)
+    failed = Rating.failed(Record("book.pgn", 9, "p1", error="line 9: illegal move"))
     twins = [result(2), result(3, "p2"), result(4, "same"), result(4, "same")]
     write_results([result(0), failed, *twins, result(5, low=2000)], output=folder / "mixed.csv")
     log = HEADER + "Ann,p0,1\nAnn,p1,1\nAnn,p2,1\nAnn,same,0\nAnn,p5,1\n"

@@ -99,10 +99,10 @@ def test_distinct_puzzles_are_kept_for_each_colour_in_turn(engine, rater, genera
     assert sorted(map(for_white, puzzles)) == sorted(fen.split()[0] for fen in PUZZLES)
     assert [puzzle.board().turn for puzzle in puzzles] == [chess.WHITE, chess.BLACK, chess.WHITE]
     assert [solve(puzzle.fen, engine).moves[0] for puzzle in puzzles] == [one.moves[0] for one in puzzles]
-    assert [result.rating for result in results] == [rater.rate([puzzle])[0] for puzzle in puzzles]
+    assert [result.rating for result in results] == [rater.rate([puzzle])[0].rating for puzzle in puzzles]
 
     drawn = [decode_position(code).board_fen() for code in Sampler(generator).sample(37)]
-    assert [drawn[result.extra["sample"]] for result in results] == list(map(for_white, puzzles))
+    assert [drawn[result.generated.sample] for result in results] == list(map(for_white, puzzles))
     valid = 37 - drawn.count(NO_KING.split()[0])
     found = valid - drawn.count(chess.STARTING_BOARD_FEN)
     assert 3 < found < valid < 37
@@ -218,7 +218,7 @@ def test_the_shipped_generator_makes_a_puzzle_without_torch(engine, tmp_path):
 
 def test_only_puzzles_of_a_theme_are_kept(engine, rater, generator):
     results = generate(2, engine, themes="mate in 1", generator=generator, rater=rater, variations=0)
-    assert {for_white(result.rating.puzzle) for result in results} == {
+    assert {for_white(result.puzzle) for result in results} == {
         BACK_RANK.split()[0],
         SMOTHERED.split()[0],
     }

@@ -72,7 +72,7 @@ def run(*arguments, code=0):
 
 def test_a_tactic_is_found_missed_or_never_played(engine, save):
     found, missed, resigned = mine(save(FOUND, MISSED, RESIGNED), engine)
-    assert found.extra == {
+    assert found.added_fields() == {
         "game": "Kermur de Légal - Saint Brie",
         "ply": 10,
         "player": "Kermur de Légal",
@@ -89,12 +89,12 @@ def test_a_tactic_is_found_missed_or_never_played(engine, save):
         "move_number": 6,
         "link": None,
     }
-    assert (missed.extra["played"], missed.extra["found"]) == ("e1d1", False)
-    assert (resigned.extra["played"], resigned.extra["found"]) == (None, None)
-    assert [result.extra["kind"] for result in (missed, resigned)] == ["missed", "unplayed"]
+    assert (missed.mined.played, missed.mined.found) == ("e1d1", False)
+    assert (resigned.mined.played, resigned.mined.found) == (None, None)
+    assert [result.mined.kind for result in (missed, resigned)] == ["missed", "unplayed"]
     assert (found.record.puzzle.fen, found.record.puzzle.uci) == (LEGAL_FEN, "c4f7 e8e7 c3d5")
-    assert [result.record.id for result in (found, missed)] == ["week-1-10", "week-2-10"]
-    assert found.rating.rating == pytest.approx(Rater.load().rate([found.record.puzzle])[0].rating)
+    assert [result.id for result in (found, missed)] == ["week-1-10", "week-2-10"]
+    assert found.rating == pytest.approx(Rater.load().rate([found.record.puzzle])[0].rating)
 
 
 def test_a_sacrifice_that_the_engine_overlooks_is_learned_from_the_game(engine):
@@ -120,13 +120,13 @@ def test_a_free_piece_is_a_tactic_but_a_recapture_is_not(engine):
 def test_a_free_piece_is_rated_as_a_whole_puzzle_wherever_it_is_known_to_be_one(engine):
     rater = Rater.load()
     [mined] = mine(HUNG, engine, rater=rater)
-    fen, move = mined.rating.puzzle.fen, mined.rating.puzzle.uci
+    fen, move = mined.puzzle.fen, mined.puzzle.uci
     given = check_entry(entry_of(fen, move))
-    saved = given.amended(columns=mined.extra)
+    saved = given.amended(columns=mined.added_fields())
     solved = [complete(record, engine) for record in (given, check_entry(entry_of(fen, "")))]
     key_move, *whole = rate_records(rater, [given, saved, *solved])
-    assert [one.rating.rating for one in whole] == pytest.approx([mined.rating.rating] * 3, abs=0.1)
-    assert mined.rating.rating < min(1000, key_move.rating.rating - 100)
+    assert [one.rating for one in whole] == pytest.approx([mined.rating] * 3, abs=0.1)
+    assert mined.rating < min(1000, key_move.rating - 100)
     assert ["single_move" in one.warnings for one in (key_move, mined, *whole)] == [True] + [False] * 4
 
 
@@ -157,10 +157,10 @@ def test_a_save_is_a_tactic(engine):
 def test_what_a_player_allowed_is_solved_from_the_other_side(engine):
     [result] = mine(HUNG, engine, player="Brie", kinds="allowed")
     assert result.record.puzzle.san == "3. Nxh4"
-    assert (result.extra["kind"], result.extra["player"]) == ("allowed", "Saint Brie")
-    assert (result.extra["story"], result.extra["move_number"]) == ("Saint Brie allowed it with Qh4", 2)
+    assert (result.mined.kind, result.mined.player) == ("allowed", "Saint Brie")
+    assert (result.mined.story, result.mined.move_number) == ("Saint Brie allowed it with Qh4", 2)
     assert list(mine(HUNG, engine, player="Légal", kinds=["allowed", "missed"])) == []
-    assert [result.extra["kind"] for result in mine(HUNG, engine, kinds="found,allowed")] == ["found"]
+    assert [result.mined.kind for result in mine(HUNG, engine, kinds="found,allowed")] == ["found"]
 
 
 def test_a_players_summary_counts_every_kind_whichever_are_listed(engine, save):
@@ -176,8 +176,8 @@ def test_a_players_summary_counts_every_kind_whichever_are_listed(engine, save):
 )
 def test_a_game_is_mined_up_to_a_null_or_illegal_move(engine, word, errors):
     tactic, *rest = mine(pgn(f"{TRAP} 6. Bxf7+ {word} 7. Nd5#"), engine)
-    assert (tactic.extra["ply"], tactic.warnings) == (10, ("game_cut",))
-    assert [result.record.error.partition(" in ")[0] for result in rest] == errors
+    assert (tactic.mined.ply, tactic.warnings) == (10, ("game_cut",))
+    assert [result.error.partition(" in ")[0] for result in rest] == errors
 
 
 @pytest.mark.parametrize("extension", ["csv", "jsonl", "pgn"])
@@ -246,7 +246,7 @@ def test_a_bad_game_is_one_error_among_the_rest(engine, save):
     )
     *errors, good = mine(save(*bad, FOOL), engine)
     causes = ["line 1: illegal move 'Ke3'", "line 6: a variant", "line 12: null move", "line 17: bad FEN"]
-    assert [result.record.error[: len(cause)] for result, cause in zip(errors, causes, strict=True)] == causes
+    assert [result.error[: len(cause)] for result, cause in zip(errors, causes, strict=True)] == causes
     assert good.record.puzzle.uci == "d8h4"
 
 
@@ -254,7 +254,7 @@ def test_a_crashing_engine_fails_one_game(save, tmp_path):
     with Stockfish(StandIn(tmp_path, faults="crash crash", infos=["score cp 0 pv a7a6"]).path) as engine:
         games = []
         [result] = mine(save(pgn("1. e4"), pgn("1. d4")), engine, on_game=games.append)
-    assert result.record.error.startswith("line 1: Stockfish crashed")
+    assert result.error.startswith("line 1: Stockfish crashed")
     assert games[1].error is None
 
 

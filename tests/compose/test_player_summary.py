@@ -3,8 +3,8 @@ import json
 from chessdiff.compose import summarize
 from chessdiff.formats.records import Record
 from chessdiff.puzzle import Puzzle
-from chessdiff.rating.result import Rating
-from chessdiff.rating.stream import Result, as_mined
+from chessdiff.rating.result import Mined, Rating
+from chessdiff.rating.stream import as_mined
 from tests.support import LEGAL_FEN, LEGAL_MOVES
 
 PUZZLE, ENTRY = Puzzle.parse(LEGAL_FEN, LEGAL_MOVES), Record("week.pgn", 1, "week-1")
@@ -12,7 +12,7 @@ PUZZLE, ENTRY = Puzzle.parse(LEGAL_FEN, LEGAL_MOVES), Record("week.pgn", 1, "wee
 
 def result(kind, rating, *themes, point="win"):
     rated = Rating(rating, rating, rating, PUZZLE, "lite", themes)
-    return as_mined(Result(ENTRY.amended(puzzle=PUZZLE), rated), {"kind": kind, "point": point})
+    return as_mined(rated, Mined(kind=kind, point=point))
 
 
 def test_tactics_are_counted_by_theme_and_band():
@@ -24,7 +24,7 @@ def test_tactics_are_counted_by_theme_and_band():
             result("allowed", 700, "hangingPiece", point="free_piece"),
             result("allowed", 800, point="free_piece"),
             result("unplayed", 2000, "pin"),
-            Result(ENTRY.amended(error="line 1: illegal move"), None),
+            Rating.failed(ENTRY.amended(error="line 1: illegal move")),
         ]
     )
     data = json.loads(json.dumps(summary.to_dict()))

@@ -7,7 +7,7 @@ import pytest
 from chessdiff.formats.reading import read_records
 from chessdiff.formats.writing.pgn import write_pgn
 from chessdiff.formats.writing.tables import write_csv, write_jsonl
-from chessdiff.rating.stream import Result, rate_records
+from chessdiff.rating.stream import rate_records
 from tests.formats.test_writing import GAME, games_of, read_back, rewritten, written
 from tests.rating.test_stream import Counter
 from tests.results import LEGAL, rated, rating_of
@@ -91,7 +91,7 @@ def test_the_first_releases_pgn_reads_back_and_is_mended_by_rating_it_again(tmp_
 @pytest.mark.parametrize("first_move", ["solver", "opponent"])
 def test_who_solves_travels_with_the_game(tmp_path, first_move):
     [record] = read_back(tmp_path, GAME.replace(" 7. Nd5# 1-0", " *"), first_move=first_move)
-    chapters(ours := written(write_pgn, Result(record, rating_of(puzzle=record.puzzle))))
+    chapters(ours := written(write_pgn, rating_of(puzzle=record.puzzle).of_record(record)))
     assert [again.puzzle for again in read_back(tmp_path, ours)] == [record.puzzle]
 
 
@@ -108,7 +108,7 @@ def test_who_solves_travels_with_the_game(tmp_path, first_move):
 )
 def test_real_files_import_and_read_back(tmp_path, name):
     records = list(read_records(shared(name)))
-    ours = written(write_pgn, *(Result(record, rating_of(puzzle=record.puzzle)) for record in records))
+    ours = written(write_pgn, *(rating_of(puzzle=record.puzzle).of_record(record) for record in records))
     assert len(chapters(ours)) == len(records)
     assert [(one.id, one.puzzle.fen, one.puzzle.moves) for one in read_back(tmp_path, ours)] == [
         (one.id, one.puzzle.fen, one.puzzle.moves) for one in records
@@ -125,7 +125,7 @@ def test_a_mined_puzzle_keeps_its_game_and_kind_when_rated_again(tmp_path, write
         "date": "1750",
     }
     [again] = rate_records(Counter(), read_back(tmp_path, written(write, rated("g-11", extra=game))))
-    assert game.items() <= again.extra.items()
+    assert game.items() <= again.added_fields().items()
     [chapter] = games_of(written(write_pgn, again))
     assert (chapter.headers["White"], chapter.headers["ChessdiffKind"]) == ("Légal", "missed")
     assert chapter.headers["ChapterName"] == "Légal - Brie, move 6 (rated 3)"

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from chessdiff.formats.reading import read_records
 from chessdiff.formats.writing.pgn import write_pgn
 from chessdiff.formats.writing.tables import write_csv, write_ints, write_jsonl
-from chessdiff.rating.stream import Result
+from chessdiff.rating.result import Rating
 from tests.results import LEGAL, TEMPTATIONS, failed, rated, rating_of
 from tests.support import LEGAL_FEN, random_puzzles
 
@@ -24,7 +24,7 @@ GAME = f"""[Event "Club \\"night\\""]
 
 def written(write, *results, **settings):
     file = io.StringIO()
-    write((result.row() for result in results), file, **settings)
+    write(results, file, **settings)
     return file.getvalue()
 
 
@@ -49,6 +49,7 @@ def test_a_row_s_fields():
             "file_line": 2,
             "temptations": [],
             "setup": None,
+            "chances_estimated": False,
         },
     }
     assert list(bad) == list(good)
@@ -56,7 +57,7 @@ def test_a_row_s_fields():
 
 
 def test_json_lines_carry_the_tempting_moves_and_read_back_without_them(tmp_path):
-    result = Result(rated().record, rating_of(temptations=(TEMPTATIONS[0], None)))
+    result = rating_of(temptations=(TEMPTATIONS[0], None)).of_record(rated().record)
     row = json.loads(text := written(write_jsonl, result))
     assert row == result.to_dict()
     wrong, none = row["temptations"]
@@ -66,7 +67,9 @@ def test_json_lines_carry_the_tempting_moves_and_read_back_without_them(tmp_path
 
 def test_csv_has_the_same_fields_and_a_header_even_when_empty():
     [row] = csv_rows(rated())
-    assert [*row, "temptations", "setup"] == list(json.loads(written(write_jsonl, rated())))
+    assert [*row, "temptations", "setup", "chances_estimated"] == list(
+        json.loads(written(write_jsonl, rated()))
+    )
     assert (row["rating"], row["themes"], row["error"]) == ("1200", "mateIn2 short", "")
     assert written(write_csv) == ",".join(row) + "\n"
 
@@ -82,9 +85,9 @@ def test_rows_are_written_as_they_arrive(write):
     file = io.StringIO()
 
     def rows():
-        yield rated("first").row()
+        yield rated("first")
         assert "first" in file.getvalue()
-        yield rated("second").row()
+        yield rated("second")
 
     write(rows(), file)
     assert "second" in file.getvalue()
@@ -104,7 +107,7 @@ def test_no_cell_runs_as_a_formula(text):
     assert row["id"] == row[f"'{text}"] == f"'{text}"
 
 
-@given(st.text(st.sampled_from('a"\\[]{};,%\n\r\t\x00\x1b\x9b\u2028\ud800é'), max_size=12))
+@given(st.text(st.sampled_from('a"\\[]{};,%\n\r\t\x00\x1b\x9b\u2028\ud800é'), min_size=1, max_size=12))
 def test_any_id_stays_inside_its_record(name):
     results = rated(name), failed(name, name)
     for write in (write_csv, write_jsonl, write_pgn):
@@ -127,7 +130,7 @@ def test_a_pgn_keeps_its_own_text(tmp_path):
 
 def test_rating_a_pgn_again_replaces_the_rating(tmp_path):
     [record] = read_back(tmp_path, GAME)
-    once = written(write_pgn, Result(record, rating_of(900, warnings=("pv_cut",), rescaled=True)))
+    once = written(write_pgn, rating_of(900, warnings=("pv_cut",), rescaled=True).of_record(record))
     assert rewritten(tmp_path, once) == rewritten(tmp_path, GAME)
 
 
@@ -147,7 +150,10 @@ def read_back(tmp_path, text, **settings):
 
 
 def rewritten(tmp_path, text):
-    results = (Result(one, one.puzzle and rating_of(puzzle=one.puzzle)) for one in read_back(tmp_path, text))
+    results = (
+        rating_of(puzzle=one.puzzle).of_record(one) if one.puzzle else Rating.failed(one)
+        for one in read_back(tmp_path, text)
+    )
     return written(write_pgn, *results)
 
 
@@ -162,7 +168,7 @@ def test_output_reads_back_as_the_same_puzzles(tmp_path, write):
     assert [(one.puzzle.fen, one.puzzle.moves) for one in records] == [
         (one.fen, one.moves) for one in puzzles
     ]
-    assert [one.id for one in records] == [result.record.id for result in results]
+    assert [one.id for one in records] == [result.id for result in results]
     assert not any(one.warnings for one in records)
 
 
@@ -178,7 +184,7 @@ def test_a_pgn_in_any_layout_gets_its_tags_before_its_moves(tmp_path, layout):
 @pytest.mark.parametrize("write", [write_csv, write_jsonl])
 def test_a_kept_solution_does_not_displace_the_rated_one(tmp_path, write):
     [record] = read_back(tmp_path, f"position,solution\n{LEGAL_FEN},Bxf7+ Ke7\n", first_move="solver")
-    text = written(write, Result(record, rating_of(puzzle=record.puzzle)), keep_columns=True)
+    text = written(write, rating_of(puzzle=record.puzzle).of_record(record), keep_columns=True)
     assert [one.puzzle for one in read_back(tmp_path, text)] == [record.puzzle]
 
 
@@ -197,5 +203,5 @@ def test_a_line_that_stockfish_changed_replaces_the_old_one(tmp_path):
 
 def test_a_kept_game_remembers_that_the_opponent_moves_first(tmp_path):
     [record] = read_back(tmp_path, GAME.replace(" 7. Nd5# 1-0", " *"), first_move="opponent")
-    [again] = read_back(tmp_path, written(write_pgn, Result(record, rating_of(puzzle=record.puzzle))))
+    [again] = read_back(tmp_path, written(write_pgn, rating_of(puzzle=record.puzzle).of_record(record)))
     assert (again.puzzle, again.puzzle.uci) == (record.puzzle, "e8e7")

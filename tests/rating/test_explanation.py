@@ -90,11 +90,10 @@ def test_themes_in_words():
 
 
 def test_a_rating_as_a_dict_is_its_row_of_json_lines():
-    result, file = replace(rated(), rating=rating_of(temptations=TEMPTATIONS)), io.StringIO()
-    write_jsonl([result.row()], file)
-    of_a_file = dict.fromkeys(["id", "rule", "file", "file_line"])
-    assert result.rating.to_dict() == json.loads(file.getvalue()) | of_a_file
-    assert result.rating.to_dict()["temptations"][0] == {"move": "e5f7", "chance": 0.4}
+    result, file = replace(rated(), temptations=TEMPTATIONS), io.StringIO()
+    write_jsonl([result], file)
+    assert result.to_dict() == json.loads(file.getvalue())
+    assert result.to_dict()["temptations"][0] == {"move": "e5f7", "chance": 0.4}
 
 
 def test_an_explanation_as_a_dict_is_plain_json():

@@ -11,6 +11,7 @@ from chessdiff import Puzzle, Rater
 from chessdiff.bundle import Bundle
 from chessdiff.errors import NetError
 from chessdiff.formats.reading import read_records
+from tests.results import rating_of
 from tests.support import LEGAL_FEN, LEGAL_MOVES, colour_mirror, random_puzzles, shared
 
 PUZZLES = random_puzzles(40)
@@ -92,3 +93,18 @@ def test_a_missing_net_is_an_error_and_no_other_model_stands_in():
 def test_a_bundle_may_be_moved(tmp_path):
     moved = shutil.copytree(Bundle.open("lite").folder, tmp_path / "elsewhere")
     assert Rater.load(moved).rate([LEGAL]) == Rater.load().rate([LEGAL])
+
+
+@pytest.mark.parametrize(
+    ("named", "kept"),
+    [
+        (["fork pin", "skewer pin"], "pin fork skewer"),
+        (["fork pin", "skewer pin", "pin skewer"], "pin skewer"),
+        (["fork pin", "skewer pin", "fork", "pin"], "pin fork"),
+    ],
+)
+def test_several_models_keep_the_themes_that_half_of_them_name_commonest_first(monkeypatch, named, kept):
+    each = [[rating_of(1000 + 100 * n, themes=tuple(themes.split()))] for n, themes in enumerate(named)]
+    monkeypatch.setattr(Rater, "rate_each", lambda *_: each)
+    [mean] = Rater.load().rate([])
+    assert (mean.themes, mean.rating) == (tuple(kept.split()), 950 + 50 * len(named))

@@ -37,7 +37,9 @@ def homework_of(*results, **options):
 @pytest.mark.parametrize("write", WRITERS)
 def test_a_page_takes_a_title_and_users_text_stays_text(write):
     text = '"></title></script><img src=x>{{ 7 * 7 }}<!--'
-    page = written(write, rated(text), rated(extra={"title": text, "story": text}), title=text)
+    page = written(
+        write, rated(text), rated(extra={"kind": "missed", "title": text, "story": text}), title=text
+    )
     tags = [tag for tag, _ in tags_of(page)]
     assert "img" not in tags
     assert tags.count("script") == (2 if write is write_play else 0)
@@ -47,14 +49,22 @@ def test_a_page_takes_a_title_and_users_text_stays_text(write):
 
 @pytest.mark.parametrize("write", [write_play, write_worksheet])
 def test_a_pupil_sees_no_error_advice_rating_or_other_pupil(write):
-    result = rated(points=1777, warnings=("single_move",), extra={"attempts": 1, "history": "Bobby"})
+    result = rated(
+        points=1777,
+        warnings=("single_move",),
+        extra={
+            "attempts": 1,
+            "history": "Bobby",
+            **dict.fromkeys(["predicted_rating", "predicted_low", "predicted_high"], 1),
+        },
+    )
     page = written(write, result, failed("broken", "illegal move 'e8e6'"))
     assert not any(text in page for text in ("broken", "e8e6'", "--solve", "1777", "Bobby"))
     assert "no puzzles" in written(write, failed())
 
 
 def test_only_the_worksheet_s_key_gives_anything_away():
-    result = rated(extra={"title": "Legal's mate", "story": "Ann missed it"})
+    result = rated(extra={"kind": "missed", "title": "Legal's mate", "story": "Ann missed it"})
     sheets, key = written(write_worksheet, result).split('id="key"')
     for spoiler in ("Bxf7+", "Legal", "Ann missed it", "mate in 2"):
         assert spoiler in key
@@ -63,7 +73,7 @@ def test_only_the_worksheet_s_key_gives_anything_away():
 
 @pytest.mark.parametrize("write", WRITERS)
 def test_refutations_are_shown_when_asked_for(write):
-    result = replace(rated(), rating=rating_of(temptations=TEMPTATIONS))
+    result = replace(rated(), temptations=TEMPTATIONS)
     assert "misses the mate" not in written(write, result)
     with real_stockfish(nodes=2_000) as engine:
         assert "misses the mate" in written(write, result, engine=engine)

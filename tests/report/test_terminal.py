@@ -27,7 +27,7 @@ def test_a_row_has_the_rating_range_solution_and_themes():
 
 
 def test_rescaled_ratings_do_not_claim_lichess_s_scale():
-    table = written(write_table, [replace(rated(), rating=rating_of(rescaled=True))])
+    table = written(write_table, [replace(rated(), rescaled=True)])
     assert "not on Lichess's puzzle scale" in table
 
 
@@ -62,7 +62,14 @@ def test_an_explanation_s_board_is_from_the_solver_s_side():
 
 def test_a_table_has_columns_for_attempts_only_after_an_update():
     assert "Attempts" not in written(write_table, [rated()])
-    extra = {"attempts": 7, "predicted_rating": 1111, "story": "Ann found it", "history": "Bob"}
+    extra = {
+        "attempts": 7,
+        "predicted_rating": 1111,
+        "predicted_low": 900,
+        "predicted_high": 1300,
+        "history": "Bob",
+    }
+    extra |= {"kind": "found", "story": "Ann found it"}
     rows = [" ".join(line.split()) for line in written(write_table, [rated(extra=extra)]).splitlines()]
     assert rows[0] == "Puzzle Rating 80% range Attempts Predicted Solution Themes"
     assert rows[1] == "a: Ann found it 1200 1000-1400 7 1111 6. Bxf7+ Ke7 7. Nd5# mate in 2, short"

@@ -14,12 +14,11 @@ from urllib.parse import quote, unquote
 
 from chessdiff.attempts.estimate import Estimate, deviation_of, glicko_start
 from chessdiff.attempts.fit import Attempt
-from chessdiff.attempts.rated import number_field
 from chessdiff.errors import ChessdiffError, FormatError
+from chessdiff.formats.rated import RatedRow
 from chessdiff.formats.records import MOST_CHARACTERS
-from chessdiff.formats.writing.tables import Scalar
 from chessdiff.notation import quoted
-from chessdiff.rating.stream import Result
+from chessdiff.rating.result import Rating, Updated
 
 VERSION = "v1"
 LONGEST = MOST_CHARACTERS * 4 // 5
@@ -37,49 +36,63 @@ class Past(NamedTuple):
     """Whether `attempts` are all that the row's rating rests on."""
 
 
-def past_of(result: Result, puzzle: str, *, restart: bool = False) -> Past:
+def past_of(result: Rating, puzzle: str, *, restart: bool = False) -> Past:
     """A rated row's past, without its attempts on a `restart`. Raises `FormatError` if it is damaged."""
-    assert result.rating
-    rating, extra = result.rating, result.extra
-    own = Estimate(rating.rating, rating.low, rating.high)
+    own, earlier = Estimate(result.rating, result.low, result.high), result.updated
     try:
-        count = number_field(extra, "attempts") if extra.get("attempts") not in (None, "") else None
-        if count == 0 or not any(extra.get(name) for name in ("attempts", "history", *_PREDICTED)):
+        if earlier is None:
+            _check_not_updated(result)
+        if earlier is None or earlier.attempts == 0:
             return Past(own, [])
-        version, _, rest = str(extra.get("history") or VERSION).partition(" ")
+        version, _, rest = (earlier.history or VERSION).partition(" ")
         model, *words = rest.split(" ")
         if version != VERSION and not restart:
             raise FormatError(
                 f"its history starts with {quoted(version)}, and this chessdiff reads {VERSION}"
             )
         # A row that was rated anew, with its columns kept, starts from the new model's prediction.
-        renewed = version == VERSION and model not in ("", _encoded(rating.model))
-        first, low, high = (number_field(extra, name) for name in _PREDICTED)
-        prediction = own if renewed else Estimate(first, low, high)
+        renewed = version == VERSION and model not in ("", _encoded(result.model))
+        predicted = Estimate(earlier.predicted_rating, earlier.predicted_low, earlier.predicted_high)
+        prediction = own if renewed else predicted
         deviation_of(prediction)
         attempts = [] if restart else [_attempt(word, puzzle) for word in words]
     except ChessdiffError as error:
         raise FormatError(f"puzzle {quoted(puzzle)}: {error}") from None
-    return Past(prediction, attempts, restart or len(attempts) >= (count or 1))
+    return Past(prediction, attempts, restart or len(attempts) >= (earlier.attempts or 1))
 
 
-def make_room(result: Result) -> Result:
+def _check_not_updated(result: Rating) -> None:
+    """Raise `FormatError` if the row has an update's cells, which were too damaged to be read as such."""
+    row = RatedRow(0, dict(result.kept))
+    if row.number("attempts", 1) and any(map(row.text, ("attempts", "history", *_PREDICTED))):
+        for name in _PREDICTED:
+            row.number(name)
+        raise FormatError(f"its {', '.join(COLUMNS[:-1])} are not all whole numbers")
+
+
+def make_room(result: Rating) -> Rating:
     """The row with any column of the user's that an update needs renamed, as in ``input_attempts``."""
-    ours = result.extra.keys() >= set(_PREDICTED) or re.match(r"v\d+ ", str(result.extra.get("history")))
-    if ours or result.extra.keys().isdisjoint(COLUMNS):
+    ours = result.kept.keys() >= set(_PREDICTED) or re.match(r"v\d+ ", str(result.kept.get("history")))
+    if ours or result.kept.keys().isdisjoint(COLUMNS):
         return result
-    extra = {f"input_{name}" if name in COLUMNS else name: value for name, value in result.extra.items()}
-    return replace(result, extra=extra)
+    kept = {f"input_{name}" if name in COLUMNS else name: value for name, value in result.kept.items()}
+    return replace(result, kept=kept)
 
 
-def updated(result: Result, prediction: Estimate, estimate: Estimate, history: str | None) -> Result:
+def updated(result: Rating, prediction: Estimate, estimate: Estimate, history: str | None) -> Rating:
     """The row with its rating and range replaced, and `COLUMNS` filled in."""
-    assert result.rating
     start = glicko_start(estimate)
-    figures = (prediction.rating, prediction.low, prediction.high, start.rating, start.deviation)
-    cells: list[Scalar] = [estimate.attempts, estimate.solved, *map(round, figures), history]
-    rating = replace(result.rating, rating=estimate.rating, low=estimate.low, high=estimate.high)
-    return replace(result, rating=rating, extra={**result.extra, **dict(zip(COLUMNS, cells, strict=True))})
+    added = Updated(
+        attempts=estimate.attempts,
+        solved=estimate.solved,
+        predicted_rating=round(prediction.rating),
+        predicted_low=round(prediction.low),
+        predicted_high=round(prediction.high),
+        glicko_rating=round(start.rating),
+        glicko_deviation=round(start.deviation),
+        history=history,
+    )
+    return replace(result, rating=estimate.rating, low=estimate.low, high=estimate.high, updated=added)
 
 
 def history_of(model: str, attempts: Iterable[Attempt]) -> str:

@@ -14,7 +14,7 @@ from chessdiff.attempts.tracker import seconds_of
 from chessdiff.errors import FormatError
 from chessdiff.formats.records import folded
 from chessdiff.formats.tables import read_rows
-from chessdiff.formats.writing.tables import visible
+from chessdiff.formats.writing.tables import unguarded, visible
 from chessdiff.notation import quoted
 
 _SPELLINGS = {
@@ -30,7 +30,7 @@ _YES = "1 1.0 yes y true t solved correct win won pass ✓ ✔ wahr vrai verdade
 _NO = "0 0.0 no n false f failed wrong incorrect loss lost fail ✗ ✘ falsch faux falso onwaar nein nee non"
 _OUTCOMES = dict.fromkeys(_YES.split(), True) | dict.fromkeys(_NO.split(), False)
 _ABSENT = frozenset({"", "-", "?", "na", "n/a", "nan", "nat", "none", "null"})
-_GUARD = re.compile(r"^'(?=\s*[=+\-@]|\t)")
+
 _NUMBER = re.compile(r"[0-9]{1,20}(\.[0-9]*)?")
 _MILLISECONDS = 1e11  # in seconds, this would be past the year 5000
 
@@ -55,11 +55,6 @@ def read_log(source: str | Path, *, encoding: str | None = None) -> Iterator[Log
             yield LogRow(name, row.line, *_parsed(row.cells))
         except FormatError as error:
             yield LogRow(name, row.line, None, str(error))
-
-
-def unguarded(cell: str) -> str:
-    """A cell without the apostrophe that kept a spreadsheet from running it."""
-    return _GUARD.sub("", cell)
 
 
 @lru_cache(maxsize=2**16)

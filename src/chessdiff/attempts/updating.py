@@ -20,7 +20,6 @@ from chessdiff.errors import FormatError, SettingError
 from chessdiff.formats.writing.tables import csv_cell
 from chessdiff.notation import quoted
 from chessdiff.rating.result import Rating
-from chessdiff.rating.stream import Result
 
 _EARLIEST_DATE = 1e8  # seconds since 1970; a smaller time may be a duration
 _ODD_SHIFT = 150  # rating points
@@ -65,14 +64,14 @@ class Update:
     """
 
     def __init__(
-        self, rated: Iterable[Result], logs: Iterable[LogRow] = (), *, restart: bool = False
+        self, rated: Iterable[Rating], logs: Iterable[LogRow] = (), *, restart: bool = False
     ) -> None:
         self.errors = Messages()
         """Why rows of the logs were left out."""
         self.warnings = Messages()
         self.good_rows = 0
         """How many rows of the logs were attempts, first or not, at puzzles with a rating."""
-        self._rows = [(plain_name(result.record.id), make_room(result)) for result in rated]
+        self._rows = [(plain_name(result.id), make_room(result)) for result in rated]
         self._refusals = _refusals(self._rows)
         self._predictions: dict[str, Estimate] = {}
         carried: dict[tuple[str, str], Attempt] = {}
@@ -86,7 +85,7 @@ class Update:
                     result, "the row lacks its earlier attempts, which count only if their logs are given"
                 )
         for puzzle, result in self._rows:
-            if puzzle in self._refusals and result.extra.get("history"):
+            if puzzle in self._refusals and result.added_fields().get("history"):
                 self._warn(result, f"{self._refusals[puzzle]}, so its earlier attempts do not count")
         if not self._predictions:
             raise FormatError("no row has both a rating and an id of its own")
@@ -98,21 +97,25 @@ class Update:
         for attempt in carried.values():
             self.tracker.add(*attempt)
 
-    def results(self, *, history: bool = True) -> list[Result]:
+    def results(self, *, history: bool = True) -> list[Rating]:
         """The rows in order, updated. Without `history` they do not name the players, or carry attempts."""
         attempts: dict[str, list[Attempt]] = defaultdict(list)
         for attempt in self.tracker.attempts if history else ():
             attempts[attempt.puzzle].append(attempt)
         results = []
         for puzzle, result in self._rows:
-            if result.rating and puzzle in self._predictions:
-                cell = history_of(result.rating.model, attempts[puzzle]) if puzzle in attempts else None
+            if not result.error and puzzle in self._predictions:
+                cell = history_of(result.model, attempts[puzzle]) if puzzle in attempts else None
                 if cell and len(cell) > LONGEST:
-                    cell = history_of(result.rating.model, [])
+                    cell = history_of(result.model, [])
                     self._warn(result, "the row has too many attempts to carry: give all the logs next time")
                 result = updated(result, self._predictions[puzzle], self.tracker.puzzle(puzzle), cell)
-            extra = {name: value for name, value in result.extra.items() if history or name != "history"}
-            results.append(replace(result, extra=extra))
+            if not history:
+                kept = {name: value for name, value in result.kept.items() if name != "history"}
+                result = replace(
+                    result, kept=kept, updated=result.updated and replace(result.updated, history=None)
+                )
+            results.append(result)
         return results
 
     def next_puzzles(
@@ -133,14 +136,14 @@ class Update:
         seen = {_position(result) for puzzle, result in self._usable() if puzzle in tried}
         among = []
         for puzzle, result in self._usable():
-            if result.rating and _position(result) not in seen and (fits is None or fits(result.rating)):
+            if _position(result) not in seen and (fits is None or fits(result)):
                 seen.add(_position(result))
                 among.append(puzzle)
         return self.tracker.next_puzzles(player, chance, count, among=among)
 
     def doubts(self) -> Iterator[str]:
         """Sentences on what may be wrong with the inputs as a whole."""
-        if any(result.rating and result.rating.rescaled for _, result in self._rows):
+        if any(result.rescaled for _, result in self._rows):
             yield (
                 "the ratings are rescaled: players are rated on that scale too, player_rating must be on it, "
                 "and 400 points must mean odds of ten to one"
@@ -159,10 +162,10 @@ class Update:
                 "if player_rating holds game ratings and not puzzle ratings, leave it out"
             )
 
-    def _usable(self) -> Iterator[tuple[str, Result]]:
-        return ((puzzle, row) for puzzle, row in self._rows if row.rating and puzzle not in self._refusals)
+    def _usable(self) -> Iterator[tuple[str, Rating]]:
+        return ((puzzle, row) for puzzle, row in self._rows if not row.error and puzzle not in self._refusals)
 
-    def _warn(self, result: Result, warning: str) -> None:
+    def _warn(self, result: Rating, warning: str) -> None:
         self.warnings.add(warning, result.record.source, result.record.line)
 
     def _take(self, row: LogRow, carried: dict[tuple[str, str], Attempt]) -> None:
@@ -208,11 +211,11 @@ def write_players(tracker: Tracker, file: TextIO, *, as_json: bool = False) -> N
             writer.writerow([csv_cell(name), *row[1:]])
 
 
-def _refusals(rows: list[tuple[str, Result]]) -> dict[str, str]:
+def _refusals(rows: list[tuple[str, Rating]]) -> dict[str, str]:
     """The ids that no attempt can count for, each with the reason."""
     lines: dict[str, set[tuple[str, str]]] = defaultdict(set)
     for puzzle, result in rows:
-        lines[puzzle] |= {(_position(result), result.rating.puzzle.uci)} if result.rating else set()
+        lines[puzzle] |= {(_position(result), result.puzzle.uci)} if not result.error else set()
     return {
         puzzle: f"puzzle {quoted(puzzle)} "
         + (f"is the id of {len(own)} different puzzles" if own else "failed to rate")
@@ -221,7 +224,6 @@ def _refusals(rows: list[tuple[str, Result]]) -> dict[str, str]:
     }
 
 
-def _position(result: Result) -> str:
+def _position(result: Rating) -> str:
     """A rated row's FEN without its clocks."""
-    assert result.rating
-    return result.rating.puzzle.fen.rsplit(" ", 2)[0]
+    return result.puzzle.fen.rsplit(" ", 2)[0]

@@ -43,7 +43,6 @@ def explain(
     from chessdiff.engines.stockfish import Stockfish
     from chessdiff.formats.checking import check_entry
     from chessdiff.formats.reading import entry_of
-    from chessdiff.rating.stream import Result
     from chessdiff.report.terminal import write_explanation
 
     record = check_entry(options.given_entry(fen, moves, first_move, solve, language))
@@ -55,18 +54,17 @@ def explain(
     if tried is not None:  # in the solution's piece letters
         tried = entry_of(record.puzzle.fen, tried, language=language or record.language).moves
     rater = options.load_rater(model, no_download, nets=nets, device=device, stockfish=stockfish)
-    [rating] = rater.rate([record.puzzle])
-    result = Result(record, rating)
+    result = rater.rate([record.puzzle])[0].of_record(record)
     with ExitStack() as stack:
         engine = None
         if tried is not None:
             engine = stack.enter_context(Stockfish(stockfish))
-        elif any(rating.temptations):
+        elif any(result.temptations):
             try:
                 engine = stack.enter_context(Stockfish(stockfish))
             except EngineError as error:
                 tell(f"note: the tempting moves are not refuted: {error}")
-        explanation = rating.explain(player, engine=engine, tried=tried)
+        explanation = result.explain(player, engine=engine, tried=tried)
     if format == "json":
         print(json.dumps(explanation.to_dict() | {"rating": result.to_dict()}, indent=2))
     else:

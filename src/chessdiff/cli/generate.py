@@ -14,7 +14,7 @@ from chessdiff._runtime.progress import Bar
 from chessdiff.cli import options
 from chessdiff.cli.output import choose_format, has_room_for_bar, tell, write_results
 from chessdiff.errors import SettingError
-from chessdiff.rating.stream import Result
+from chessdiff.rating.result import Rating
 
 if TYPE_CHECKING:
     from chessdiff.compose.generator.yields import Sample
@@ -102,7 +102,7 @@ def generate(
         )
         stack.enter_context(closing(results))
 
-        def shown() -> Iterator[Result]:
+        def shown() -> Iterator[Rating]:
             yield from map(_named_by_fen, results) if format is options.Format.TABLE else results
             bar.close()
 
@@ -127,7 +127,6 @@ def generate(
         raise typer.Exit(1)
 
 
-def _named_by_fen(result: Result) -> Result:
+def _named_by_fen(result: Rating) -> Rating:
     """The table has no column for the position, and a new puzzle's is written nowhere else."""
-    assert result.record.puzzle is not None
-    return result.named(result.record.puzzle.board().epd())
+    return result.named(result.puzzle.board().epd())

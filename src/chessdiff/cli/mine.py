@@ -12,7 +12,7 @@ from chessdiff._runtime.progress import Bar
 from chessdiff.cli import options
 from chessdiff.cli.options import journal_for
 from chessdiff.cli.output import choose_format, has_room_for_bar, line_offsets, tell, write_results
-from chessdiff.rating.stream import Result
+from chessdiff.rating.result import Rating
 
 app = typer.Typer(add_completion=False)
 
@@ -89,16 +89,14 @@ def mine(
         )
         stack.enter_context(closing(games))
 
-        def results() -> Iterator[Result]:
+        def results() -> Iterator[Rating]:
             for game in games:
                 counts["games"] += bool(game.cut or not game.error)
                 for result in game.results:
                     summary.add(result)
-                    if not result.extra or is_wanted(result.extra["kind"], kinds):
-                        counts["tactics"] += result.rating is not None
-                        counts["fitting"] += bool(
-                            selection and result.rating and selection.fits(result.rating)
-                        )
+                    if not result.mined or is_wanted(result.mined.kind, kinds):
+                        counts["tactics"] += not result.error
+                        counts["fitting"] += bool(selection and not result.error and selection.fits(result))
                         yield result
                 end = game.entry.line + (game.entry.pgn or "").count("\n")
                 bar.show(_totals(counts), starts.get(game.entry.source, 0) + end)

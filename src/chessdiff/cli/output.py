@@ -21,7 +21,8 @@ from chessdiff._runtime.progress import Bar
 from chessdiff.cautions import MESSAGES
 from chessdiff.errors import FormatError, SettingError
 from chessdiff.formats.writing.tables import UnratedError, one_line
-from chessdiff.rating.stream import Result, easiest_first
+from chessdiff.rating.result import Rating
+from chessdiff.rating.stream import easiest_first
 from chessdiff.report.formats import Format, write_as
 
 if TYPE_CHECKING:
@@ -48,7 +49,7 @@ _PLAIN_TEXT = {".csv", ".tsv", ".txt", ".pgn", ".epd", ".fns", ".jsonl", ".ndjso
 
 
 def write_results(
-    results: Iterable[Result],
+    results: Iterable[Rating],
     format: Format | str | None = None,
     output: Path | None = None,
     inputs: Iterable[str | Path] = (),
@@ -175,18 +176,18 @@ class Summary:
     errors: Tally = field(default_factory=Tally)
     warnings: Tally = field(default_factory=Tally)
 
-    def watch(self, results: Iterable[Result]) -> Iterator[Result]:
+    def watch(self, results: Iterable[Rating]) -> Iterator[Rating]:
         """Yield the results, or those wished for. Count every error, and the warnings of those yielded."""
         counted = self._counted(results)
         for result in self.selection.select(counted) if self.selection else counted:
-            self.chosen += result.rating is not None
+            self.chosen += not result.error
             for code in result.warnings:
                 self.warnings.add(code, f"{result.record.source}: line {result.record.line}")
             yield result
 
-    def _counted(self, results: Iterable[Result]) -> Iterator[Result]:
+    def _counted(self, results: Iterable[Rating]) -> Iterator[Rating]:
         for result in results:
-            entry, error = result.record, result.record.error
+            entry, error = result.record, result.error
             if error is None:
                 self.rated += 1
             else:
@@ -222,7 +223,7 @@ def has_room_for_bar(output: Path | None, format: Format) -> bool:
     return sys.stderr.isatty() and not printing
 
 
-def with_progress(results: Iterable[Result], files: Sequence[str]) -> Generator[Result, None, None]:
+def with_progress(results: Iterable[Rating], files: Sequence[str]) -> Generator[Rating, None, None]:
     """Yield the results, and show their count; for plain text files, the share of lines done too."""
     counted, deadline = enumerate(results, 1), time.monotonic() + PATIENCE
     for _, result in counted:

@@ -17,7 +17,7 @@ from chessdiff.errors import FormatError, SettingError
 
 if TYPE_CHECKING:
     from chessdiff.attempts.updating import Update
-    from chessdiff.rating.stream import Result
+    from chessdiff.rating.result import Rating
 
 _ATTEMPTS = "--attempts"
 _CHANCE, _COUNT = 0.7, 12
@@ -139,8 +139,8 @@ def _totals(learnt: Update) -> str:
 
 
 def _next_puzzles(
-    learnt: Update, results: list[Result], player: str, chance: float, count: int, themes: list[str]
-) -> tuple[list[Result], list[str]]:
+    learnt: Update, results: list[Rating], player: str, chance: float, count: int, themes: list[str]
+) -> tuple[list[Rating], list[str]]:
     """The player's next rows, and what to say of them. Raises `SettingError` if there are none."""
     from statistics import fmean
 
@@ -149,7 +149,7 @@ def _next_puzzles(
     from chessdiff.rating.explanation.steps import percent
 
     player = plain_name(player)
-    own_themes = {theme for result in results if result.rating for theme in result.rating.themes}
+    own_themes = {theme for result in results for theme in result.themes}
     chosen = learnt.next_puzzles(player, chance, count, Selection(themes=themes, own_themes=own_themes).fits)
     if not chosen:
         raise SettingError(f"no puzzle{' with that theme' if themes else ''} is left for {player} to try")
@@ -164,5 +164,5 @@ def _next_puzzles(
     if abs(fmean(chances) - chance) > _FAR_OFF:
         lacking = "easier" if fmean(chances) < chance else "harder"
         notes.append(f"warning: a chance of {chance:.0%} needs {lacking} puzzles than the file has left")
-    rows = {plain_name(result.record.id): result for result in reversed(results) if result.rating}
+    rows = {plain_name(result.id): result for result in reversed(results) if not result.error}
     return [rows[puzzle] for puzzle in chosen], notes

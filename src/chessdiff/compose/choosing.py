@@ -8,26 +8,22 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 from chessdiff.errors import SettingError
 from chessdiff.formats.records import folded
 from chessdiff.rating.result import Rating
-from chessdiff.rating.stream import Result
 
 log = logging.getLogger(__name__)
 
-Rated = TypeVar("Rated", Rating, Result)
-
 
 def choose(
-    puzzles: Iterable[Rated],
+    puzzles: Iterable[Rating],
     *,
     rating: str | tuple[float, float] | None = None,
     themes: str | Iterable[str] = (),
     count: int | None = None,
     own_themes: Iterable[str] = (),
-) -> list[Rated]:
+) -> list[Rating]:
     """The ratings, or the results of `mine`, that lie in the range `rating` and have any of the `themes`.
 
     With a `count` they are so many different positions, spread over the range, easiest first, and the same
@@ -35,7 +31,7 @@ def choose(
     for a theme that is not among `chessdiff.themes.THEMES` or a model's `own_themes`.
     """
     selection = Selection(rating, themes, count, own_themes)
-    chosen = [one for one in selection.select(puzzles) if _rating_of(one)]
+    chosen = [one for one in selection.select(puzzles) if not one.error]
     if shortfall := selection.shortfall(len(chosen)):
         log.warning(shortfall)
     return chosen
@@ -73,12 +69,12 @@ class Selection:
         has_theme = not self.themes or any(theme in rating.themes for theme in self.themes)
         return has_theme and self.low <= round(rating.rating) <= self.high
 
-    def select(self, puzzles: Iterable[Rated]) -> Iterator[Rated]:
+    def select(self, puzzles: Iterable[Rating]) -> Iterator[Rating]:
         """Yield the wanted puzzles, in memory that does not grow with the input.
 
         Without a count they come as they arrive, and so do the bad records among them.
         """
-        fitting = (one for one in puzzles if not (rating := _rating_of(one)) or self.fits(rating))
+        fitting = (one for one in puzzles if one.error or self.fits(one))
         if self.count is None:
             yield from fitting
         elif candidates := _candidates(fitting, self.count):
@@ -124,32 +120,28 @@ def _theme(name: str, own: Sequence[str]) -> str:
     raise SettingError(f"there is no theme {name!r}: {advice}")
 
 
-def _rating_of(puzzle: Rating | Result) -> Rating | None:
-    return puzzle.rating if isinstance(puzzle, Result) else puzzle
-
-
-def _candidates(puzzles: Iterable[Rated], count: int) -> list[tuple[int, Rated]]:
+def _candidates(results: Iterable[Rating], count: int) -> list[tuple[int, Rating]]:
     """Different positions with their whole ratings, easiest first: the first few of every such rating.
 
     Each rating keeps as few as leave `count` in all, so there are at most `count` and one for each rating.
     """
-    layers: list[dict[int, tuple[str, Rated]]] = []  # layer n has each rating's nth puzzle
+    layers: list[dict[int, tuple[str, Rating]]] = []  # layer n has each rating's nth puzzle
     depths: dict[int, int] = defaultdict(int)
     positions: set[str] = set()
-    for puzzle in puzzles:
-        if (rating := _rating_of(puzzle)) is None:
+    for result in results:
+        if result.error:
             continue
-        points, position = round(rating.rating), rating.puzzle.fen.rsplit(" ", 2)[0]  # without its clocks
+        points, position = round(result.rating), result.puzzle.fen.rsplit(" ", 2)[0]  # without its clocks
         if position in positions or (depths[points] >= len(layers) and len(positions) >= count):
             continue
         if depths[points] == len(layers):
             layers.append({})
-        layers[depths[points]][points] = position, puzzle
+        layers[depths[points]][points] = position, result
         depths[points] += 1
         positions.add(position)
         while len(positions) - len(layers[-1]) >= count:
             positions.difference_update(spare for spare, _ in layers.pop().values())
-    kept = ((points, puzzle) for layer in layers for points, (_, puzzle) in layer.items())
+    kept = ((points, result) for layer in layers for points, (_, result) in layer.items())
     return sorted(kept, key=lambda candidate: candidate[0])
 
 

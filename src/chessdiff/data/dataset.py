@@ -20,7 +20,6 @@ from chessdiff.data.copies import Copies
 from chessdiff.data.database import fetch_puzzle_database
 from chessdiff.data.labels import expand, read_labelled
 from chessdiff.data.leakage import chosen_hashes, warn_of_overlap
-from chessdiff.data.predictions import read_column
 from chessdiff.data.settings import DataSettings as DataSettings
 from chessdiff.data.splits import BUCKETS, split_of_bucket
 from chessdiff.errors import SettingError
@@ -35,6 +34,7 @@ from chessdiff.features.recipe import (
     auxiliary_inputs,
     column_of,
 )
+from chessdiff.formats.rated import read_column
 
 log = logging.getLogger(__name__)
 
@@ -215,7 +215,7 @@ def _towards(part: LabelledShard, teachers: NDArray[np.float32], share: float) -
 def _towards_file(parts: Sequence[LabelledShard], file: Path, share: float) -> list[LabelledShard]:
     """The same for the puzzles whose ids a file of a teacher's ratings has."""
     ids, ratings = read_column(file, "rating")
-    rating_of = dict(zip(ids, ratings.tolist(), strict=True))
+    rating_of = dict(zip(ids, ratings, strict=True))
     teachers = [np.array([rating_of.get(id_) for id_ in part.ids.tolist()], np.float32) for part in parts]
     found = sum(int(np.isfinite(own[part.chosen]).sum()) for part, own in zip(parts, teachers, strict=True))
     if not found:

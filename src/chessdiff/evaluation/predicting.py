@@ -17,10 +17,9 @@ from chessdiff.data.splits import split_of
 from chessdiff.encoding.packed import Packed
 from chessdiff.errors import FormatError
 from chessdiff.evaluation.cases import Case, CaseSource, Column, Estimates, RatedCases, puzzle_key
-from chessdiff.evaluation.rated_rows import read_rated_rows
 from chessdiff.evaluation.weighting import Traits
 from chessdiff.formats.checking import check_entry
-from chessdiff.formats.writing.tables import csv_cell
+from chessdiff.formats.rated import read_numbers
 from chessdiff.puzzle import Puzzle
 from chessdiff.rating.rater import Rater
 
@@ -60,12 +59,11 @@ class RatedFile:
         self.path, self.name, models = path, name, set()
         self._rows: dict[int | str, tuple[float, ...]] = {}
         for file in expand(path):
-            for line, row in read_rated_rows(file):
-                key = puzzle_key(row.fen, row.moves) if row.is_ours else row.id
-                kept = self._rows.setdefault(key, (row.rating, row.low, row.high))
-                if kept[0] != row.rating and not row.is_ours:
-                    raise FormatError(f"{file}: line {line}: the id {row.id!r} has two different ratings")
-                models.add(row.model)
+            for row, estimate in read_numbers(file, "rating", "low", "high"):
+                key = puzzle_key(row.text("fen"), row.text("moves")) if row.is_ours else row.text("id")
+                if self._rows.setdefault(key, estimate)[0] != estimate[0] and not row.is_ours:
+                    raise FormatError(f"{file}: line {row.line}: the id {key!r} has two different ratings")
+                models.add(row.text("model"))
         if not self._rows:
             raise FormatError(f"{path} has no ratings")
         if len(models) > 1:
@@ -100,8 +98,7 @@ class RatedFile:
                     )
 
     def _find(self, case: Case) -> tuple[float, ...] | None:
-        # Our own CSV files guard an id that a spreadsheet would run as a formula.
-        return self._rows.get(case.key) or self._rows.get(case.id) or self._rows.get(csv_cell(case.id))
+        return self._rows.get(case.key) or self._rows.get(case.id)
 
 
 Predictor = Models | RatedFile

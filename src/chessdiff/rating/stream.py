@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import chain, islice
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 from chessdiff._runtime.journal import Journal
 from chessdiff._runtime.parallel import batched, ordered_map
 from chessdiff.errors import BundleError
 from chessdiff.formats.records import Record
-from chessdiff.formats.writing.tables import Row, Scalar
 from chessdiff.puzzle import Puzzle
-from chessdiff.rating.result import Rating
+from chessdiff.rating.result import Kind, Mined, Rating
 
 if TYPE_CHECKING:
     from chessdiff.rating.rater import Rater
@@ -25,69 +24,42 @@ CHUNK = 256
 POOL_CHUNKS = 8
 """A shorter input is done before a pool would have started."""
 
-_MINED_KINDS = ("missed", "found", "allowed", "unplayed")
+_MINED_KINDS = get_args(Kind)
 _MINED_FIELDS = ("kind", "point", "title", "story", "white", "black", "date", "link")
 _THEME_OF_POINT = {"free_piece": "hangingPiece", "save": "save"}
 
 
-@dataclass(frozen=True)
-class Result:
-    """A record with its rating, or with `record.error` and no rating."""
-
-    record: Record
-    rating: Rating | None
-    extra: Mapping[str, Scalar] = field(default_factory=dict)
-    """More fields for the output. Every rated result of one stream has the same names."""
-
-    @property
-    def warnings(self) -> tuple[str, ...]:
-        """The record's codes and the rating's, each once."""
-        return tuple(dict.fromkeys(self.record.warnings + (self.rating.warnings if self.rating else ())))
-
-    def named(self, name: str) -> Result:
-        """The same result under another id."""
-        return replace(self, record=self.record.amended(id=name))
-
-    def row(self) -> Row:
-        """The result as it is written, with the rating in whole points."""
-        if self.rating is None:
-            return Row(self.record, warnings=self.warnings, extra=self.extra)
-        return self.rating.row(self.record, self.warnings, self.extra)
-
-    def to_dict(self) -> dict[str, Any]:
-        """The result as a row of JSON Lines."""
-        return self.row().to_dict()
-
-
-def easiest_first(results: Iterable[Result]) -> list[Result]:
+def easiest_first(results: Iterable[Rating]) -> list[Rating]:
     """The results by rating, then the bad records. Ties keep their order."""
-    return sorted(results, key=lambda result: result.rating.rating if result.rating else float("inf"))
+    return sorted(results, key=lambda result: float("inf") if result.error else result.rating)
 
 
-def ended_on(point: Scalar, puzzle: Puzzle) -> Puzzle:
+def ended_on(point: str | None, puzzle: Puzzle) -> Puzzle:
     """The puzzle, marked as whole if its `point` is a free piece: taking that is the key to nothing more."""
     return puzzle.as_whole() if point == "free_piece" else puzzle
 
 
-def as_mined(result: Result, fields: Mapping[str, Scalar]) -> Result:
-    """The result with the fields of `mine`, and with the theme and warning of their `point`."""
-    rating, theme = result.rating, _THEME_OF_POINT.get(str(fields.get("point")))
-    if rating and theme and theme not in rating.themes:
-        warnings = (*rating.warnings, "save") if theme == "save" else rating.warnings
-        rating = replace(rating, themes=(*rating.themes, theme), warnings=warnings)
-    return Result(result.record, rating, fields)
+def as_mined(result: Rating, mined: Mined | None) -> Rating:
+    """The result with the game that it was mined from, and with the theme and warning of its `point`."""
+    if mined is None or result.error:
+        return result
+    theme = _THEME_OF_POINT.get(mined.point or "")
+    if theme is None or theme in result.themes:
+        return replace(result, mined=mined)
+    warnings = dict.fromkeys([*result.warnings, "save"] if theme == "save" else result.warnings)
+    return replace(result, mined=mined, themes=(*result.themes, theme), warnings=tuple(warnings))
 
 
-def rate_records(rater: Rater, records: Iterable[Record]) -> list[Result]:
+def rate_records(rater: Rater, records: Iterable[Record]) -> list[Rating]:
     """One result for each record. A puzzle that the model refuses becomes a bad record."""
     records = [_refused(rater, record) for record in records]
     cases = [(record, _origin(record)) for record in records]
     ratings = iter(
-        rater.rate(ended_on(origin.get("point"), one.puzzle) for one, origin in cases if one.puzzle)
+        rater.rate(ended_on(mined.point if mined else None, one.puzzle) for one, mined in cases if one.puzzle)
     )
     return [
-        as_mined(Result(record, next(ratings)), origin) if record.puzzle else Result(record, None)
-        for record, origin in cases
+        as_mined(next(ratings).of_record(record), mined) if record.puzzle else Rating.failed(record)
+        for record, mined in cases
     ]
 
 
@@ -100,7 +72,7 @@ def rate_stream(
     chunk: int = CHUNK,
     scheduler: str | None = None,
     journal: Journal | None = None,
-) -> Generator[Result, None, None]:
+) -> Generator[Rating, None, None]:
     """Check, `prepare` and rate each entry, and yield the results in order, in bounded memory.
 
     `load` runs here first, so that a missing net is reported or downloaded once, unless the work goes to
@@ -110,7 +82,7 @@ def rate_stream(
     """
     rater = load() if scheduler is None else None
 
-    def work(chunks: Iterator[list[Record]]) -> Generator[list[Result], None, None]:
+    def work(chunks: Iterator[list[Record]]) -> Generator[list[Rating], None, None]:
         head = list(islice(chunks, POOL_CHUNKS if rater and workers > 1 else 0))
         here = len(head) < POOL_CHUNKS
         job = _Job(load, prepare, rater if here else None)
@@ -134,7 +106,7 @@ class _Job:
     prepare: Callable[[Record], Record] | None
     rater: Rater | None
 
-    def __call__(self, entries: list[Record]) -> list[Result]:
+    def __call__(self, entries: list[Record]) -> list[Rating]:
         from chessdiff.formats.checking import check_entry
 
         self.rater = self.rater or self.load()
@@ -142,12 +114,15 @@ class _Job:
         return rate_records(self.rater, map(self.prepare, records) if self.prepare else records)
 
 
-def _origin(entry: Record) -> dict[str, Scalar]:
+def _origin(entry: Record) -> Mined | None:
     """What `mine` wrote of a puzzle's game, in columns or tags, so that it survives being rated again."""
     cells = entry.columns
     if cells.get("kind", cells.get("ChessdiffKind")) not in _MINED_KINDS:
-        return {}
-    return {name: cells.get(name) or cells.get(f"Chessdiff{name.title()}") or None for name in _MINED_FIELDS}
+        return None
+    kept: dict[str, Any] = {
+        name: cells.get(name) or cells.get(f"Chessdiff{name.title()}") or None for name in _MINED_FIELDS
+    }
+    return Mined(**kept)
 
 
 def _refused(rater: Rater, record: Record) -> Record:

@@ -18,7 +18,7 @@ from chessdiff.notation import numbered
 from chessdiff.puzzle import Puzzle
 from chessdiff.rating.explanation import Explanation
 from chessdiff.rating.explanation.steps import CHANCE_HEADING, percent, themes_in_words
-from chessdiff.rating.stream import Result
+from chessdiff.rating.result import Rating
 
 if TYPE_CHECKING:
     from chessdiff.engines.stockfish import Stockfish
@@ -54,31 +54,26 @@ class Card:
     """How many attempts have moved the rating from its prediction."""
 
 
-def cards_of(results: Iterable[Result], engine: Stockfish | None = None, *, first: int = 1) -> list[Card]:
+def cards_of(results: Iterable[Rating], engine: Stockfish | None = None, *, first: int = 1) -> list[Card]:
     """A card for each rated result, in order, numbered from `first`. `engine` refutes the tempting moves."""
-    rated = ((result, result.rating) for result in results if result.rating)
+    rated = (result for result in results if not result.error)
     return [
         Card(
             number,
-            name_of(result),
-            diagram_of(rating.puzzle),
-            rating.explain(engine=engine),
+            result.title,
+            diagram_of(result.puzzle),
+            result.explain(engine=engine),
             [MESSAGES[code] for code in result.warnings],
             story_of(result),
-            int(result.extra.get("attempts") or 0),
+            (result.updated.attempts or 0) if result.updated else 0,
         )
-        for number, (result, rating) in enumerate(rated, first)
+        for number, result in enumerate(rated, first)
     ]
 
 
-def name_of(result: Result) -> str:
-    """What people call a puzzle: its title, such as the game that it was mined from, or else its id."""
-    return str(result.extra.get("title") or result.record.id)
-
-
-def story_of(result: Result) -> str:
+def story_of(result: Rating) -> str:
     """What became of a mined tactic in its game. Empty for any other puzzle."""
-    return str(result.extra.get("story") or "")
+    return (result.mined.story or "") if result.mined else ""
 
 
 def diagram_of(puzzle: Puzzle) -> Diagram:
@@ -119,7 +114,7 @@ def template(name: str, package: str = "chessdiff.report") -> jinja2.Template:
     return environment.get_template(name)
 
 
-def default_title(results: Iterable[Result]) -> str:
+def default_title(results: Iterable[Rating]) -> str:
     """The file's name in words, if all the puzzles come from one file: ``week_3.pgn`` is ``Week 3``."""
     sources = {result.record.source for result in results}
     stem, dot, _ = PurePath(sources.pop()).name.partition(".") if len(sources) == 1 else ("", "", "")

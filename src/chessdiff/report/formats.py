@@ -4,15 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from enum import StrEnum
-from hashlib import sha256
 from typing import TYPE_CHECKING, TextIO
 
 from chessdiff.errors import SettingError
-from chessdiff.formats.records import Record
 from chessdiff.formats.writing.pgn import write_pgn
 from chessdiff.formats.writing.tables import write_csv, write_ints, write_jsonl
 from chessdiff.rating.result import Rating
-from chessdiff.rating.stream import Result
 
 if TYPE_CHECKING:
     from chessdiff.engines.stockfish import Stockfish
@@ -42,7 +39,7 @@ class Format(StrEnum):
 
 
 def write_as(
-    results: Iterable[Result | Rating],
+    results: Iterable[Rating],
     file: TextIO,
     format: Format | str,
     *,
@@ -50,47 +47,36 @@ def write_as(
     engine: Stockfish | None = None,
     keep_columns: bool = False,
 ) -> None:
-    """Write results or ratings to a text file, which should be open as UTF-8 with ``newline=""``.
+    """Write results to a text file, which should be open as UTF-8 with ``newline=""``.
 
     A page takes a `title`, and an `engine` to refute wrong moves with. CSV and JSON Lines take
     `keep_columns`. Other formats ignore them. Raises `SettingError` for an unknown format, and `UnratedError`
     if ``ints`` meets a bad record.
     """
-    given = map(_as_result, results)
-    rows = map(Result.row, given)
     match format:
         case Format.CSV:
-            write_csv(rows, file, keep_columns=keep_columns)
+            write_csv(results, file, keep_columns=keep_columns)
         case Format.JSONL:
-            write_jsonl(rows, file, keep_columns=keep_columns)
+            write_jsonl(results, file, keep_columns=keep_columns)
         case Format.PGN:
-            write_pgn(rows, file)
+            write_pgn(results, file)
         case Format.INTS:
-            write_ints(rows, file)
+            write_ints(results, file)
         case Format.TABLE:
             from chessdiff.report.terminal import write_table
 
-            write_table(given, file)
+            write_table(results, file)
         case Format.HTML:
             from chessdiff.report.page import write_page
 
-            write_page(given, file, title=title, engine=engine)
+            write_page(results, file, title=title, engine=engine)
         case Format.PLAY:
             from chessdiff.report.play import write_play
 
-            write_play(given, file, title=title, engine=engine)
+            write_play(results, file, title=title, engine=engine)
         case Format.WORKSHEET:
             from chessdiff.report.worksheet import write_worksheet
 
-            write_worksheet(given, file, title=title, engine=engine)
+            write_worksheet(results, file, title=title, engine=engine)
         case _:
             raise SettingError(f"there is no format {format!r}: choose from {', '.join(Format)}")
-
-
-def _as_result(one: Result | Rating) -> Result:
-    """A rating knows of no file. Its id comes from its puzzle, so that it is the same in any selection."""
-    if isinstance(one, Result):
-        return one
-    puzzle = one.puzzle
-    name = puzzle.columns.get("PuzzleId") or sha256(f"{puzzle.fen} {puzzle.uci}".encode()).hexdigest()[:10]
-    return Result(Record("", 0, name, columns=puzzle.columns, puzzle=puzzle), one)

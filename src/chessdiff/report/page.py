@@ -7,7 +7,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TextIO
 
-from chessdiff.rating.stream import Result, easiest_first
+from chessdiff.rating.result import Rating
+from chessdiff.rating.stream import easiest_first
 from chessdiff.report.cards import cards_of, default_title, template
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ class Bin:
 
 
 def write_page(
-    results: Iterable[Result], file: TextIO, *, title: str | None = None, engine: Stockfish | None = None
+    results: Iterable[Rating], file: TextIO, *, title: str | None = None, engine: Stockfish | None = None
 ) -> None:
     """Write the puzzles, easiest first, then the bad records. The page has no script and loads nothing.
 
@@ -34,7 +35,7 @@ def write_page(
     """
     results = easiest_first(results)
     cards = cards_of(results, engine)
-    failures = [result.record for result in results if result.rating is None]
+    failures = [result.record for result in results if result.error]
     bars = histogram([round(card.explanation.rating.rating) for card in cards])
     title = title or default_title(results)
     file.writelines(template("page.html").generate(title=title, cards=cards, failures=failures, bars=bars))

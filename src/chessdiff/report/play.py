@@ -18,8 +18,8 @@ from chessdiff.rating.explanation.turns import SolutionTurn, turns_of
 from chessdiff.rating.explanation.wrong_moves import refute
 from chessdiff.rating.refutation import Refutation
 from chessdiff.rating.result import Rating
-from chessdiff.rating.stream import Result, easiest_first
-from chessdiff.report.cards import default_title, name_of, story_of, template
+from chessdiff.rating.stream import easiest_first
+from chessdiff.report.cards import default_title, story_of, template
 
 _SCRIPTS = ("board.js", "typing.js", "progress.js", "play.js")
 _MOST_THEMES = 3
@@ -28,7 +28,7 @@ Json = dict[str, Any]
 
 
 def write_play(
-    results: Iterable[Result], file: TextIO, *, title: str | None = None, engine: Stockfish | None = None
+    results: Iterable[Rating], file: TextIO, *, title: str | None = None, engine: Stockfish | None = None
 ) -> None:
     """Write the puzzles, easiest first, as a page that loads nothing and shows no warning or bad record.
 
@@ -36,7 +36,7 @@ def write_play(
     """
     results = easiest_first(results)
     title = title or default_title(results)
-    puzzles = [_puzzle(result, result.rating, engine) for result in results if result.rating]
+    puzzles = [_puzzle(result, engine) for result in results if not result.error]
     folder = files("chessdiff.report") / "templates"
     script = "\n".join((folder / name).read_text(encoding="utf-8") for name in _SCRIPTS)
     digest = b64encode(sha256(script.encode()).digest()).decode()
@@ -45,21 +45,21 @@ def write_play(
     file.writelines(page.generate(title=title, homework=homework, script=script, script_hash=digest))
 
 
-def _storage_key(title: str, results: Sequence[Result]) -> str:
+def _storage_key(title: str, results: Sequence[Rating]) -> str:
     """Where the browser keeps progress: one place for one homework, however it is rated or ordered."""
-    puzzles = [(one.record.id, one.rating.puzzle) for one in results if one.rating]
+    puzzles = [(one.id, one.puzzle) for one in results if not one.error]
     identity = json.dumps([title, sorted((name, puzzle.fen, puzzle.uci) for name, puzzle in puzzles)])
     return f"chessdiff-play-1-{sha256(identity.encode()).hexdigest()[:16]}"
 
 
-def _puzzle(result: Result, rating: Rating, engine: Stockfish | None) -> Json:
-    puzzle, name = rating.puzzle, result.record.id
+def _puzzle(result: Rating, engine: Stockfish | None) -> Json:
+    puzzle, name = result.puzzle, result.id
     board, setup = puzzle.board(), puzzle.setup
-    themes = themes_in_words(rating.themes, _MOST_THEMES)
+    themes = themes_in_words(result.themes, _MOST_THEMES)
     return {
         "key": sha256(json.dumps([name, puzzle.fen, puzzle.uci]).encode()).hexdigest()[:12],
         "id": csv_cell(name),
-        "about": one_line(" · ".join(filter(None, [name_of(result), story_of(result), themes]))),
+        "about": one_line(" · ".join(filter(None, [result.title, story_of(result), themes]))),
         "side": chess.COLOR_NAMES[board.turn],
         "pieces": _pieces(board),
         "check": _checked_square(board),
@@ -68,9 +68,9 @@ def _puzzle(result: Result, rating: Rating, engine: Stockfish | None) -> Json:
     }
 
 
-def _told_move(result: Result, board: chess.Board) -> Json | None:
+def _told_move(result: Rating, board: chess.Board) -> Json | None:
     """The last move, if a field of `mine` or of Lichess's API, or an en passant square, tells it."""
-    fields = {**result.record.columns, **result.extra}
+    fields = {**result.record.columns, **result.puzzle.columns, **result.added_fields()}
     for name in ("last_move", "ChessdiffLastMove", "lastMove"):
         told = re.fullmatch("([a-h][1-8])([a-h][1-8])[qrbn]?", str(fields.get(name)))
         if told and [board.color_at(chess.parse_square(end)) for end in told.groups()] == [

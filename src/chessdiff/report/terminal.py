@@ -12,7 +12,7 @@ import chess
 
 from chessdiff.formats.writing.tables import one_line
 from chessdiff.rating.explanation.steps import CHANCE_HEADING, percent, scale_note, themes_in_words
-from chessdiff.rating.stream import Result
+from chessdiff.rating.result import Rating
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -30,7 +30,7 @@ _BAR_WIDTH = 10
 _UNWRAPPED = 10_000
 
 
-def write_table(results: Iterable[Result], file: TextIO) -> None:
+def write_table(results: Iterable[Rating], file: TextIO) -> None:
     """Write a row for each result, then what the figures mean. A lone bad record is not worth a table.
 
     A short table is wrapped to fit a terminal. Any other has one line a row.
@@ -38,7 +38,7 @@ def write_table(results: Iterable[Result], file: TextIO) -> None:
     rows, rating = [_HEADS], None
     for result in results:
         rows.append(_cells(result))
-        rating = rating or result.rating
+        rating = rating or (None if result.error else result)
     if rating is None and len(rows) <= 2:
         return
     columns = (cells for cells in zip(*rows, strict=True) if cells[0] not in _ONLY_IF_USED or any(cells[1:]))
@@ -51,16 +51,15 @@ def write_table(results: Iterable[Result], file: TextIO) -> None:
         file.write(f"\n{scale_note(rating)}\nModel: {one_line(rating.model)}\n")
 
 
-def _cells(result: Result) -> list[str]:
-    extra = result.extra
-    name = f"{result.record.id}: {extra['story']}" if extra.get("story") else result.record.id
-    if rating := result.rating:
-        themes = themes_in_words(rating.themes, _MOST_THEMES)
-        updated = [str(extra.get(field, "")) for field in ("attempts", "predicted_rating")]
-        cells = [f"{rating.rating:.0f}", f"{rating.low:.0f}-{rating.high:.0f}", *updated]
-        cells += [rating.puzzle.san, themes]
+def _cells(result: Rating) -> list[str]:
+    name = f"{result.id}: {result.mined.story}" if result.mined and result.mined.story else result.id
+    if result.error:
+        cells = ["error", "", "", "", result.error, ""]
     else:
-        cells = ["error", "", "", "", result.record.error or "", ""]
+        updated = result.updated
+        cells = [f"{result.rating:.0f}", f"{result.low:.0f}-{result.high:.0f}"]
+        cells += [str(updated.attempts or 0), str(updated.predicted_rating)] if updated else ["", ""]
+        cells += [result.puzzle.san, themes_in_words(result.themes, _MOST_THEMES)]
     return [one_line(cell) for cell in (name, *cells, ", ".join(result.warnings))]
 
 

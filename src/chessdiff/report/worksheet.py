@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, TextIO
 
-from chessdiff.rating.stream import Result, easiest_first
+from chessdiff.rating.result import Rating
+from chessdiff.rating.stream import easiest_first
 from chessdiff.report.cards import cards_of, default_title, template
 
 if TYPE_CHECKING:
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def write_worksheet(
-    results: Iterable[Result], file: TextIO, *, title: str | None = None, engine: Stockfish | None = None
+    results: Iterable[Rating], file: TextIO, *, title: str | None = None, engine: Stockfish | None = None
 ) -> None:
     """Write the diagrams, easiest first, with room for answers, and no rating, warning or bad record.
 

@@ -13,7 +13,7 @@ from chessdiff.compose.mining.kinds import KINDS, is_wanted, parse_kinds
 from chessdiff.compose.mining.reading import read_games
 from chessdiff.compose.mining.summary import summarize
 from chessdiff.formats.reading import entry_of
-from chessdiff.rating.stream import Result
+from chessdiff.rating.result import Rating
 from chessdiff.server import models
 from chessdiff.server.messages import SOURCE, answer, as_file, at_most, entries_of, new_router
 from chessdiff.server.service import Service
@@ -52,15 +52,15 @@ def api_routes(service: Service) -> APIRouter:
         file = as_file(asked.pgn.encode(errors="replace"), SOURCE)
         unread = read_games(file, encoding="utf-8", language=asked.language)
         games = await asyncio.to_thread(at_most, limits.games, "games", unread, limits)
-        found: list[Result] = []
+        found: list[Rating] = []
         async with aclosing(service.mine(games, asked.player, KINDS if asked.player else kinds)) as steps:
             async for _, results in steps:
                 found += results
                 await _check_waiting(request)
         chosen = list(
-            selection.select(one for one in found if one.rating and is_wanted(one.extra["kind"], kinds))
+            selection.select(one for one in found if one.mined and is_wanted(one.mined.kind, kinds))
         )
-        bad_games = [result for result in found if result.rating is None]
+        bad_games = [result for result in found if result.error]
         return answer(
             {
                 "results": [result.to_dict() for result in chosen + bad_games],
@@ -89,12 +89,12 @@ def api_routes(service: Service) -> APIRouter:
     return router
 
 
-async def rated(service: Service, asked: models.RateRequest, request: Request) -> list[Result]:
+async def rated(service: Service, asked: models.RateRequest, request: Request) -> list[Rating]:
     """A result for each puzzle of a request, in order. Raises a `Refusal` or a `ChessdiffError`."""
     given = asked.puzzles, asked.first_move, asked.language, service.limits
     is_small = len(await request.body()) < _SMALL_BODY
     entries = entries_of(*given) if is_small else await asyncio.to_thread(entries_of, *given)
-    results: list[Result] = []
+    results: list[Rating] = []
     async with aclosing(service.rate(entries, solve=asked.solve)) as steps:
         async for done, more in steps:
             results += more

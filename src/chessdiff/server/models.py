@@ -106,6 +106,7 @@ class ResultRow(BaseModel, extra="allow"):
     chances: list[float] = Field(description="How often Maia-1500 plays each solver move in a game.")
     temptations: list[Temptation | None]
     setup: Setup | None
+    chances_estimated: bool = Field(description="Whether the model estimated the chances without Maia-1500.")
     rule: str | None = Field(description="Which rule decided who solves.")
     file: str
     file_line: int = Field(description="The puzzle's place in the request, or its game's line.")

@@ -15,13 +15,14 @@ from chessdiff.formats.checking import check_entry
 from chessdiff.formats.records import Record
 from chessdiff.rating.explanation import Explanation
 from chessdiff.rating.rater import Rater
-from chessdiff.rating.stream import Result, rate_records
+from chessdiff.rating.result import Rating
+from chessdiff.rating.stream import rate_records
 from chessdiff.report.formats import Format, write_as
 from chessdiff.server.batching import Batcher
 from chessdiff.server.limits import Limits, Quota, too_many
 
 Output = TypeVar("Output")
-Step = tuple[int, Sequence[Result]]
+Step = tuple[int, Sequence[Rating]]
 """How many of a request's puzzles or games are done, and the results that are new."""
 Steps = AsyncGenerator[Step, None]
 """The first step is empty, and says that the request has been taken."""
@@ -37,7 +38,7 @@ class Service:
     ) -> None:
         """`stockfish` is the program. Without it, all that needs Stockfish raises `EngineError`."""
         self.rater, self.limits, self.has_stockfish = rater, limits, stockfish is not None
-        self.batcher = Batcher[Record, Result](
+        self.batcher = Batcher[Record, Rating](
             lambda batch: rate_records(rater, map(check_entry, batch)), _BATCH
         )
         self.queued_puzzles = Quota(limits.queued_puzzles, "puzzles at once")
@@ -68,22 +69,22 @@ class Service:
 
     async def explain(
         self, entry: Record, player: float | None, tried: str | None, *, solve: bool
-    ) -> tuple[Result, Explanation]:
+    ) -> tuple[Rating, Explanation]:
         """With Stockfish, wrong moves are refuted. Raises `PuzzleError`, `SettingError` or `EngineError`."""
         if solve:
             result = await self._in_explainer(lambda engine: self._solved(entry, engine))
         else:
             [result] = await self.batcher([entry])
-        if (rating := result.rating) is None:
+        if result.error:
             raise PuzzleError(result.record.cause)
-        if tried is None and not (self.has_stockfish and any(rating.temptations)):
-            return result, rating.explain(player)
+        if tried is None and not (self.has_stockfish and any(result.temptations)):
+            return result, result.explain(player)
         return result, await self._in_explainer(
-            lambda engine: rating.explain(player, engine=engine, tried=tried)
+            lambda engine: result.explain(player, engine=engine, tried=tried)
         )
 
     async def write(
-        self, results: Sequence[Result], format: Format, title: str | None, *, refute: bool
+        self, results: Sequence[Rating], format: Format, title: str | None, *, refute: bool
     ) -> str:
         """The results as a file's text. Raises a `Refusal`, `UnratedError` or `EngineError`."""
 
@@ -95,7 +96,7 @@ class Service:
         if not (refute and format.is_page):
             with self._downloads.taking():
                 return await asyncio.get_running_loop().run_in_executor(self._writer, written)
-        if sum(result.rating is not None for result in results) > self.limits.refuted_puzzles:
+        if sum(not result.error for result in results) > self.limits.refuted_puzzles:
             raise too_many(self.limits.refuted_puzzles, "puzzles whose wrong moves Stockfish answers")
         with self.engine_requests.taking():
             return await self._miner.run(written)
@@ -124,7 +125,7 @@ class Service:
         with self._explanations.taking():
             return await self._explainer.run(job)
 
-    def _solved(self, entry: Record, engine: Stockfish) -> Result:
+    def _solved(self, entry: Record, engine: Stockfish) -> Rating:
         [result] = rate_records(self.rater, [complete(check_entry(entry), engine)])
         return result
 

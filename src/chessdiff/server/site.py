@@ -27,7 +27,8 @@ from chessdiff.formats.reading import read_entries
 from chessdiff.formats.records import size_of
 from chessdiff.puzzle import FirstMove
 from chessdiff.rating.explanation.steps import chance_note, scale_note, theme_name
-from chessdiff.rating.stream import Result, easiest_first
+from chessdiff.rating.result import Rating
+from chessdiff.rating.stream import easiest_first
 from chessdiff.report.cards import cards_of, default_title, template
 from chessdiff.report.formats import Format
 from chessdiff.report.page import histogram
@@ -74,28 +75,30 @@ class Filters(BaseModel):
         themes = [self.theme] if self.theme else []
         return Selection((self.low, self.high), themes, self.count, own_themes=themes)
 
-    def fitting(self, results: Sequence[Result]) -> Iterator[Result]:
+    def fitting(self, results: Sequence[Rating]) -> Iterator[Rating]:
         """What `Selection.select` gives, of the wanted kinds of tactic."""
         kinds = parse_kinds(self.kind) if self.kind else None
         return self.selection.select(
-            one for one in results if not (kinds and one.rating) or is_wanted(one.extra.get("kind"), kinds)
+            one
+            for one in results
+            if not kinds or one.error or (one.mined and is_wanted(one.mined.kind, kinds))
         )
 
-    def of(self, results: Sequence[Result]) -> list[Result]:
+    def of(self, results: Sequence[Rating]) -> list[Rating]:
         """The wanted puzzles in the wanted order, without the bad records."""
         wanted = set(map(id, self.fitting(results)))
-        chosen = [result for result in results if result.rating and id(result) in wanted]
+        chosen = [result for result in results if not result.error and id(result) in wanted]
         if self.order == "given":
             return chosen
         return easiest_first(chosen)[:: -1 if self.order == "hardest" else 1]
 
-    def for_file(self, results: Sequence[Result], format: Format) -> list[Result]:
+    def for_file(self, results: Sequence[Rating], format: Format) -> list[Rating]:
         """What a download holds. Bad records stay in it, as with `rate`, unless there is a count."""
         if format is Format.INTS and self.selection == Selection() and not self.kind:
             return list(results)  # bare numbers mean something only line for line beside the input
         if self.order == "given" and not self.count:
             return list(self.fitting(results))
-        return self.of(results) + [result for result in results if not (result.rating or self.count)]
+        return self.of(results) + [result for result in results if result.error and not self.count]
 
 
 class _View(Filters):
@@ -113,7 +116,7 @@ class Shelf:
 
     def __init__(self, megabytes: float) -> None:
         room = megabytes * 10**6
-        self._uploads = LRUCache[str, tuple[list[Result], int]](room, lambda upload: min(upload[1], room))
+        self._uploads = LRUCache[str, tuple[list[Rating], int]](room, lambda upload: min(upload[1], room))
 
     def new(self) -> str:
         """The key of a new, empty upload. Nobody can guess it."""
@@ -121,18 +124,18 @@ class Shelf:
         self._uploads[key] = [], _BYTES_A_RESULT
         return key
 
-    def add(self, key: str, more: Sequence[Result]) -> None:
+    def add(self, key: str, more: Sequence[Rating]) -> None:
         """Add to an upload. Raises a `Refusal` if it is gone."""
         results, size = self._upload(key)
         del self._uploads[key]  # or it would count twice while room is made
         results += more
         self._uploads[key] = results, size + sum(_BYTES_A_RESULT + size_of(one.record) for one in more)
 
-    def results(self, keys: Iterable[str]) -> list[Result]:
+    def results(self, keys: Iterable[str]) -> list[Rating]:
         """The results so far of these uploads, each once. Raises a `Refusal` if one is gone."""
         return [result for key in dict.fromkeys(keys) for result in self._upload(key)[0]]
 
-    def _upload(self, key: str) -> tuple[list[Result], int]:
+    def _upload(self, key: str) -> tuple[list[Rating], int]:
         if key not in self._uploads:
             raise Refusal(404, "the server no longer holds these results: send the puzzles or games again")
         return self._uploads[key]
@@ -216,16 +219,16 @@ async def _progress(steps: Steps, shelf: Shelf, total: int) -> AsyncGenerator[st
         yield json.dumps({"error": str(error)}) + "\n"
 
 
-def view_of(results: Sequence[Result], filters: Filters, start: int) -> dict[str, Any]:
+def view_of(results: Sequence[Rating], filters: Filters, start: int) -> dict[str, Any]:
     """The summary, the themes on offer and the cards from `start` on. Raises `SettingError`."""
-    rated = [result.rating for result in results if result.rating]
+    rated = [result for result in results if not result.error]
     chosen = filters.of(results)
-    ratings = [round(result.rating.rating) for result in chosen if result.rating]
+    ratings = [round(result.rating) for result in chosen if not result.error]
     themes = Counter(theme for rating in rated for theme in rating.themes)
     cards = cards_of(chosen[start : start + _CARDS], first=start + 1)
     return {
         "rated": len(rated),
-        "mined": any("kind" in result.extra for result in results),
+        "mined": any(result.mined for result in results),
         "chosen": len(chosen),
         "notice": filters.selection.shortfall(len(chosen)) if rated else None,
         "themes": [(theme, f"{theme_name(theme)} ({count:,})") for theme, count in sorted(themes.items())],
@@ -237,7 +240,7 @@ def view_of(results: Sequence[Result], filters: Filters, start: int) -> dict[str
             tactics=summarize(results),
             bars=histogram(ratings),
             scale=scale_note(rated[0]) if rated else "",
-            failures=[result.record for result in results if not result.rating],
+            failures=[result.record for result in results if result.error],
         ),
         "notes": chance_note(rated[0]) if rated else "",
         "cards": _render("site-cards", cards=cards),
@@ -248,7 +251,7 @@ def _render(name: str, **values: Any) -> str:
     return template(f"{name}.html", "chessdiff.server").render(values)
 
 
-def file_name(results: Sequence[Result], format: Format, title: str | None) -> str:
+def file_name(results: Sequence[Rating], format: Format, title: str | None) -> str:
     """A download's name, as in ``week-3-play.html``. It is safe on any system, and is not the input's."""
     words = "-".join(re.findall(r"\w+", title or default_title(results))).lower()[:60]
     return f"{words or 'puzzles'}-{'rated' if format.suffix == f'.{format}' else format}{format.suffix}"

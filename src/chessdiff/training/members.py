@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from chessdiff.bundle import Bundle
 from chessdiff.data.dataset import FEWEST
 from chessdiff.data.labels import read_labelled
-from chessdiff.data.predictions import read_column
 from chessdiff.data.settings import DataSettings
 from chessdiff.errors import SettingError
 from chessdiff.features.manifest import NeuralManifest
 from chessdiff.formats.checking import check_entry
+from chessdiff.formats.rated import read_column
 from chessdiff.puzzle import Puzzle
 from chessdiff.rating.rater import Rater
 from chessdiff.training.predictions import KEY_MOVES, TRAIN, VALIDATION, Predictions
@@ -43,7 +43,7 @@ def read_runs(folders: Sequence[Path]) -> dict[str, MemberPredictions]:
 def _read(files: Sequence[Path]) -> MemberPredictions:
     def by_id(file: Path, column: str) -> tuple[list[str], NDArray[np.float64]]:
         ids, numbers = read_column(file, column)
-        return sorted(ids), numbers[np.argsort(ids, kind="stable")]
+        return sorted(ids), np.array(numbers)[np.argsort(ids, kind="stable")]
 
     ids, actual = by_id(files[0], "actual")
     ratings, errors = [], []

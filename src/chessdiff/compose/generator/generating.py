@@ -22,9 +22,8 @@ from chessdiff.encoding.position_code import encode_position
 from chessdiff.engines.stockfish import Stockfish
 from chessdiff.errors import EngineError, SettingError
 from chessdiff.formats.records import Record
-from chessdiff.formats.writing.tables import Scalar
 from chessdiff.puzzle import Puzzle
-from chessdiff.rating.stream import Result
+from chessdiff.rating.result import Generated, Rating
 
 if TYPE_CHECKING:
     from chessdiff.compose.generator.sampling import Sampler
@@ -60,14 +59,14 @@ def generate(
     rater: Rater | None = None,
     workers: int = 1,
     on_sample: Callable[[Sample], object] | None = None,
-) -> Generator[Result, None, None]:
+) -> Generator[Rating, None, None]:
     """Yield `count` distinct puzzles rated `within` so many points of `rating`, or of any rating.
 
     With `themes`, each has one of them; `own_themes` are those that only your own `rater` knows. There are
     fewer if `samples` or `minutes` run out; by default that is a minute a puzzle, and at least five. The
     `generator`, a bundle's folder, is asked for positions of that rating unless `conditioned` is false, and
     varies a puzzle that does not fit up to `variations` times. Every second puzzle has Black to move, and
-    each result's `extra` has ``generator``, ``seed``, ``sample`` and ``variations``. A seed's results are the
+    each result's `generated` says how it can be made again. A seed's results are the
     same for any number of `workers`, each with a copy of `engine` and `rater`.
 
     Raises `SettingError`, `BundleError`, and `EngineError` if Stockfish is missing.
@@ -174,16 +173,11 @@ def _for_black(puzzle: Puzzle) -> Puzzle:
     return Puzzle(puzzle.board().mirror(), moves)
 
 
-def _result(sample: Sample, label: str, seed: int) -> Result:
+def _result(sample: Sample, label: str, seed: int) -> Rating:
     assert sample.rating is not None
     entry = Record("generate", sample.number + 1, f"seed{seed}-{sample.number}")
-    extra: dict[str, Scalar] = {
-        "generator": label,
-        "seed": seed,
-        "sample": sample.number,
-        "variations": sample.variations,
-    }
-    return Result(entry.amended(puzzle=sample.rating.puzzle), sample.rating, extra)
+    result = sample.rating.of_record(entry.amended(puzzle=sample.rating.puzzle))
+    return replace(result, generated=Generated(label, seed, sample.number, sample.variations))
 
 
 @dataclass(frozen=True)

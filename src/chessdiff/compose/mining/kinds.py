@@ -1,16 +1,13 @@
 """What a tactic was to the player, and the fields that say so in a mined row."""
 
 from collections.abc import Collection, Iterable, Mapping
-from typing import Literal
 
 import chess
 
 from chessdiff.compose.mining.games import date_of, heading_of, link_of, name_of, title_of
 from chessdiff.compose.mining.tactics import Tactic
 from chessdiff.errors import SettingError
-from chessdiff.formats.writing.tables import Scalar
-
-Kind = Literal["missed", "found", "allowed", "unplayed"]
+from chessdiff.rating.result import Kind, Mined
 
 KINDS = ("missed", "found", "allowed")
 DEFAULT_KINDS = ("missed", "found")
@@ -48,8 +45,8 @@ def kind_of(tactic: Tactic, sides: Collection[chess.Color], kinds: Collection[st
     return "allowed" if (not solver) in sides and "allowed" in kinds else None
 
 
-def fields_of(tactic: Tactic, kind: Kind, tags: Mapping[str, str]) -> dict[str, Scalar]:
-    """A row's own fields, from the tags of its game. The title gives nothing away, but the story may."""
+def origin_of(tactic: Tactic, kind: Kind, tags: Mapping[str, str]) -> Mined:
+    """Where a tactic is from, by its game's tags. The title gives nothing away, but the story may."""
     board, setup = tactic.puzzle.board(), tactic.puzzle.setup
     assert setup is not None
     before = chess.Board(setup.fen)
@@ -61,20 +58,20 @@ def fields_of(tactic: Tactic, kind: Kind, tags: Mapping[str, str]) -> dict[str, 
         "allowed": f"allowed it with {before.san(setup.move)}",
         "unplayed": "never moved",
     }
-    return {
-        "game": title_of(tags),
-        "ply": tactic.ply,
-        "player": player,
-        "last_move": setup.move.uci(),
-        "played": tactic.played.uci() if tactic.played else None,
-        "found": tactic.found if tactic.played else None,
-        "kind": kind,
-        "point": tactic.point,
-        "title": ", ".join(filter(None, [heading_of(tags), f"move {number}", link_of(tags)])),
-        "story": f"{player} {stories[kind]}",
-        "white": name_of(tags, chess.WHITE),
-        "black": name_of(tags, chess.BLACK),
-        "date": date_of(tags),
-        "move_number": number,
-        "link": link_of(tags),
-    }
+    return Mined(
+        game=title_of(tags),
+        ply=tactic.ply,
+        player=player,
+        last_move=setup.move.uci(),
+        played=tactic.played.uci() if tactic.played else None,
+        found=tactic.found if tactic.played else None,
+        kind=kind,
+        point=tactic.point,
+        title=", ".join(filter(None, [heading_of(tags), f"move {number}", link_of(tags)])),
+        story=f"{player} {stories[kind]}",
+        white=name_of(tags, chess.WHITE),
+        black=name_of(tags, chess.BLACK),
+        date=date_of(tags),
+        move_number=number,
+        link=link_of(tags),
+    )

@@ -17,13 +17,14 @@ from chessdiff._runtime.journal import Journal
 from chessdiff._runtime.parallel import ordered_map
 from chessdiff.compose.choosing import Selection
 from chessdiff.compose.mining.games import name_of, play_through, sides_of
-from chessdiff.compose.mining.kinds import DEFAULT_KINDS, fields_of, kind_of, parse_kinds, solvers_for
+from chessdiff.compose.mining.kinds import DEFAULT_KINDS, kind_of, origin_of, parse_kinds, solvers_for
 from chessdiff.compose.mining.reading import Games, read_games
 from chessdiff.compose.mining.tactics import Tactic, find_tactics
 from chessdiff.engines.stockfish import Stockfish
 from chessdiff.errors import EngineError, PuzzleError, SettingError
 from chessdiff.formats.records import Record
-from chessdiff.rating.stream import Result, as_mined, rate_records
+from chessdiff.rating.result import Rating
+from chessdiff.rating.stream import as_mined, rate_records
 
 if TYPE_CHECKING:
     from chessdiff.rating.rater import Rater
@@ -42,7 +43,7 @@ class MinedGame:
     error: str | None
     cut: str | None = None
     """The null or illegal move up to which the game was mined. Only an illegal one is an error too."""
-    results: tuple[Result, ...] = ()
+    results: tuple[Rating, ...] = ()
     """A rated result for each tactic, and then one for the error."""
 
 
@@ -60,13 +61,13 @@ def mine(
     encoding: str | None = None,
     language: str | None = None,
     on_game: Callable[[MinedGame], object] | None = None,
-) -> Generator[Result, None, None]:
+) -> Generator[Rating, None, None]:
     """Yield a rated result for each tactic in some games, and an error for each bad game.
 
     `games` is a path, a file's text, an open file or a `chess.pgn.Game`, or any number of these. Files are
     PGN, Lichess's NDJSON or chess.com's archives, and may be compressed or zipped. `player` keeps that
     player's games, and `kinds` the tactics that they ``missed``, ``found`` or ``allowed``. `rating`, `themes`
-    and `count` are those of `choose`. Each result's `extra` says what kind it is, and which game it is from.
+    and `count` are those of `choose`. Each result's `mined` says what kind it is, and which game it is from.
     The results are the same, in the same order, for any number of `workers`, each with a copy of `engine`.
 
     Raises `FormatError` if a lone file holds no games, `SettingError` for a wrong setting or if `player`
@@ -77,7 +78,7 @@ def mine(
     selection = Selection(rating, themes, count)
     entries = read_games(games, encoding=encoding, language=language)
 
-    def results(mined: Iterable[MinedGame]) -> Iterator[Result]:
+    def results(mined: Iterable[MinedGame]) -> Iterator[Rating]:
         for game in mined:
             if on_game:
                 on_game(game)
@@ -157,7 +158,7 @@ def _mine_game(entry: Record, engine: Stockfish, player: str | None, kinds: Coll
     return MinedGame(entry, tuple(tactics), None if played.is_null else cut, cut)
 
 
-def _results(game: MinedGame, rater: Rater, player: str | None, kinds: Collection[str]) -> Iterator[Result]:
+def _results(game: MinedGame, rater: Rater, player: str | None, kinds: Collection[str]) -> Iterator[Rating]:
     # A row is about its puzzle, so it does not carry the game's text.
     place, sides = Record(game.entry.source, game.entry.line, game.entry.id), _sides(game.entry, player)
     cut = ("game_cut",) if game.cut else ()
@@ -168,6 +169,6 @@ def _results(game: MinedGame, rater: Rater, player: str | None, kinds: Collectio
     for tactic, result in zip(game.tactics, rate_records(rater, records), strict=True):
         kind = kind_of(tactic, sides, kinds)
         assert kind is not None
-        yield as_mined(result, fields_of(tactic, kind, game.entry.columns))
+        yield as_mined(result, origin_of(tactic, kind, game.entry.columns))
     if game.error:
-        yield Result(place.amended(error=game.error), None)
+        yield Rating.failed(place.amended(error=game.error))

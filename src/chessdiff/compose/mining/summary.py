@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from chessdiff.rating.stream import Result
+from chessdiff.rating.result import Rating
 
 _BAND = 400  # rating points
 _WEAKEST = 3
@@ -31,13 +31,12 @@ class PlayerSummary:
     _themes: dict[str, Counts] = field(default_factory=lambda: defaultdict(Counts))
     _bands: dict[int, Counts] = field(default_factory=lambda: defaultdict(Counts))
 
-    def add(self, result: Result) -> None:
+    def add(self, result: Rating) -> None:
         """Count one of `mine`'s results, unless it is an error or was left unplayed."""
-        kind, rating = str(result.extra.get("kind")), result.rating
-        if rating is None or kind not in vars(self.total):
+        if result.mined is None or (kind := result.mined.kind) not in vars(self.total):
             return
-        band = self._bands[round(rating.rating) // _BAND * _BAND]
-        for counts in self.total, band, *(self._themes[theme] for theme in rating.themes):
+        band = self._bands[round(result.rating) // _BAND * _BAND]
+        for counts in self.total, band, *(self._themes[theme] for theme in result.themes):
             vars(counts)[kind] += 1
 
     @property
@@ -78,7 +77,7 @@ class PlayerSummary:
         return "\n".join(lines)
 
 
-def summarize(results: Iterable[Result]) -> PlayerSummary:
+def summarize(results: Iterable[Rating]) -> PlayerSummary:
     """Count the results of `mine` for one player. It can count only the `kinds` that were mined."""
     summary = PlayerSummary()
     for result in results:

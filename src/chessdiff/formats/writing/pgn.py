@@ -1,4 +1,4 @@
-"""Rows as PGN that imports into a Lichess study. A game from a PGN file keeps its own tags and notes.
+"""Results as PGN that imports into a Lichess study. A game from a PGN file keeps its own tags and notes.
 
 Lichess takes only letters in a tag's name, loses the moves after ``%`` lines, and drops the tags that it does
 not know. So the rating is also in the chapter's name and in a comment.
@@ -13,10 +13,11 @@ from typing import TextIO
 import chess
 
 from chessdiff.formats.records import Record, folded
-from chessdiff.formats.writing.tables import Row, Value, one_line, visible
+from chessdiff.formats.writing.tables import COLUMNS, Value, Writable, one_line, visible
 from chessdiff.puzzle import Puzzle
 
 _RATED_FIELDS = ("rating", "low", "high", "model", "themes", "warnings", "error", "rescaled")
+_RATED_COMMENT = "{{ Rated {rating} by chessdiff (80% range {low} to {high}). }}"
 _OUR_COMMENT = re.compile(r"\{\s*Rated -?\d+ by chessdiff [^}]*\}\s*")
 _OUR_SUFFIX = re.compile(r" \(rated -?\d+\)$")
 _LONGEST_NAME = 64  # with the rating, it fits Lichess's name of a chapter
@@ -35,39 +36,38 @@ _TOKEN = re.compile(
 )
 
 
-def write_pgn(rows: Iterable[Row], file: TextIO) -> None:
-    """Write a game for each row, as the rows arrive. An earlier rating is replaced."""
-    for row in rows:
-        tags, movetext = (
-            _new_game(row.record, _roster(row)) if row.record.pgn is None else _own_game(row.record)
-        )
-        fields = row.fields()
-        ours = {_tag_name(f"Chessdiff {name}"): fields.get(name) for name in (*_RATED_FIELDS, *row.extra)}
-        tags = {name: value for name, value in _named(tags, row).items() if name not in ours}
+def write_pgn(results: Iterable[Writable], file: TextIO) -> None:
+    """Write a game for each result, as they arrive. An earlier rating is replaced."""
+    for result in results:
+        fields = result.fields()
+        if result.record.pgn is None:
+            tags, movetext = _new_game(result.puzzle, _roster(fields))
+        else:
+            tags, movetext = _own_game(result.record)
+        names = (*_RATED_FIELDS, *(name for name in fields if name not in COLUMNS))
+        ours = {_tag_name(f"Chessdiff {name}"): fields.get(name) for name in names}
+        tags = {name: value for name, value in _named(tags, fields).items() if name not in ours}
         added = {name: value for name, value in ours.items() if value not in (None, ())}
-        if row.rating is not None:
-            movetext = (
-                f"{{ Rated {row.rating} by chessdiff (80% range {row.low} to {row.high}). }}\n{movetext}"
-            )
+        if fields["rating"] is not None:
+            movetext = f"{_RATED_COMMENT.format_map(fields)}\n{movetext}"
         file.write("\n".join([*(_tag(*tag) for tag in (tags | added).items()), "", movetext, "", ""]))
 
 
-def _roster(row: Row) -> dict[str, str]:
+def _roster(fields: Mapping[str, Value]) -> dict[str, str]:
     """The usual first tags. A mined puzzle's are those of its game."""
-    known = {name: str(value) for name, value in row.extra.items() if value}
     return {
-        "Event": known.get("title", row.record.id),
-        "Site": known.get("link", "?"),
-        "Date": known.get("date", "????.??.??"),
+        "Event": str(fields.get("title") or fields["id"]),
+        "Site": str(fields.get("link") or "?"),
+        "Date": str(fields.get("date") or "????.??.??"),
         "Round": "?",
-        "White": known.get("white", "?"),
-        "Black": known.get("black", "?"),
+        "White": str(fields.get("white") or "?"),
+        "Black": str(fields.get("black") or "?"),
     }
 
 
-def _new_game(record: Record, tags: Mapping[str, str]) -> tuple[dict[str, str], str]:
+def _new_game(puzzle: Puzzle | None, tags: Mapping[str, str]) -> tuple[dict[str, str], str]:
     """A game that starts with the solver's move; an empty one for a bad record."""
-    if (puzzle := record.puzzle) is None:
+    if puzzle is None:
         return {**tags, "Result": "*"}, "*"
     movetext = textwrap.fill(f"{puzzle.san} *", 79, break_on_hyphens=False)
     return {**tags, "Result": "*", "SetUp": "1", "FEN": puzzle.fen}, movetext
@@ -85,7 +85,7 @@ def _own_game(record: Record) -> tuple[dict[str, str], str]:
         return tags, own.text or "*" if own and is_whole else f"{comment(text)} *"
     if not (own and own.solves(puzzle, tags.get("FEN", chess.STARTING_FEN))):
         others = {name: value for name, value in tags.items() if folded(name) not in _ABOUT_THE_OLD_LINE}
-        tags, movetext = _new_game(record, others)
+        tags, movetext = _new_game(puzzle, others)
         return tags, movetext if text in ("", "*") else f"{comment(text)}\n{movetext}"
     if record.rule not in _PLAIN_RULES:
         tags = {name: value for name, value in tags.items() if folded(name) != "tacticline"}
@@ -95,12 +95,13 @@ def _own_game(record: Record) -> tuple[dict[str, str], str]:
     return tags, own.text
 
 
-def _named(tags: dict[str, str], row: Row) -> dict[str, str]:
+def _named(tags: dict[str, str], fields: Mapping[str, Value]) -> dict[str, str]:
     """The tags with the record's id, and a chapter's name with the rating unless it has one of its own."""
-    tags = {**tags, "PuzzleId": tags.get("PuzzleId", row.record.id)}
+    tags = {**tags, "PuzzleId": tags.get("PuzzleId", str(fields["id"]))}
     if "ChapterName" not in tags or _OUR_SUFFIX.search(tags["ChapterName"]):
-        name = _OUR_SUFFIX.sub("", tags.get("ChapterName") or str(row.extra.get("title") or row.record.id))
-        tags["ChapterName"] = _shortened(name) + ("" if row.rating is None else f" (rated {row.rating})")
+        name = _OUR_SUFFIX.sub("", str(tags.get("ChapterName") or fields.get("title") or fields["id"]))
+        suffix = "" if fields["rating"] is None else f" (rated {fields['rating']})"
+        tags["ChapterName"] = _shortened(name) + suffix
     return tags
 
 
