@@ -11,8 +11,10 @@ from typing import Any
 
 from chessdiff.formats.records import MOST_CHARACTERS, TOO_LARGE, cell_text, distinct, folded
 from chessdiff.formats.streams import Text
-from chessdiff.formats.tables import TableRow
 from chessdiff.notation import MOST_NESTING, PLACEMENT, quoted
+
+_Row = tuple[int, dict[str, str], str | None, dict[str, Any] | None]
+"""A row's line, its cells, its fault, and the object itself."""
 
 _LIST_OF_RECORDS = re.compile(
     r'"(?:puzzles|data|items|records|results|rows|problems|positions|games|attempts|examples)"\s*:\s*\[(?=\s*\{)',
@@ -142,16 +144,16 @@ def _other_sets(line: int, pairs: list[tuple[str, Any]]) -> list[tuple[int, Any]
     return [(line, value) for value in nested if re.search(PLACEMENT, str(value))]
 
 
-def json_rows(text: Text, wanted: set[str]) -> Iterator[TableRow]:
+def json_rows(text: Text, wanted: set[str]) -> Iterator[_Row]:
     """The rows of a table in JSON: objects, a data frame's columns, or lists of objects in a wrapper."""
     for line, value in json_values(text, typed=True):
         yield from _rows(line, value, wanted)
 
 
-def _rows(line: int, value: Any, wanted: set[str]) -> Iterator[TableRow]:
+def _rows(line: int, value: Any, wanted: set[str]) -> Iterator[_Row]:
     if not isinstance(value, dict):
         cause = str(value) if isinstance(value, BadJson) else f"not a JSON object: {quoted(str(value))}"
-        yield TableRow(line, {}, cause)
+        yield line, {}, cause, None
         return
     named = [member for name, member in value.items() if folded(name) in wanted]
     inner: list[Any] | None = None
@@ -160,7 +162,7 @@ def _rows(line: int, value: Any, wanted: set[str]) -> Iterator[TableRow]:
     elif wanted and not named and (wrapped := [item for item in value.values() if isinstance(item, list)]):
         inner = list(chain(*wrapped))
     if inner is None:
-        yield TableRow(line, {name: _cell(member) for name, member in value.items()}, None, value)
+        yield line, {name: _cell(member) for name, member in value.items()}, None, value
     for item in inner or ():
         yield from _rows(line, item, wanted)
 

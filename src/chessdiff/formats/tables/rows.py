@@ -105,7 +105,7 @@ def _named_rows(data: Bytes, subject: Subject, encoding: str | None) -> Iterator
     if isinstance(content, Text) and is_json(content.head):
         from chessdiff.formats.json.values import json_rows
 
-        yield from json_rows(content, subject.names)
+        yield from (TableRow(*row) for row in json_rows(content, subject.names))
         return
     for table in tables_in(content, subject):
         header = table.header or ()
