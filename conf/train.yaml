@@ -8,7 +8,7 @@ defaults:
   - schedule: linear
   - trainer: cpu
   - logger: csv
-  - experiment: lite
+  - experiment: trunk
 
 name: ${hydra:runtime.choices.experiment}  # the bundle's name, shown in every row that it rates
 output: ${hydra:runtime.output_dir}  # gets the bundle, logs and checkpoint; give it again to resume

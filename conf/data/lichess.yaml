@@ -1,5 +1,6 @@
 train: null  # a file, folder, pattern or list; null downloads the official database
 parts: null  # [first, end]: only those of its files, counted from 0
+portion: null  # [from, to] between 0 and 1: only that stretch of the training records that pass the filters
 validation: null  # null splits `train` by position
 holdout: 0.0  # with no `validation`, a further share of the positions to validate on, for small files
 folds: null  # or so many folds by position, to validate on each in turn
@@ -19,7 +20,8 @@ teacher: null  # a bundle whose ratings to learn from; records then need no rati
 teacher_ratings: null  # or a CSV of a teacher's ratings of the training puzzles, by id
 teacher_share: 0.7  # how far to move the target from the true rating towards the teacher's
 full_weight_plays: null  # a training puzzle with fewer plays than this counts for less, in proportion
-copies: {key_moves: 0, thinned: 0, bare: 0, tails: 0}  # the share of puzzles to add each altered copy of
+copies:  # the share of puzzles to add each altered copy of
+  {key_moves: 0, thinned: 0, bare: 0, tails: 0, free_pieces: 0, ahead: 0, unfinished: 0, spoilt: 0}
 copy_weight: 0.5  # of a copy, beside its original
 
 use_setup_move: false  # also show the board before the opponent's set-up move

@@ -1,7 +1,7 @@
 # @package _global_
-# `experiment=lite` with io-chess's four routed experts, and the three phases that train them.
+# `experiment=trunk` with io-chess's four routed experts, and the three phases that train them.
 defaults:
-  - lite
+  - trunk
 
 model:
   embedders:

@@ -1,15 +1,50 @@
 # @package _global_
-# The project's own trunk and move facts. Maia-1500 only gives targets: the bundle needs no engine net.
+# The shipped `lite`: the project's own trunk, with a head for the tempting wrong move, in several passes over the
+# first fifteen of the train split's sixteen parts. The last stage learns from `best`.
 defaults:
   - /embedder@model.embedders.pieces: pieces
   - /embedder@model.embedders.facts: facts
-  - override /model: themed
+  - override /model: tactics
+  - override /schedule: ramp
 
+name: lite
 data:
-  min_plays: 500
-  teacher_limit: 200000
+  parts: [0, 15]
+  validation_min_plays: 500
+  full_weight_plays: 200
+  play_on: true
+  teacher: best
+  maia_limit: 524288
+  copies: {key_moves: 0.08, thinned: 0.08, bare: 0.05, tails: 0.1}
+  live: [solver_pieces/1, solver_relations/1, choices/1]
+  batch_size: 2048
 model:
-  mixer: 256
+  embedders:
+    pieces: {layers: 4, heads: 3, choices: 24, solver_only: true}
+    facts: {columns: [key_move/1]}
+  mixer: 384
   dropout: 0.0
 objective:
+  themes: 0.5
   chances: 0.5
+  choices: 0.2
+optimizer:
+  lr: 3e-3
+  weight_decay: 0.1
+schedule:
+  warmup: 0.02
+  end: 1.0
+trainer:
+  max_epochs: 1
+average: 100
+stages:
+  # These seven need no teacher, and end in a member of `best`.
+  - {data: {teacher: null, full_weight_plays: 500, copies: {tails: 0}}}
+  - {data: {parts: [0, 3], teacher: null, full_weight_plays: 500, copies: {tails: 0}}, schedule: {warmup: 0.05}}
+  - {data: {teacher: null, copies: {tails: 0}}}
+  - {data: {teacher: null, copies: {tails: 0}}, schedule: {warmup: 0.005, start: 1.0, end: 0.72}}
+  - {data: {teacher: null, copies: {tails: 0}}, schedule: {warmup: 0.005, start: 0.72, end: 0.44}}
+  - {data: {teacher: null, copies: {tails: 0}}, schedule: {warmup: 0.005, start: 0.44, end: 0.16}}
+  - {data: {min_plays: 500, teacher: null, copies: {tails: 0}}, schedule: {start: 0.16, end: 0.0}, average: null}
+  # Two passes over the settled puzzles and their copies, as the teacher rates them.
+  - {data: {min_plays: 500, maia_limit: null}, schedule: {start: 0.4, end: 0.0}, trainer: {max_epochs: 2}, average: null}

@@ -56,7 +56,7 @@ def test_each_variant_rates_as_it_trained(tmp_path, files, data, variant):
 
 @pytest.mark.parametrize(
     "experiment",
-    [one for one in options("experiment") if not re.search("boosting|diffusion|finetune|best_v2", one)],
+    [one for one in options("experiment") if not re.search("boosting|diffusion|finetune|best", one)],
 )
 def test_each_experiment_builds_its_model(tmp_path, experiment):
     nets = shared("nets") if experiment.endswith("paper_full") else None
@@ -65,7 +65,7 @@ def test_each_experiment_builds_its_model(tmp_path, experiment):
 
 
 def test_the_members_of_best_need_no_teacher_and_show_the_same_boards(tmp_path):
-    config = configure(tmp_path, "experiment=best_v2")
+    config = configure(tmp_path, "experiment=best")
     for number, member in enumerate(config.members, 1):
         own = member_config(config, member, number)
         stages = [OmegaConf.merge(own, stage) for stage in own.stages[: own.last_stage]]

@@ -18,6 +18,7 @@ from chessdiff.features.recipe import HUMAN_OPINION, View
 
 RATINGS, TARGETS, WEIGHTS = "target/rating", "target/target", "target/weight"
 THEMES, CHANCES, BOUNDED = "target/themes", "target/chances", "target/bounded"
+SPOILT, LABEL_ERROR = "target/spoilt", "target/label_error"
 """A batch's labels, as in `LabelledShard`. Themes and chances are -1 where unknown."""
 _COLUMNS = "columns"
 _PER_PUZZLE = {
@@ -27,6 +28,7 @@ _PER_PUZZLE = {
     THEMES: "themes",
     _COLUMNS: "columns",
 }
+_PER_SHARD = (BOUNDED, "bounded", bool), (SPOILT, "spoilt", bool), (LABEL_ERROR, "label_error", np.float32)
 
 _WINDOW_BYTES = 1_000_000_000
 _WINDOW_SHARDS = 32
@@ -138,7 +140,10 @@ class _Window:
         arrays[PLIES] = (packed.plies - packed.black).astype(np.int64)
         for name, label in _PER_PUZZLE.items():
             arrays[name] = np.concatenate([getattr(part, label) for part in parts])
-        arrays[BOUNDED] = np.concatenate([np.full(len(part.ids), part.bounded) for part in parts])
+        for name, label, dtype in _PER_SHARD:
+            arrays[name] = np.concatenate(
+                [np.full(len(part.ids), getattr(part, label), dtype) for part in parts]
+            )
         sized = [(part, view.board_counts(pack).sum()) for part, pack in zip(parts, packs, strict=True)]
         arrays[CHANCES] = np.concatenate([_stored_or(*pair, HUMAN_OPINION, -1)[:, 0] for pair in sized])
         arrays |= {name: np.concatenate([_stored_or(*pair, name, 0) for pair in sized]) for name in auxiliary}

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from chessdiff.data.copies import Copies
 from chessdiff.data.shards import Shard
+from chessdiff.data.spoilt import Maia
 from chessdiff.features.declaration import Input, register
 from chessdiff.features.inputs import Featurizer, Inputs, select
 from chessdiff.features.recipe import Recipe
@@ -50,6 +51,7 @@ class Builder:
     ) -> None:
         self.nets, self.device, self.teacher, self.inputs = nets, device, teacher, inputs
         self._featurizer: Featurizer | None = None
+        self._maia = Maia(nets)
 
     def __call__(self, task: Task) -> None:
         for declaration in self.inputs:
@@ -62,9 +64,10 @@ class Builder:
                 for leftover in built.folder.glob(".*.part"):
                     leftover.unlink()
                 if not built.has_puzzles():
-                    built.store_puzzles(task.entries, view) if copies is None else built.store_copies(
-                        shard, copies, view
-                    )
+                    if copies is None:
+                        built.store_puzzles(task.entries, view)
+                    else:
+                        built.store_copies(shard, copies, view, self._maia)
                 self._compute(built, task.recipe)
 
     def _compute(self, shard: Shard, recipe: Recipe) -> None:

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import groupby, islice
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +32,7 @@ from chessdiff.puzzle import Puzzle
 log = logging.getLogger(__name__)
 
 SHARD_SIZE = 4096
+_FEWEST_SHARDS = 16  # in a portion, so that one that is split by position has puzzles to validate on
 _PACKED_BYTES = 200  # of one puzzle, about
 _SPARE_BYTES = 200_000_000
 _ERRORS_SHOWN = 10
@@ -59,6 +60,10 @@ class LabelledShard:
     """[puzzles, columns] The numbers in the columns of the table that the model reads."""
     bounded: bool = False
     """Whether the targets are only upper bounds."""
+    spoilt: bool = False
+    """Whether the lines are no solutions."""
+    label_error: float = 0.0
+    """The RMS error that assumed targets are taken to have, if the range is to learn from them."""
 
     def keeping(self, rows: Ints) -> "LabelledShard":
         """The part with only some rows of its labels."""
@@ -85,6 +90,8 @@ class Cache:
     """The columns of the table that the model reads."""
     by_file: bool = False
     """Whether each file starts a new shard, so that any choice of files finds the same shards."""
+    portion: tuple[float, float] | None = None
+    """Only this stretch of the shards is used, from 0 to 1. It is widened to at least 16 of them."""
 
     def build(
         self,
@@ -94,14 +101,14 @@ class Cache:
     ) -> list[LabelledShard]:
         """Store what is missing, after stating its size. Bad records are logged and left out.
 
-        `read` is called up to twice, so that the records need not fit in memory. `recipe_at` gives the inputs
-        to store for the shard that begins at a given record. Raises `CacheError` if the disk is too small,
-        `SettingError` if the device cannot be used, and `ClusterError` for what fails on a cluster.
+        `read` is called up to three times, so that the records need not fit in memory. `recipe_at` gives the
+        inputs to store for the shard that begins at a given record. Raises `CacheError` if the disk is too
+        small, `SettingError` if the device cannot be used, and `ClusterError` for what fails on a cluster.
         """
         if self.scheduler is None:
             check_device(self.device)
-        planned, records = [], 0
-        for chunk in self._chunks(read()):
+        planned, records, stretch = [], 0, self._stretch(read)
+        for chunk in islice(self._chunks(read()), *stretch):
             planned.append(self._plan(chunk, recipe_at(records), themes))
             records += len(chunk)
         unbuilt = [plan for plan in planned if not self._is_built(plan.part)]
@@ -110,12 +117,21 @@ class Cache:
             wanted = set(map(id, unbuilt))
             tasks = (
                 Task(Shard(plan.part.shard.folder.absolute()), entries, plan.part.recipe, self.copies)
-                for plan, chunk in zip(planned, self._chunks(read()), strict=False)
+                for plan, chunk in zip(planned, islice(self._chunks(read()), *stretch), strict=False)
                 if id(plan) in wanted and (entries := [labelled.entry for labelled in chunk])
             )
             names = {name for plan in unbuilt for name in plan.part.recipe.inputs}
             self._run(tasks, len(unbuilt), [*names, *(self.teacher.recipe.inputs if self.teacher else ())])
         return _without_bad_records(planned, rated=self.teacher is None)
+
+    def _stretch(self, read: Callable[[], Iterator[Labelled]]) -> tuple[int, int | None]:
+        """The first shard of the `portion`, and the one after its last."""
+        if self.portion is None:
+            return 0, None
+        count = sum(1 for _ in self._chunks(read()))
+        first, end = (round(count * share) for share in self.portion)
+        first = max(min(first, count - _FEWEST_SHARDS), 0)
+        return first, max(end, first + _FEWEST_SHARDS)
 
     def _chunks(self, records: Iterator[Labelled]) -> Iterator[Sequence[Labelled]]:
         for _, run in groupby(records, lambda labelled: self.by_file and labelled.entry.source):

@@ -16,7 +16,7 @@ from chessdiff._runtime.settings import checked
 from chessdiff.data.batches import Batches, count_chosen
 from chessdiff.data.building import Teacher
 from chessdiff.data.cache import Cache, LabelledShard
-from chessdiff.data.copies import Copies
+from chessdiff.data.copies import Copies, free_piece_ratings
 from chessdiff.data.database import fetch_puzzle_database
 from chessdiff.data.labels import expand, read_labelled
 from chessdiff.data.leakage import chosen_hashes, warn_of_overlap
@@ -107,7 +107,10 @@ class Data:
         key_moves = [Copies("key_moves", 1.0)] * self.recipe.view.play_on
         read = partial(read_labelled, min_plays=settings.min_plays, max_deviation=settings.max_deviation)
         self.train = replace(
-            cache, teacher=teacher, copies=copies + key_moves * (not validation_files)
+            cache,
+            teacher=teacher,
+            portion=settings.portion,
+            copies=copies + key_moves * (not validation_files),
         ).build(partial(read, self.files, limit=settings.limit), recipe_at, model.themes)
         if validation_files:
             min_plays = settings.validation_min_plays or settings.min_plays
@@ -194,8 +197,19 @@ def _split(parts: Sequence[LabelledShard], settings: DataSettings) -> list[list[
 def _copied(part: LabelledShard, copies: Copies, weight: float = 1) -> LabelledShard:
     """Only a key move keeps its original's rating and themes as true ones."""
     shard = part.shard.copied(copies)
-    copy = replace(part.keeping(shard.originals()), shard=shard, bounded=copies.bounded)
-    copy = replace(copy, targets=copies.targets(shard.packed(), copy.targets), weights=weight * copy.weights)
+    copy = part.keeping(shard.originals())
+    is_free = copies.kind == "free_pieces"
+    copy = replace(
+        copy,
+        shard=shard,
+        targets=free_piece_ratings(shard.chances())
+        if is_free
+        else copies.targets(shard.packed(), copy.targets),
+        weights=weight * copy.weights,
+        bounded=copies.bounded,
+        spoilt=copies.kind == "spoilt",
+        label_error=copies.label_error,
+    )
     if copies.kind == "key_moves":
         return copy
     return replace(copy, ratings=np.full_like(copy.ratings, np.nan), themes=np.full_like(copy.themes, -1))
@@ -208,6 +222,8 @@ def _weighted(part: LabelledShard, full_plays: int) -> LabelledShard:
 
 def _towards(part: LabelledShard, teachers: NDArray[np.float32], share: float) -> LabelledShard:
     """Move each target a share of the way to a teacher's rating, or all the way if it has no true one."""
+    if part.spoilt or part.label_error:  # these have no rating, or one from another source
+        return part
     between = part.targets + share * np.nan_to_num(teachers - part.targets)
     return replace(part, targets=np.where(np.isnan(part.ratings), teachers, between), bounded=False)
 

@@ -42,6 +42,7 @@ class DataSettings:
     batch_size: Count
 
     parts: tuple[_Place, Count] | None = None
+    portion: tuple[Share, Share] | None = None
     folds: Annotated[int, Meta(ge=2, le=100)] | None = None
     fold: _Place = 0
     validation_min_plays: float | None = None
@@ -53,11 +54,18 @@ class DataSettings:
     copy_weight: Share = 0.5
     live: Sequence[str] = ()
 
+    @property
+    def free_pieces(self) -> bool:
+        """A model that is taught lone plain captures takes them for whole puzzles."""
+        return bool(self.copies.get("free_pieces"))
+
     def __post_init__(self) -> None:
         if self.auxiliary_nets and self.maia_limit == 0:
             raise SettingError("data.auxiliary_nets needs a data.maia_limit above 0, or null for all records")
         if self.folds and (self.validation or self.fold >= self.folds):
             raise SettingError(f"data.folds needs data.validation=null, and a data.fold below {self.folds}")
+        if self.portion and self.portion[0] >= self.portion[1]:
+            raise SettingError(f"data.portion must rise, as in [0, 0.25], not {list(self.portion)}")
         if self.copies.get("key_moves") and not self.play_on:
             raise SettingError("data.copies.key_moves needs data.play_on=true, or they pass for whole lines")
         if self.copies.get("tails") and not self.teacher:

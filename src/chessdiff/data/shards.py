@@ -20,8 +20,9 @@ import xxhash
 from numpy.typing import NDArray
 
 from chessdiff._runtime.files import atomic_path
-from chessdiff.data.copies import Copies
+from chessdiff.data.copies import Copies, chances_of
 from chessdiff.data.splits import bucket_of
+from chessdiff.data.spoilt import Maia
 from chessdiff.encoding.bitboards import Ints
 from chessdiff.encoding.packed import Packed
 from chessdiff.errors import CacheError
@@ -45,7 +46,11 @@ class Shard:
     @classmethod
     def of(cls, cache: Path, entries: Sequence[Record], view: View) -> "Shard":
         """The shard that holds, or would hold, these entries."""
-        content = [view.use_setup_move, [entry.fingerprint for entry in entries], *["play_on"] * view.play_on]
+        content = [
+            view.use_setup_move,
+            [entry.fingerprint for entry in entries],
+        ]
+        content += [flag for flag in ("play_on", "free_pieces") if getattr(view, flag)]
         return cls(cache / f"v{FORMAT}" / _name(content))
 
     def copied(self, copies: Copies) -> "Shard":
@@ -85,6 +90,10 @@ class Shard:
         """In a shard of copies, each one's place in the shard that it came from."""
         return self._load(self.folder / "originals.npy")
 
+    def chances(self) -> NDArray[np.float32]:
+        """In a shard of free pieces, Maia-1500's probability of each capture."""
+        return self._load(self.folder / "chances.npy")
+
     def has_ratings(self, teacher: str) -> bool:
         return self._ratings_path(teacher).is_file()
 
@@ -115,10 +124,11 @@ class Shard:
         packed = view.shown(Packed.from_puzzles(puzzles, use_setup_move=view.use_setup_move))
         self._store(packed, errors, buckets=np.array([bucket_of(puzzle) for puzzle in puzzles], np.int16))
 
-    def store_copies(self, source: "Shard", copies: Copies, view: View) -> None:
+    def store_copies(self, source: "Shard", copies: Copies, view: View, maia: Maia) -> None:
         """Store some altered copies of another shard's puzzles. Each stays in its original's split."""
-        rows, packed = copies.of(source.packed())
-        self._store(view.shown(packed), {}, buckets=source.buckets()[rows], originals=rows)
+        rows, packed = copies.of(source.packed(), view, maia)
+        more = {"chances": chances_of(packed, maia)} if copies.kind == "free_pieces" else {}
+        self._store(view.shown(packed), {}, buckets=source.buckets()[rows], originals=rows, **more)
 
     def store_input(self, recipe: Recipe, name: str, array: NDArray[Any]) -> None:
         _save(self._input_path(recipe, name), array)

@@ -7,10 +7,11 @@ plies. It counts only material and mate, and is often wrong: a model is told whi
 from collections.abc import Sequence
 from dataclasses import replace
 
+import chess
 import numpy as np
 
 from chessdiff.encoding.bitboards import Ints, Mask
-from chessdiff.encoding.boards import VALUE, Boards
+from chessdiff.encoding.boards import VALUE, Boards, Moves
 from chessdiff.encoding.legal import LegalMoves
 from chessdiff.encoding.packed import Packed, ranks_within
 
@@ -37,6 +38,28 @@ def played_on(packed: Packed, whole: Sequence[int] = ()) -> Packed:
         rows = unfinished[start : start + _LINES]
         _play_on(boards[rows], lone[rows], moves, guessed)
     return replace(packed.extended(moves, guessed), guessed=guessed)
+
+
+def plain_captures(packed: Packed) -> Mask:
+    """Which lines are one move of the solver's that plainly wins a piece, and so asks for nothing more."""
+    lone, plain = np.flatnonzero(packed.plies - packed.black == 1), np.zeros(len(packed), bool)
+    if len(lone):
+        lines = packed[lone]
+        moves = Moves(*lines.moves[np.cumsum(lines.plies) - 1].T.astype(np.intp))
+        plain[lone] = are_plain_captures(lines.cut(lines.plies - 1).final_boards(), moves)
+    return plain
+
+
+def are_plain_captures(boards: Boards, moves: Moves) -> Mask:
+    """Whether each move takes a knight or more, and either cannot be answered by a recapture, or takes two
+    pawns' worth more than the piece that moves."""
+    prize = VALUE[boards.captured(moves)]
+    plain: Mask = prize >= VALUE[chess.KNIGHT]
+    level = np.flatnonzero(plain & (prize < VALUE[boards.piece_at(moves.origin)] + 2))
+    if len(level):
+        replies = LegalMoves.of(boards[level].play(moves[level]))
+        plain[level[replies.board[replies.moves.target == moves.target[level][replies.board] ^ 56]]] = False
+    return plain
 
 
 def _play_on(boards: Boards, lines: Ints, moves: Ints, guessed: Ints) -> None:

@@ -111,6 +111,12 @@ class Packed:
             self, plies=plies, moves=self.moves[spans(starts_of(self.plies), plies)], guessed=guessed
         )
 
+    def after(self, plies: Ints) -> Packed:
+        """Each line without its first so many plies, as a puzzle for the side that is then to move."""
+        roots = np.ascontiguousarray(self.cut(plies).final_boards().bits.T)
+        moves = self.moves[spans(starts_of(self.plies) + plies, self.plies - plies)]
+        return replace(self, roots=roots, plies=self.plies - plies, moves=moves)
+
     def extended(self, moves: Ints, counts: Ints) -> Packed:
         """Each line with the first `counts` of its further `moves`, which are [lines, most, 3]."""
         added = moves[np.arange(moves.shape[1]) < counts[:, None]].astype(np.uint8)

@@ -115,7 +115,7 @@ class Featurizer:
 
 def _of_lines(view: View) -> View:
     """The part of a view that decides the lines."""
-    return View(use_setup_move=view.use_setup_move, play_on=view.play_on)
+    return View(use_setup_move=view.use_setup_move, play_on=view.play_on, free_pieces=view.free_pieces)
 
 
 def _inputs(recipe: Recipe, context: Context) -> Inputs:

@@ -23,6 +23,8 @@ class Calibration:
 
     low: float
     high: float
+    doubt: float | None = None
+    """The output `doubt` above which a line is taken for no solution, if the model has that head."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -83,14 +83,18 @@ class View:
     max_boards: Count | None = None
     play_on: bool = False
     """Whether a lone key move is followed by the plies that a small search guesses."""
+    free_pieces: bool = False
+    """Whether the model has learnt lone plain captures as whole puzzles, so that those are not played on."""
 
     def shown(self, packed: Packed, whole: Sequence[int] = ()) -> Packed:
         """Puzzles with any plies that this view adds, but for those at the places `whole`."""
         if not self.play_on:
             return packed
-        from chessdiff.encoding.continuation import played_on
+        from chessdiff.encoding.continuation import plain_captures, played_on
 
-        return played_on(packed, whole)
+        return played_on(
+            packed, np.flatnonzero(plain_captures(packed)).tolist() if self.free_pieces else whole
+        )
 
     def board_counts(self, packed: Packed) -> Ints:
         """How many boards each of some `shown` lines has."""
@@ -156,7 +160,7 @@ class Recipe:
         """Changes whenever one input's numbers could."""
         net, view = net_of(name), asdict(self.view)
         source = self.nets[net].key if net else self.engine if name == STOCKFISH else None
-        del view["play_on"]  # which changes a shard's lines, and so is in its name
+        del view["play_on"], view["free_pieces"]  # which change a shard's lines, and so are in its name
         return digest([name.partition(":")[0], view, source])
 
     @cached_property

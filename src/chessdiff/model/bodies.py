@@ -17,12 +17,15 @@ class Attention(nn.Module):
 
     bits: Tensor
 
-    def __init__(self, channels: int, width: int, *, layers: int = 3, heads: int = 4) -> None:
+    def __init__(
+        self, channels: int, width: int, *, layers: int = 3, heads: int = 4, readers: int = 0
+    ) -> None:
         super().__init__()
         self.blocks = nn.ModuleList(
             _Block(channels, heads, queries=TOKENS if layer < layers - 1 else _READ)
             for layer in range(layers)
         )
+        self.readers = nn.ModuleList(_Block(channels, heads, _READ, widening=4) for _ in range(readers))
         self.project = nn.Linear((_READ + 1) * channels, width)
         bits = (torch.arange(256)[:, None] >> torch.arange(RELATIONS)) & 1
         self.register_buffer("bits", bits.float(), persistent=False)
@@ -33,6 +36,8 @@ class Attention(nn.Module):
         for block in self.blocks:
             board = tokens
             tokens = block(tokens, relations)
+        for block in self.readers:
+            tokens = block(torch.cat([tokens, board[:, _READ:]], dim=1), relations)
         return (self.project(torch.cat([tokens.flatten(1), board.mean(1)], dim=1)), board)
 
 
@@ -63,7 +68,7 @@ class _Block(nn.Module):
     can absorb those projections, and it saves reordering memory, which is what takes a CPU's time here.
     """
 
-    def __init__(self, channels: int, heads: int, queries: int) -> None:
+    def __init__(self, channels: int, heads: int, queries: int, widening: int = 2) -> None:
         super().__init__()
         self.channels, self.heads, self.queries = channels, heads, queries
         self.norm = nn.LayerNorm(channels, elementwise_affine=False)
@@ -71,7 +76,9 @@ class _Block(nn.Module):
         self.merge = nn.Linear(heads * channels, channels)
         self.relation = nn.Parameter(torch.randn(RELATIONS, heads) * 0.3 + 0.2)
         self.feed = nn.Sequential(
-            nn.Linear(channels, 2 * channels), nn.ReLU(inplace=True), nn.Linear(2 * channels, channels)
+            nn.Linear(channels, widening * channels),
+            nn.ReLU(inplace=True),
+            nn.Linear(widening * channels, channels),
         )
 
     def forward(self, tokens: Tensor, relations: Tensor) -> Tensor:

@@ -31,6 +31,7 @@ class Ensemble(RatingModel):
         spreads = [model.spread for model in self._models]
         scales = [spread / self._mean(spreads) for spread in spreads]
         choices = [one.choices.exp() for one in each if one.choices is not None]
+        doubts = [one.doubt for one in each if one.doubt is not None]
         return each[0]._replace(
             rating=self._mean([one.rating * scale for one, scale in zip(each, scales, strict=True)]),
             log_error=self._mean(
@@ -40,6 +41,7 @@ class Ensemble(RatingModel):
             chances=self._mean([one.chances.sigmoid() for one in each]).logit(1e-6),
             embedding=torch.cat([one.embedding for one in each if one.embedding is not None], dim=1),
             choices=(self._mean(choices) + 1e-12).log() if len(choices) == len(each) else None,
+            doubt=self._mean(doubts) if len(doubts) == len(each) else None,
         )
 
     def _mean(self, values: Sequence[Tensor]) -> Tensor:

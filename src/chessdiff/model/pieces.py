@@ -29,7 +29,8 @@ class PieceTrunk(nn.Module):
     to every token. `body` is ``attention`` or ``convolutions``. With `experts` there are four bodies, and
     the first takes every board until `route` is called. `choices` is the size of a head that scores the
     solver's moves, and adds what it makes of the wrong ones to the board's vector. With `solver_only`, the
-    defender's boards get zeros, which saves a third of the time.
+    defender's boards get zeros, which saves a third of the time. `readers` is a number of further attention
+    layers that update only the three tokens at which a board is read, and so cost little.
     """
 
     cacheable = True
@@ -48,6 +49,7 @@ class PieceTrunk(nn.Module):
         experts: bool = False,
         choices: int | None = None,
         solver_only: bool = False,
+        readers: int = 0,
     ) -> None:
         super().__init__()
         if body not in ("attention", "convolutions"):
@@ -63,7 +65,7 @@ class PieceTrunk(nn.Module):
             nn.Sequential(Standardise(0.2), nn.Linear(MOVE_FACTS, channels)) if global_features else None
         )
         self.bodies = nn.ModuleList(
-            Attention(channels, width, layers=layers, heads=heads)
+            Attention(channels, width, layers=layers, heads=heads, readers=readers)
             if body == "attention"
             else Convolutions(channels, width, layers=layers)
             for _ in range(len(EXPERTS) if experts else 1)

@@ -39,6 +39,8 @@ class Prediction(NamedTuple):
     """[puzzles, head] Each puzzle's vector: the last layer before the outputs."""
     choices: Tensor | None = None
     """[boards, 40] The log-probabilities of the moves in `choices/1`, if an embedder scores those."""
+    doubt: Tensor | None = None
+    """[puzzles] The logit that the line is no solution, if the model has that head."""
 
 
 @configurable
@@ -50,7 +52,7 @@ class RatingModel(nn.Module):
     recipe: Recipe | None = None
     """How its inputs are computed, if it came from a bundle: give this to a `Featurizer`."""
     trained_heads: frozenset[str] = frozenset()
-    """Which of ``themes``, ``chances`` and ``choices`` it had learnt, if it came from a bundle."""
+    """Which of ``themes``, ``chances``, ``choices`` and ``doubt`` it had learnt, if it came from a bundle."""
 
     def __init__(
         self,
@@ -66,13 +68,14 @@ class RatingModel(nn.Module):
         mixer_layers: int = 1,
         pool: str = "before",
         normalise: bool = True,
+        doubt: bool = False,
     ) -> None:
         """`success` lists the sources of success probabilities: ``maia2`` for the 22 columns, or nets' names.
 
         `metadata` lists any other per-puzzle inputs for the head. `mixer` is the size of `mixer_layers`
         residual layers after the embedders' mean; the paper has none. With `pool="after"`, each embedder's
         boards go through the sequence layer before the mean. Without `normalise`, the target is the
-        raw rating.
+        raw rating. `doubt` adds a head that tells a line that is no solution.
         """
         super().__init__()
         given = embedders.values() if isinstance(embedders, Mapping) else embedders
@@ -99,6 +102,7 @@ class RatingModel(nn.Module):
         self.hidden = nn.Sequential(*_mlp(head, head, dropout), nn.ReLU())
         self.output = nn.Linear(head, 2 + len(themes))
         self.chance = _mlp(32, 1)
+        self.doubt = _mlp(128, 1) if doubt else None
         self.register_buffer("mean", torch.tensor(0.0))
         self.register_buffer("spread", torch.tensor(1.0))
         if self.metadata is not None:  # so that adding metadata to a trained model changes nothing at first
@@ -171,7 +175,8 @@ class RatingModel(nn.Module):
             probabilities = torch.cat([batch[name] for name in self.success_inputs], dim=1)
             parts.append(self.success(torch.cat([probabilities, (probabilities + 1e-6).log()], dim=1)))
         first, *later = self.hidden
-        embedding = first(torch.cat(parts, dim=1))
+        joined = torch.cat(parts, dim=1)
+        embedding = first(joined)
         if self.metadata is not None:  # the same as joining it to the parts, with weights of its own
             columns = [batch[name].reshape(batch[name].shape[0], -1).float() for name in self.metadata_inputs]
             embedding = embedding + self.metadata(torch.cat(columns, dim=1).nan_to_num())
@@ -187,6 +192,7 @@ class RatingModel(nn.Module):
             tokens=next((one.tokens for one in readings if one.tokens is not None), None),
             embedding=embedding,
             choices=next((one.choices for one in readings if one.choices is not None), None),
+            doubt=None if self.doubt is None else self.doubt(joined)[:, 0].float(),
         )
 
     def _mixed(self, boards: Tensor) -> Tensor:

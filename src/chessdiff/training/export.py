@@ -28,6 +28,7 @@ from chessdiff.training.predictions import Predictions
 log = logging.getLogger(__name__)
 
 _TRACED, _CHECKED = [0, 1], ([2], [0, 1, 2, 3, 4])  # the example's puzzles to export with, and to check on
+_DOUBTED_KEY_MOVES = 0.01  # the share of true ones
 _FIXED_SIZE = (
     "A module has probably fixed a size while it was traced: write x.shape[0] for len(x), and see "
     "docs/model.md on what exports"
@@ -91,7 +92,7 @@ def calibrations(validation: Predictions, key_moves: Predictions | None) -> dict
     """The parts of a manifest that set the ranges."""
     return {
         "calibration": validation.calibration(),
-        "key_move_calibration": key_moves and key_moves.calibration(),
+        "key_move_calibration": key_moves and key_moves.calibration(_DOUBTED_KEY_MOVES),
     }
 
 
@@ -158,6 +159,7 @@ class _Outputs(nn.Module):
             "themes": predicted.themes.sigmoid(),
             "chances": predicted.chances.sigmoid(),
             "choices": None if predicted.choices is None else predicted.choices.exp(),
+            "doubt": predicted.doubt,
         }
         return tuple(outputs[name] for name in self.outputs)
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, kl_div
 
-from chessdiff.data.batches import BOUNDED, CHANCES, RATINGS, TARGETS, THEMES, WEIGHTS
+from chessdiff.data.batches import BOUNDED, CHANCES, LABEL_ERROR, RATINGS, SPOILT, TARGETS, THEMES, WEIGHTS
 from chessdiff.features.recipe import CHOICES, HUMAN_MOVES
 from chessdiff.model.auxiliary import AuxiliaryHeads
 from chessdiff.model.choices import choice_loss
@@ -30,6 +30,7 @@ class Objective:
     opinions: float
     moves: float
     choices: float = 0.0
+    doubt: float = 0.0
     retain: float = 0.0
     below_bound: float = 0.25
 
@@ -72,18 +73,25 @@ class RatingModule(TrainingModule):
     def _rating_loss(self, batch: Batch, predicted: Prediction) -> Tensor:
         targets = self.model.normalise(batch[TARGETS])
         within_bound = batch[BOUNDED] & (predicted.rating < targets)
-        scale = (batch[WEIGHTS] * torch.where(within_bound, self.objective.below_bound, 1)).sqrt()
-        return self.objective.rating(predicted.rating * scale, targets * scale)
+        weights = batch[WEIGHTS] * targets.isfinite()
+        scale = (weights * torch.where(within_bound, self.objective.below_bound, 1)).sqrt()
+        return self.objective.rating(predicted.rating * scale, targets.nan_to_num() * scale)
 
     def _side_losses(self, batch: Batch, predicted: Prediction, misses: Tensor) -> _Losses:
-        # The negative log-likelihood of a Gaussian, over the puzzles that have a true rating.
-        rated, log_error = misses.isfinite(), predicted.log_error
-        likelihood = log_error + misses.nan_to_num().square() / 2 * (-2 * log_error).exp()
+        # The negative log-likelihood of a Gaussian, over the puzzles that have a true rating, or an
+        # assumed one with a stated error.
+        from_assumed = predicted.rating.detach() - self.model.normalise(batch[TARGETS])
+        assumed = from_assumed.square() + (batch[LABEL_ERROR] / self.model.spread).square()
+        squares = torch.where(batch[LABEL_ERROR] > 0, assumed, misses.square())
+        rated, log_error = squares.isfinite(), predicted.log_error
+        likelihood = log_error + squares.nan_to_num() / 2 * (-2 * log_error).exp()
         yield "error", (likelihood * rated).sum() / rated.sum().clamp(min=1)
         yield "themes", _where_known(predicted.themes, batch[THEMES])
         yield "chances", _where_known(predicted.chances, batch[CHANCES])
         if predicted.choices is not None and HUMAN_MOVES in batch:
             yield "choices", choice_loss(predicted.choices, batch[CHOICES], batch[HUMAN_MOVES])
+        if predicted.doubt is not None and self.objective.doubt and "doubt" not in self.retained:
+            yield "doubt", binary_cross_entropy_with_logits(predicted.doubt, batch[SPOILT].float())
         if self.lessons is not None:
             yield from zip(
                 ("opinions", "moves"), self.lessons(batch, predicted.boards, predicted.tokens), strict=True

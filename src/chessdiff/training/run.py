@@ -69,9 +69,8 @@ def train(config: DictConfig) -> Bundle | None:
     if continues:
         adapt(model, sample, config.refit_scale)
     else:  # a teacher's puzzles may be unrated
-        model.prepare(
-            sample, sample[TARGETS] if teacher else torch.from_numpy(data.batches(data.train).ratings)
-        )
+        ratings = sample[TARGETS] if teacher else torch.from_numpy(data.batches(data.train).ratings)
+        model.prepare(sample, ratings[ratings.isfinite()])
         for base in bases:
             inherit(model, RatingModel.from_bundle(base.folder).members[0])
     labelled = _labelled_heads(config, model, data)
@@ -137,8 +136,9 @@ def _labelled_heads(config: DictConfig, model: RatingModel, data: Data) -> froze
         "themes": any((part.themes[part.chosen] > 0).any() for part in data.train),
         "chances": data.has_maia_targets,
         "choices": data.has_maia_targets and CHOICES in model.inputs,
+        "doubt": any(part.spoilt for part in data.copies) and all(one.doubt for one in model.members),
     }
-    return frozenset(head for head, has in has_labels.items() if has and config.objective[head] > 0)
+    return frozenset(head for head, has in has_labels.items() if has and config.objective.get(head, 0) > 0)
 
 
 def _history(training: dict[str, Any], bases: Sequence[Bundle]) -> dict[str, Any]:
