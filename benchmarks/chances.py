@@ -12,7 +12,7 @@ import numpy as np
 
 from chessdiff import Rater
 from chessdiff.data.labels import SETTLED_PLAYS, read_labelled
-from chessdiff.encoding.packed import starts_of
+from chessdiff.encoding.lines import starts_of
 from chessdiff.features.calibration import make_recipe
 from chessdiff.features.inputs import BOARDS, Featurizer
 from chessdiff.features.recipe import HUMAN_OPINION

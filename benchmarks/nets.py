@@ -9,8 +9,7 @@ from itertools import islice
 
 import numpy as np
 
-from chessdiff.encoding.lines import Lines
-from chessdiff.encoding.packed import Packed
+from chessdiff.encoding.lines import Lines, Packed
 from chessdiff.encoding.planes import lc0_planes
 from chessdiff.encoding.policy import POLICY_SIZE, policy_index
 from chessdiff.engines.lc0.nets import find_net

@@ -33,6 +33,7 @@ objective:
   error: 0.02  # weights of the side losses: the model's own error, themes, and each move's chance
   themes: 1.0
   chances: 0.0
+  doubt: 0.0  # of telling the copies that are no solution, if the model has that head
   choices: 0.0  # of Maia-1500's probability of each of the solver's moves, if an embedder scores those
   opinions: 0.3  # and of those that `data.auxiliary_nets` adds
   moves: 0.3

@@ -12,8 +12,7 @@ import pytest
 from chessdiff import Puzzle, Rating
 from chessdiff.cautions import MESSAGES
 from chessdiff.data.labels import read_labelled
-from chessdiff.encoding.lines import Lines
-from chessdiff.encoding.packed import Packed
+from chessdiff.encoding.lines import Lines, Packed
 from chessdiff.formats.reading import check_entry
 from chessdiff.rating.rater import apply_rules, line_cautions
 from chessdiff.themes import DECIDED, PREDICTED, THEMES, themes_of

@@ -12,10 +12,8 @@ limit: null  # the first so many training records that pass the filters
 validation_limit: null
 validation_min_plays: null  # in place of min_plays, for validation alone
 
-maia_limit: ${.teacher_limit}  # how many records get Maia-1500's move probabilities as targets; null for all
-auxiliary_nets: ${.lessons}  # nets whose opinions, values and likeliest moves are targets too, for those records
-teacher_limit: 0  # the released names of those two
-lessons: []
+maia_limit: 0  # how many records get Maia-1500's move probabilities as targets; null for all
+auxiliary_nets: []  # nets whose opinions, values and likeliest moves are targets too, for those records
 teacher: null  # a bundle whose ratings to learn from; records then need no rating of their own
 teacher_ratings: null  # or a CSV of a teacher's ratings of the training puzzles, by id
 teacher_share: 0.7  # how far to move the target from the true rating towards the teacher's

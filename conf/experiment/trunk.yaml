@@ -7,7 +7,7 @@ defaults:
 
 data:
   min_plays: 500
-  teacher_limit: 200000
+  maia_limit: 200000
 model:
   mixer: 256
   dropout: 0.0

@@ -9,3 +9,4 @@ mixer_layers: 1
 head: 256
 dropout: 0.1
 themes: []
+doubt: false  # a head that tells a line that is no solution; see data.copies.spoilt

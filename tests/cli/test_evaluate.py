@@ -14,9 +14,8 @@ import pytest
 from chessdiff._runtime.files import shipped
 from chessdiff.bundle import Bundle
 from chessdiff.cli.evaluate import main
-from chessdiff.data.leakage import TrainingPositions, position_hashes
-from chessdiff.data.splits import split_of
-from chessdiff.encoding.packed import Packed
+from chessdiff.data.leakage import TrainingPositions, position_hashes, split_of
+from chessdiff.encoding.lines import Packed
 from chessdiff.evaluation import predicting
 from chessdiff.rating.rater import Rater
 from chessdiff.rating.rescaler import Rescaler

@@ -2,8 +2,7 @@ import chess
 import numpy as np
 
 from chessdiff.encoding.facts import MOVE_FACTS, named_facts
-from chessdiff.encoding.lines import Lines
-from chessdiff.encoding.packed import Packed
+from chessdiff.encoding.lines import Lines, Packed
 from chessdiff.encoding.pieces import MOVER, TARGET, THEIR_KING, Tokens
 from chessdiff.puzzle import Puzzle
 from tests.support import LEGAL_FEN, LEGAL_MOVES, random_puzzles

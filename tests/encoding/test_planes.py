@@ -4,8 +4,7 @@ import chess
 import numpy as np
 
 from chessdiff.encoding.bitboards import unpack
-from chessdiff.encoding.lines import Lines
-from chessdiff.encoding.packed import Packed
+from chessdiff.encoding.lines import Lines, Packed
 from chessdiff.encoding.planes import lc0_planes
 from tests.support import shared
 

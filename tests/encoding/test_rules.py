@@ -5,9 +5,8 @@ import numpy as np
 import pytest
 
 from chessdiff.encoding.boards import EN_PASSANT
-from chessdiff.encoding.lines import Lines
+from chessdiff.encoding.lines import Lines, Packed
 from chessdiff.encoding.material import exchange_gain
-from chessdiff.encoding.packed import Packed
 from tests.support import random_puzzles
 
 SPECIAL = [

@@ -10,7 +10,7 @@ import zstandard
 from typer.testing import CliRunner
 
 from chessdiff.cli.nets import app
-from chessdiff.data.database import fetch_puzzle_database
+from chessdiff.data.labels import fetch_puzzle_database
 from chessdiff.engines.lc0 import nets
 from chessdiff.engines.lc0.nets import PUBLISHED, Published, find_net
 from chessdiff.errors import FormatError, NetError, SettingError

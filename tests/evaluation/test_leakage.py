@@ -9,7 +9,7 @@ from chessdiff.data.leakage import (
     position_hashes,
     warn_of_overlap,
 )
-from chessdiff.encoding.packed import Packed
+from chessdiff.encoding.lines import Packed
 from chessdiff.errors import BundleError
 from chessdiff.puzzle import Puzzle
 from tests.support import LEGAL_FEN, LEGAL_MOVES, colour_mirror, random_puzzles

@@ -6,8 +6,7 @@ from unittest.mock import patch
 
 from chessdiff.bundle import Bundle
 from chessdiff.data import cache
-from chessdiff.data.database import fetch_puzzle_database
-from chessdiff.data.labels import read_labelled
+from chessdiff.data.labels import fetch_puzzle_database, read_labelled
 from chessdiff.features.recipe import Recipe
 from tests.fixtures.make import PUZZLES
 

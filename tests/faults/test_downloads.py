@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 import zstandard
 
-from chessdiff.data.database import fetch
+from chessdiff.data.labels import fetch
 from chessdiff.errors import FormatError
 from tests.faults.jobs import download
 from tests.faults.victims import PROCESSES, full_disk, leftovers

@@ -9,8 +9,7 @@ import chess
 import numpy as np
 import pytest
 
-from chessdiff.encoding.lines import Lines
-from chessdiff.encoding.packed import Packed
+from chessdiff.encoding.lines import Lines, Packed
 from chessdiff.features.calibration import make_recipe
 from chessdiff.features.inputs import Featurizer
 from chessdiff.features.motifs import MOTIFS

@@ -3,7 +3,7 @@ from itertools import islice
 import pytest
 
 from chessdiff.data.labels import read_labelled
-from chessdiff.data.splits import bucket_of, split_of
+from chessdiff.data.leakage import bucket_of, split_of
 from chessdiff.errors import FormatError
 from chessdiff.formats.reading import check_entry, read_puzzles
 from tests.support import LEGAL_FEN, LEGAL_MOVES, colour_mirror, random_puzzles, shared

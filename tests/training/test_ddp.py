@@ -48,8 +48,8 @@ def test_two_processes_share_the_puzzles_the_cache_and_the_metrics(tmp_path):
             "model.embedders.pieces.layers=2",
         ],
         *[
-            "data.teacher_limit=0",
-            "data.lessons=[]",
+            "data.maia_limit=0",
+            "data.auxiliary_nets=[]",
             "data.min_plays=null",
             "data.workers=1",
             "data.cache=cache",

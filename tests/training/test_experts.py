@@ -15,12 +15,12 @@ from chessdiff.formats.reading import read_records
 from chessdiff.model import PieceTrunk
 from chessdiff.puzzle import Puzzle
 from chessdiff.rating.rater import Rater
-from chessdiff.training.curriculum import Curriculum, CurriculumModule
+from chessdiff.training.module import Curriculum, CurriculumModule
 from tests.support import random_puzzles
 from tests.training.runs import SMALL, assert_rates_as_trained, configure, read_rows, run
 
 TRUNK = ["model.embedders.pieces.channels=32", "model.embedders.pieces.layers=2"]
-UNTAUGHT = ["data.teacher_limit=0", "data.lessons=[]", "data.min_plays=null"]
+UNTAUGHT = ["data.maia_limit=0", "data.auxiliary_nets=[]", "data.min_plays=null"]
 # Fourteen steps: six with one body, four for the experts alone, and four with everything.
 EXPERTS = [
     "experiment=experts",
@@ -152,7 +152,7 @@ def test_a_net_teaches_its_opinions_and_moves_and_is_not_needed_afterwards(
 ):
     monkeypatch.setattr("chessdiff.data.dataset.HUMAN_OPINION", f"opinion/1:{net}")
     monkeypatch.setattr("chessdiff.data.cache.SHARD_SIZE", 128)  # the second shard has no teacher
-    taught = [f"data.lessons=[{net}]", "data.teacher_limit=128", "trainer.log_every_n_steps=1"]
+    taught = [f"data.auxiliary_nets=[{net}]", "data.maia_limit=128", "trainer.log_every_n_steps=1"]
     settings = [*SMALL, *TRUNK, *data, *taught, "data.min_plays=null", "optimizer.lr=0.02"]
     bundle = run(tmp_path, *settings, "objective.opinions=5", "objective.moves=5", "trainer.max_epochs=8")
     rows = [row for row in read_rows(tmp_path / "logs/version_0/metrics.csv") if row["train/moves"]]
@@ -168,7 +168,7 @@ def test_a_net_teaches_its_opinions_and_moves_and_is_not_needed_afterwards(
         ("curriculum=null", "needs a curriculum"),
         ("model.embedders.pieces.experts=false", "experts=true"),
         ("curriculum.shares=[1,1]", "curriculum.shares.*length 3"),
-        ("data.lessons=[maia-1100]", "maia_limit"),
+        ("data.auxiliary_nets=[maia-1100]", "maia_limit"),
     ],
 )
 def test_mistakes_are_named(tmp_path, data, override, message):

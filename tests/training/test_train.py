@@ -11,14 +11,14 @@ from omegaconf import OmegaConf
 
 from chessdiff._runtime.files import shipped
 from chessdiff.bundle import Bundle
-from chessdiff.data.splits import split_of
+from chessdiff.data.leakage import split_of
 from chessdiff.engines.lc0.nets import find_net
 from chessdiff.errors import FormatError, SettingError
 from chessdiff.formats.reading import read_records
 from chessdiff.model.lc0 import Lc0Net
 from chessdiff.puzzle import SUCCESS_COLUMNS
-from chessdiff.training.configs import member_config
 from chessdiff.training.module import RatingModule
+from chessdiff.training.run import member_config
 from tests.fake_nets import write_random_net
 from tests.support import ROOT, shared
 from tests.training.runs import (

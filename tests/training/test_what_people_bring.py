@@ -7,8 +7,7 @@ import pytest
 from chessdiff import Puzzle, Rater, read_puzzles
 from chessdiff.data.copies import Copies, thinned
 from chessdiff.encoding.continuation import played_on
-from chessdiff.encoding.lines import Lines
-from chessdiff.encoding.packed import Packed
+from chessdiff.encoding.lines import Lines, Packed
 from chessdiff.encoding.planes import maia2_planes
 from chessdiff.features.calibration import make_recipe
 from chessdiff.features.inputs import Featurizer

@@ -231,7 +231,6 @@ def _remote(name: str, job: bytes, wanted: str) -> Callable[[bytes], bytes | str
         if found != f"chessdiff {wanted}":
             return f"{worker} has {found}. Install chessdiff {wanted} there, as here, and restart it"
 
-        from chessdiff._runtime.parallel import run_task
         from chessdiff.errors import ChessdiffError
 
         try:

@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from torch.optim.lr_scheduler import LinearLR, ReduceLROnPlateau
 
 from chessdiff.boosting.settings import NetSettings
+from chessdiff.encoding.position_code import NO_SQUARE, PLIES_SHOWN
 from chessdiff.errors import SettingError
-from chessdiff.features.placement import NO_SQUARE, PLIES_SHOWN
 from chessdiff.rating.boosting import LAYOUT, fold_ratings
 from chessdiff.rating.neural import Graph
 from chessdiff.training.export import traced

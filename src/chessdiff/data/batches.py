@@ -10,7 +10,7 @@ from torch import Tensor
 
 from chessdiff.data.cache import LabelledShard
 from chessdiff.encoding.bitboards import Ints
-from chessdiff.encoding.packed import Packed, spans, starts_of
+from chessdiff.encoding.lines import Packed, spans, starts_of
 from chessdiff.errors import SettingError
 from chessdiff.features.declaration import declaration_of
 from chessdiff.features.inputs import BOARDS, PLIES, Featurizer, Inputs, is_per_board

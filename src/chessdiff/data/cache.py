@@ -17,12 +17,12 @@ from numpy.typing import NDArray
 from chessdiff._runtime.parallel import batched, ordered_map
 from chessdiff._runtime.progress import Bar
 from chessdiff._runtime.sessions import check_device
-from chessdiff.data.building import Builder, Task, Teacher
 from chessdiff.data.copies import Copies
 from chessdiff.data.labels import Labelled
-from chessdiff.data.shards import Shard
-from chessdiff.encoding.bitboards import Ints, Mask
-from chessdiff.encoding.packed import Packed
+from chessdiff.data.leakage import position_hashes
+from chessdiff.data.shards import Builder, Shard, Task, Teacher
+from chessdiff.encoding.bitboards import Bits, Ints, Mask
+from chessdiff.encoding.lines import Packed
 from chessdiff.errors import CacheError, FormatError, PuzzleError
 from chessdiff.features.declaration import registered
 from chessdiff.features.inputs import Featurizer, is_per_board
@@ -70,6 +70,11 @@ class LabelledShard:
         labels = {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
         kept: dict[str, Any] = {name: value[rows] for name, value in labels.items()}
         return replace(self, **kept)
+
+
+def chosen_hashes(parts: Sequence[LabelledShard]) -> Bits:
+    """`position_hashes` of the chosen puzzles of a cache."""
+    return np.concatenate([position_hashes(part.shard.packed())[part.chosen] for part in parts])
 
 
 @dataclass(frozen=True, kw_only=True)

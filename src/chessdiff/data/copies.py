@@ -18,8 +18,7 @@ from chessdiff.encoding.bitboards import BIT, Bits, Ints, Mask
 from chessdiff.encoding.boards import CASTLING, EN_PASSANT, OURS, THEIRS, Boards
 from chessdiff.encoding.continuation import are_plain_captures, plain_captures
 from chessdiff.encoding.legal import LegalMoves
-from chessdiff.encoding.lines import Lines
-from chessdiff.encoding.packed import Packed, spans
+from chessdiff.encoding.lines import Lines, Packed, spans
 from chessdiff.features.recipe import View
 
 Kind = Literal["key_moves", "thinned", "bare", "tails", "free_pieces", "ahead", "unfinished", "spoilt"]

@@ -1,27 +1,25 @@
 """From the files that the config names to training and validation batches."""
 
 import logging
-from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Annotated, Any, Protocol
 
 import numpy as np
+from msgspec import Meta
 from numpy.typing import NDArray
 
 from chessdiff._runtime.files import user_cache
 from chessdiff._runtime.parallel import usable_cores
-from chessdiff._runtime.settings import checked
+from chessdiff._runtime.settings import Count, Share, checked
 from chessdiff.data.batches import Batches, count_chosen
-from chessdiff.data.building import Teacher
-from chessdiff.data.cache import Cache, LabelledShard
-from chessdiff.data.copies import Copies, free_piece_ratings
-from chessdiff.data.database import fetch_puzzle_database
-from chessdiff.data.labels import expand, read_labelled
-from chessdiff.data.leakage import chosen_hashes, warn_of_overlap
-from chessdiff.data.settings import DataSettings as DataSettings
-from chessdiff.data.splits import BUCKETS, split_of_bucket
+from chessdiff.data.cache import Cache, LabelledShard, chosen_hashes
+from chessdiff.data.copies import Copies, Kind, free_piece_ratings
+from chessdiff.data.labels import expand, fetch_puzzle_database, read_labelled
+from chessdiff.data.leakage import BUCKETS, split_of_bucket, warn_of_overlap
+from chessdiff.data.shards import Teacher
 from chessdiff.errors import SettingError
 from chessdiff.features.calibration import make_recipe
 from chessdiff.features.inputs import Featurizer
@@ -35,6 +33,66 @@ from chessdiff.features.recipe import (
     column_of,
 )
 from chessdiff.formats.rated import read_column
+
+_Place = Annotated[int, Meta(ge=0)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class DataSettings:
+    """The `data` group of the config, whose keys `conf/data/lichess.yaml` explains."""
+
+    train: Any
+    validation: Any
+    holdout: Annotated[float, Meta(ge=0, le=0.9)]
+    min_plays: float | None
+    max_deviation: float | None
+    limit: Count | None
+    validation_limit: Count | None
+    teacher_ratings: str | None
+    teacher_share: Share
+    full_weight_plays: Count | None
+    use_setup_move: bool
+    final_position: bool
+    max_boards: Count | None
+    also_store: Sequence[str]
+    int8: bool
+    nets: str | None
+    cache: str | None
+    workers: Count | None
+    scheduler: str | None
+    device: str
+    batch_size: Count
+
+    parts: tuple[_Place, Count] | None = None
+    portion: tuple[Share, Share] | None = None
+    folds: Annotated[int, Meta(ge=2, le=100)] | None = None
+    fold: _Place = 0
+    validation_min_plays: float | None = None
+    maia_limit: _Place | None = 0
+    auxiliary_nets: Sequence[str] = ()
+    teacher: str | None = None
+    play_on: bool = False
+    copies: Mapping[Kind, Share] = field(default_factory=dict)
+    copy_weight: Share = 0.5
+    live: Sequence[str] = ()
+
+    @property
+    def free_pieces(self) -> bool:
+        """A model that is taught lone plain captures takes them for whole puzzles."""
+        return bool(self.copies.get("free_pieces"))
+
+    def __post_init__(self) -> None:
+        if self.auxiliary_nets and self.maia_limit == 0:
+            raise SettingError("data.auxiliary_nets needs a data.maia_limit above 0, or null for all records")
+        if self.folds and (self.validation or self.fold >= self.folds):
+            raise SettingError(f"data.folds needs data.validation=null, and a data.fold below {self.folds}")
+        if self.portion and self.portion[0] >= self.portion[1]:
+            raise SettingError(f"data.portion must rise, as in [0, 0.25], not {list(self.portion)}")
+        if self.copies.get("key_moves") and not self.play_on:
+            raise SettingError("data.copies.key_moves needs data.play_on=true, or they pass for whole lines")
+        if self.copies.get("tails") and not self.teacher:
+            raise SettingError("data.copies.tails needs a data.teacher to rate them")
+
 
 log = logging.getLogger(__name__)
 

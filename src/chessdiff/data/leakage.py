@@ -1,14 +1,16 @@
-"""Which positions a model was trained on, so that a score on them can say so.
+"""Keep scores honest: the split by position, and a record of the positions that a model was trained on.
 
-A position is the placement of the pieces with the solver turned to White, as in the split by position.
+A position is the placement of the pieces with the solver turned to White, so that a puzzle and its colour
+mirror are on the same side of a split.
 """
 
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterable, Sequence
+import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import msgspec
 import numpy as np
@@ -16,11 +18,31 @@ import numpy as np
 from chessdiff.bundle import Bundle
 from chessdiff.encoding.bitboards import Bits, Mask
 from chessdiff.encoding.boards import CASTLING, EN_PASSANT, Boards, Moves
-from chessdiff.encoding.packed import Packed, starts_of
+from chessdiff.encoding.lines import Packed, starts_of
 from chessdiff.errors import BundleError
+from chessdiff.puzzle import Puzzle
 
-if TYPE_CHECKING:
-    from chessdiff.data.cache import LabelledShard
+Split = Literal["reserved", "validation", "test", "train"]
+BUCKETS = 1000
+
+
+def bucket_of(puzzle: Puzzle) -> int:
+    """A number below 1,000 from the placement of the pieces, with the solver turned to White."""
+    placement, turn, *_ = puzzle.fen.split()
+    if turn == "b":
+        placement = "/".join(reversed(placement.swapcase().split("/")))
+    return zlib.crc32(placement.encode()) % BUCKETS
+
+
+def split_of_bucket(bucket: int) -> Split:
+    """Half a percent each is reserved and for validation, and one percent is for testing."""
+    return "reserved" if bucket < 5 else "validation" if bucket < 10 else "test" if bucket < 20 else "train"
+
+
+def split_of(puzzle: Puzzle) -> Split:
+    """The split that a puzzle belongs to, whichever file it came from."""
+    return split_of_bucket(bucket_of(puzzle))
+
 
 log = logging.getLogger(__name__)
 
@@ -43,11 +65,6 @@ def position_hashes(packed: Packed) -> Bits:
         hashes = (hashes ^ hashes >> 27) * 0x94D049BB133111EB
         hashes ^= hashes >> 31
     return hashes
-
-
-def chosen_hashes(parts: Sequence[LabelledShard]) -> Bits:
-    """`position_hashes` of the chosen puzzles of a cache."""
-    return np.concatenate([position_hashes(part.shard.packed())[part.chosen] for part in parts])
 
 
 @dataclass(frozen=True)
@@ -96,7 +113,7 @@ class TrainingPositions:
 
     @classmethod
     def read(cls, bundle: Bundle) -> TrainingPositions | None:
-        """A bundle's record, or `None` if it has none, as in the first release. Raises `BundleError`."""
+        """A bundle's record, or `None` if it has none. Raises `BundleError`."""
         if POSITIONS not in bundle.manifest.files:
             return None
         content = bundle.read(POSITIONS)

@@ -10,8 +10,7 @@ from chessdiff.encoding import bitboards as bb
 from chessdiff.encoding.bitboards import Ints, Mask
 from chessdiff.encoding.boards import Moves
 from chessdiff.encoding.legal import LegalMoves
-from chessdiff.encoding.lines import Lines
-from chessdiff.encoding.packed import Packed, ranks_within, starts_of
+from chessdiff.encoding.lines import Lines, Packed, ranks_within, starts_of
 from chessdiff.encoding.planes import lc0_planes
 from chessdiff.engines.lc0.nets import find_net
 from chessdiff.engines.lc0.runtime import EngineNet

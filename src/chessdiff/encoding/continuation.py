@@ -13,7 +13,7 @@ import numpy as np
 from chessdiff.encoding.bitboards import Ints, Mask
 from chessdiff.encoding.boards import VALUE, Boards, Moves
 from chessdiff.encoding.legal import LegalMoves
-from chessdiff.encoding.packed import Packed, ranks_within
+from chessdiff.encoding.lines import Packed, ranks_within
 
 # Scores are in tenths of a pawn, for the solver. The odd tenths break ties.
 _PAWN, _MATE = 10, 1000

@@ -1,4 +1,4 @@
-"""Move facts: small whole numbers that describe each ply and the choices around it."""
+"""Move facts: small numbers that describe each ply, the choices around it, and its kind of position."""
 
 from collections.abc import Iterator
 
@@ -150,3 +150,31 @@ def _story(lines: Lines, before: Boards) -> Facts:
 def _worth(boards: Boards, squares: Bits) -> Ints:
     """The material on some squares, kings aside."""
     return Boards(boards.bits & squares).material(THEIRS)
+
+
+EXPERTS = ("tactical", "strategic", "major_ending", "minor_ending")
+
+
+def routes(lines: Lines) -> NDArray[np.float16]:
+    """[positions, 4] io-chess's fixed routing: how well each expert suits a board, as shares of 1.
+
+    Puzzles are nearly all tactical, so the thresholds are set by Lichess's puzzles and not by games: each
+    expert is the first choice for more than a tenth of their boards.
+    """
+    boards, legal = lines.boards, lines.legal
+    pawns = bb.count(boards.row(chess.PAWN))
+    pieces = boards.material(OURS) + boards.material(THEIRS) - pawns
+    heavy = sum(VALUE[kind] * bb.count(boards.row(kind)) for kind in (chess.ROOK, chess.QUEEN))
+    captures = np.bincount(legal.board, VALUE[legal.captured], len(lines))
+    checks = lines.tally(legal.checks) + 3 * (boards.checkers() != 0)
+
+    ending = _soft(32 - pieces - lines.tally() / 5, 4)
+    tactical = _soft(2 * checks + captures - 9.5, 3)
+    major = _soft(heavy / np.maximum(pieces, 1) - 0.78, 0.08)
+    shares = [(1 - ending) * tactical, (1 - ending) * (1 - tactical), ending * major, ending * (1 - major)]
+    return np.stack(shares, axis=1).astype(np.float16)
+
+
+def _soft(margin: NDArray[np.float64], width: float) -> NDArray[np.float64]:
+    """From 0 to 1, and a half where the margin is 0."""
+    return np.asarray(0.5 + 0.5 * np.tanh(margin / (2 * width)))

@@ -1,4 +1,7 @@
-"""A board as tokens: one for the move's target square and one for each piece, the most relevant first."""
+"""What the project's own trunk reads: a board as tokens, and the moves that a solver chooses among.
+
+There is one token for the move's target square and one for each piece, the most relevant first.
+"""
 
 from collections.abc import Iterator
 
@@ -9,7 +12,7 @@ from numpy.typing import NDArray
 from chessdiff.encoding import bitboards as bb
 from chessdiff.encoding.bitboards import BIT, SQUARES, Bits, Ints, Mask
 from chessdiff.encoding.boards import OURS, THEIRS
-from chessdiff.encoding.lines import Lines
+from chessdiff.encoding.lines import Lines, ranks_within
 from chessdiff.encoding.material import exchange_gain
 
 TOKENS = 20
@@ -168,3 +171,48 @@ def _choose_squares(lines: Lines, plies: Ints) -> Ints:
     order[empty] = 127
     squares = np.argsort(order, axis=1, kind="stable")[:, : TOKENS - 1]
     return np.column_stack([moves.target, np.where(np.take_along_axis(empty, squares, 1), -1, squares)])
+
+
+CHOICES = 40
+"""A board with more legal moves loses the quiet ones that give most away."""
+CHOICE_COLUMNS = ("origin", "target", "promotion", "right", "mover", "victim", "square", "step", "kind")
+"""`mover` and `victim` are tokens, or 0 for none. `square` and `step` count files as the tokens do. `kind`
+joins what moves, whether it checks, and its exchange value, and is 0 in a row that holds no move."""
+STEPS, KINDS = 15 * 15, 1 + 7 * 2 * 7
+_EXCHANGE_CLASS = np.array([0, 0, 1, 1, 2, 3, 4, 5, 5, 6, 6])  # from −5 pawns or less to 5 or more
+
+
+def choices(tokens: Tokens) -> NDArray[np.uint8]:
+    """[positions, 40, 9] The right moves first. The defender's boards and the final ones hold zeros."""
+    lines, legal = tokens.lines, tokens.lines.legal
+    own = np.flatnonzero(((lines.plies_left > 0) & ~lines.black)[legal.board])
+    exchange = np.clip(legal.exchange[own], -5, 5)
+    interest = exchange + 8 * (legal.checks | (legal.captured > 0))[own] + 32 * lines.right[own]
+    order = np.argsort(legal.board[own] * 64 - interest, kind="stable")
+    rank = ranks_within(legal.board[own])
+    order, rank = order[rank < CHOICES], rank[rank < CHOICES]
+    chosen = own[order]
+    board, moves = legal.board[chosen], legal.moves[chosen]
+
+    token_on = np.zeros((len(lines), 65), np.uint8)  # an absent token's square is -1
+    token_on[tokens.at[:, None], tokens.grid[:, 1:]] = np.arange(1, TOKENS)
+    flip = (7 * (lines.boards.king(THEIRS) & 7 < 4))[board]
+    origin, target = moves.origin ^ flip, moves.target ^ flip
+    step = ((target >> 3) - (origin >> 3) + 7) * 15 + (target & 7) - (origin & 7) + 7
+    piece = np.where(moves.promotion == 5, 0, legal.before.piece_at(legal.moves.origin)[chosen])
+    kind = 1 + (piece * 2 + legal.checks[chosen]) * 7 + _EXCHANGE_CLASS[exchange[order] + 5]
+    mover, victim = token_on[board, moves.origin], token_on[board, moves.target]
+    table = np.zeros((len(lines), CHOICES, len(CHOICE_COLUMNS)), np.uint8)
+    table[board, rank] = np.column_stack(
+        [moves.origin, moves.target, moves.promotion, lines.right[chosen], mover, victim, target, step, kind]
+    )
+    return table
+
+
+def likeliest_wrong(table: NDArray[np.uint8], chances: NDArray[np.float32]) -> NDArray[np.float16]:
+    """[boards, 1, 5] Each board's wrong move with the best of the `chances`, laid out as in `top_moves/1`."""
+    right, kind = (table[:, :, CHOICE_COLUMNS.index(name)] for name in ("right", "kind"))
+    chances = chances * ((right == 0) & (kind > 0))
+    boards, best = np.arange(len(table)), chances.argmax(axis=1)
+    moves = np.column_stack([table[boards, best, :3], chances[boards, best], np.zeros(len(table))])
+    return moves.astype(np.float16)[:, None]

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from chessdiff._runtime.settings import Count
 from chessdiff.bundle import Bundle
 from chessdiff.data.labels import SETTLED_PLAYS
-from chessdiff.data.splits import Split
+from chessdiff.data.leakage import Split
 
 Estimates = NDArray[np.float64]
 """[records, 3]: the rating, then the low and high ends of its 80% range. NaN for a bad record.

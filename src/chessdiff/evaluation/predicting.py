@@ -12,9 +12,8 @@ from numpy.typing import NDArray
 from chessdiff._runtime.parallel import batched, ordered_map
 from chessdiff.bundle import Bundle, shipped_names
 from chessdiff.data.labels import Labelled, expand, read_labelled
-from chessdiff.data.leakage import position_hashes
-from chessdiff.data.splits import split_of
-from chessdiff.encoding.packed import Packed
+from chessdiff.data.leakage import position_hashes, split_of
+from chessdiff.encoding.lines import Packed
 from chessdiff.errors import FormatError
 from chessdiff.evaluation.cases import Case, CaseSource, Column, Estimates, RatedCases, puzzle_key
 from chessdiff.evaluation.weighting import Traits

@@ -14,7 +14,7 @@ from chessdiff._runtime.progress import Bar
 from chessdiff._runtime.settings import Count, Positive, checked
 from chessdiff.attempts.simulation import Crowd
 from chessdiff.data.labels import expand
-from chessdiff.data.splits import Split
+from chessdiff.data.leakage import Split
 from chessdiff.errors import SettingError
 from chessdiff.evaluation import outputs
 from chessdiff.evaluation.cases import CaseSource, RatedCases

@@ -16,13 +16,12 @@ from chessdiff.encoding.boards import CASTLING, EN_PASSANT, OURS, PIECE_ROWS, TH
 from chessdiff.encoding.lines import Lines
 from chessdiff.encoding.pieces import Tokens
 from chessdiff.encoding.planes import lc0_planes
-from chessdiff.features.recipe import NetSpec
+from chessdiff.features.names import NetSpec
 
 if TYPE_CHECKING:
     from chessdiff.engines.lc0.runtime import EngineNet
     from chessdiff.engines.stockfish.shallow import ShallowSearcher
-    from chessdiff.features.branches import Branches
-    from chessdiff.features.readout import Readout
+    from chessdiff.features.readout import Branches, Readout
 
 
 @dataclass
@@ -92,7 +91,7 @@ class Context:
 
     def branches(self, net: str) -> Branches:
         """Its pass over the boards after the wrong moves that tempt it most."""
-        from chessdiff.features.branches import Branches
+        from chessdiff.features.readout import Branches
 
         key = self.specs[net].key
         if key not in self._branches:

@@ -11,12 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chessdiff.encoding.bitboards import Ints
-from chessdiff.encoding.lines import Lines
-from chessdiff.encoding.packed import Packed, spans, starts_of
+from chessdiff.encoding.facts import FACT_NAMES
+from chessdiff.encoding.lines import Lines, Packed, spans, starts_of
+from chessdiff.encoding.position_code import PLIES_SHOWN
 from chessdiff.errors import NetError, PuzzleError
 from chessdiff.features.context import Context
 from chessdiff.features.declaration import declaration_of
-from chessdiff.features.recipe import STOCKFISH, NetSpec, Recipe, View, number_in
+from chessdiff.features.names import NetSpec
+from chessdiff.features.recipe import STOCKFISH, Recipe, View, number_in
 from chessdiff.puzzle import Puzzle
 
 if TYPE_CHECKING:
@@ -149,3 +151,21 @@ def _start_engine(expected: set[str | None], path: str | Path | None) -> Shallow
             "The model learnt from %s, but %s is %s: ratings will differ", name, engine.path, engine.name
         )
     return engine
+
+
+FACTS = "move_facts/1"
+
+
+def by_ply(inputs: Inputs, name: str, view: View, missing: float = np.nan) -> NDArray[np.float32]:
+    """[9, width, puzzles] An input with a row for each board, at the solution's first plies."""
+    ply = np.arange(PLIES_SHOWN)[:, None]
+    board = ply + view.use_setup_move
+    exists = (ply < inputs[PLIES]) & (board < inputs[BOARDS])
+    rows = inputs[name][np.where(exists, starts_of(inputs[BOARDS]) + board, 0)].astype(np.float32)
+    rows[~exists] = missing
+    return rows.transpose(0, 2, 1)
+
+
+def facts_by_ply(inputs: Inputs, view: View, missing: float = np.nan) -> dict[str, NDArray[np.float32]]:
+    """Each of the move facts by its name, as [9, puzzles]."""
+    return dict(zip(FACT_NAMES, by_ply(inputs, FACTS, view, missing).transpose(1, 0, 2), strict=True))

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import hashlib
-import json
 import math
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
@@ -16,9 +13,10 @@ import numpy as np
 
 from chessdiff._runtime.settings import Count, checked
 from chessdiff.encoding.bitboards import Ints
-from chessdiff.encoding.packed import Packed
+from chessdiff.encoding.lines import Packed
 from chessdiff.errors import PuzzleError
 from chessdiff.features.declaration import lookup
+from chessdiff.features.names import NetSpec, digest
 from chessdiff.formats.records import find_name
 from chessdiff.notation import quoted
 from chessdiff.puzzle import Puzzle
@@ -35,11 +33,6 @@ HUMAN_NET = "maia-1500"
 """The net whose probability of a move is that move's "chance of being found"."""
 HUMAN_OPINION, HUMAN_MOVES = f"opinion/1:{HUMAN_NET}", f"top_moves/1:{HUMAN_NET}"
 """The inputs that explanations are read from."""
-
-
-def digest(value: object) -> str:
-    """A short, stable hash of anything that JSON can hold."""
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def net_of(name: str) -> str:
@@ -99,35 +92,6 @@ class View:
     def board_counts(self, packed: Packed) -> Ints:
         """How many boards each of some `shown` lines has."""
         return (packed.plies + self.final_position).clip(0, self.max_boards).astype(np.int64)
-
-
-@dataclass(frozen=True, kw_only=True)
-class NetSpec:
-    """One engine net, and exactly how it is run and rounded."""
-
-    source: str
-    """A published name or a path."""
-    sha256: Any
-    output: str | None
-    """The trunk's tensor, in an ONNX net that is not one of lc0's convolutional ones."""
-    int8: Mapping[str, float] | None
-    """Activation scales, or `None` for fp32."""
-    square_range: list[list[float]]
-    """[2, channels] The activations that become bytes 0 and 255."""
-    mean_range: list[list[float]]
-    """The same for a channel's mean over the board."""
-
-    def __post_init__(self) -> None:
-        # A net may be outside a bundle's folder, so only its hash says which is meant.
-        if not re.fullmatch("[0-9a-fA-F]{64}", str(self.sha256)):
-            raise ValueError(f"the net {self.source!r} needs a name or path, and a SHA-256")
-        if {len(ends) for ends in (self.square_range, self.mean_range)} != {2}:
-            raise ValueError(f"the ranges of the net {self.source!r} need two ends")
-
-    @cached_property
-    def key(self) -> str:
-        """Equal for two specs that give the same numbers, wherever their files lie."""
-        return digest(asdict(self) | {"source": None})
 
 
 @dataclass(frozen=True, kw_only=True)

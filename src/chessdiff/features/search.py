@@ -11,10 +11,9 @@ from numpy.typing import NDArray
 from chessdiff.encoding.boards import CASTLING, EN_PASSANT, Boards, Moves
 from chessdiff.encoding.legal import LegalMoves
 from chessdiff.encoding.lines import Lines
+from chessdiff.encoding.position_code import piece_codes
 from chessdiff.engines.stockfish.shallow import Report, ShallowSearcher
-from chessdiff.features.names import SEARCH as SEARCH
-from chessdiff.features.names import SEARCHED_MOVES
-from chessdiff.features.placement import piece_codes
+from chessdiff.features.names import SEARCH, SEARCHED_MOVES
 
 MOVES = SEARCHED_MOVES
 _DEPTH, _THREAT_DEPTH = 6, 3

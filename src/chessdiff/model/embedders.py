@@ -13,9 +13,9 @@ from torch.utils.checkpoint import checkpoint
 
 from chessdiff.engines.lc0.nets import find_net
 from chessdiff.errors import SettingError
-from chessdiff.features.names import SQUARES
+from chessdiff.features.names import BRANCH_FACTS, SQUARES
 from chessdiff.model.config import configurable
-from chessdiff.model.layers import Dropout, Standardise
+from chessdiff.model.layers import Dropout, Standardise, placed
 from chessdiff.model.lc0 import Lc0Net
 
 Batch = Mapping[str, Tensor]
@@ -173,4 +173,78 @@ class MoveFacts(nn.Module):
     def forward(self, batch: Batch) -> Tensor:
         columns = [batch[name].reshape(batch[name].shape[0], -1).float() for name in self.inputs]
         vectors: Tensor = self.project(torch.cat(columns, dim=1))
+        return vectors
+
+
+_CHANCE = BRANCH_FACTS.index("chance")
+
+
+@configurable
+class BranchTrunk(nn.Module):
+    """A frozen net's view of the boards after tempting wrong moves, summed plainly and by probability."""
+
+    cacheable = True
+
+    def __init__(self, net: str, width: int, *, hidden: int = 128, dropout: float = 0.0) -> None:
+        super().__init__()
+        self.inputs = [f"branch_squares/1:{net}", f"branch_facts/1:{net}"]
+        self.width = width
+        self.trunk = nn.Sequential(
+            nn.Flatten(), Standardise(BYTE_FLOOR), Dropout(dropout), nn.LazyLinear(hidden)
+        )
+        self.facts = nn.Sequential(Standardise(0.05), nn.LazyLinear(hidden))
+        self.branch = nn.Sequential(nn.ReLU(), nn.Linear(hidden, hidden), nn.ReLU())
+        self.project = nn.Linear(2 * hidden, width)
+
+    def forward(self, batch: Batch) -> Tensor:
+        squares, facts = (batch[name] for name in self.inputs)
+        chances = facts[:, :, _CHANCE].float()
+        # Most places hold no branch. The first is always read, as ONNX cannot reshape an empty batch.
+        present = torch.cat([chances.new_ones(1), chances.flatten()[1:]]).nonzero()[:, 0]
+        squares, facts = (tensor.flatten(0, 1).index_select(0, present) for tensor in (squares, facts))
+        read = self.branch(self.trunk(squares) + self.facts(facts))
+        branches = placed(read, present, chances.flatten()).view(chances.shape[0], chances.shape[1], -1)
+        weights = torch.stack([3 * chances, (chances > 0).float()], dim=1)
+        vectors: Tensor = self.project((weights @ branches).flatten(1))
+        return vectors
+
+
+@configurable
+class Maia2Trunk(nn.Module):
+    """The output of Maia-2's attention between board and ratings, averaged over some players' `strengths`.
+
+    The net is frozen, and its weights become part of the bundle. `sizes` stands for the `checkpoint` there.
+    It needs its makers' package to train, and nothing to rate.
+    """
+
+    cacheable = False
+    inputs: Sequence[str] = ("maia2_planes/1",)
+    buckets: Tensor
+
+    def __init__(
+        self,
+        checkpoint: str | None,
+        width: int,
+        *,
+        strengths: Sequence[int] = (1550,),
+        sizes: Mapping[str, int] | None = None,
+    ) -> None:
+        from chessdiff.engines import maia2
+
+        super().__init__()
+        if not strengths or not (checkpoint or sizes):
+            raise SettingError("a Maia-2 embedder needs a checkpoint, and at least one strength")
+        self.width = width
+        self.net = maia2.read_checkpoint(Path(checkpoint)) if checkpoint else maia2.random_model(sizes or {})
+        vars(self)["arguments"] |= {"checkpoint": None, "sizes": vars(self.net.cfg)}
+        self.net.requires_grad_(False).eval()
+        self.net.fc_1, self.net.fc_2 = nn.Identity(), nn.Identity()  # so the first output is the embedding
+        self.register_buffer("buckets", torch.tensor(maia2.buckets_of(strengths)), persistent=False)
+        self.project = nn.Sequential(Standardise(0.05), nn.LazyLinear(width))
+
+    def forward(self, batch: Batch) -> Tensor:
+        planes = batch[self.inputs[0]].float()
+        players = [bucket.expand(planes.shape[0]) for bucket in self.buckets.unbind()]
+        embeddings = [self.net.eval()(planes, both, both)[0] for both in players]
+        vectors: Tensor = self.project(torch.stack(embeddings).mean(0))
         return vectors

@@ -1,4 +1,4 @@
-"""The model: embedders, their mean, a sequence layer, then a regression head."""
+"""The model: embedders, their mean, a sequence layer, then a regression head. It loads from a bundle."""
 
 from __future__ import annotations
 
@@ -7,13 +7,16 @@ from functools import reduce
 from pathlib import Path
 from typing import NamedTuple, cast
 
+import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from chessdiff.errors import SettingError
-from chessdiff.features.inputs import BOARDS, PLIES, is_per_board
+from chessdiff.bundle import Bundle
+from chessdiff.errors import BundleError, SettingError
+from chessdiff.features.inputs import BOARDS, PLIES, check_names, is_per_board
+from chessdiff.features.manifest import KIND, WEIGHTS, NeuralManifest
 from chessdiff.features.recipe import MAIA2, Recipe
-from chessdiff.model.config import configurable
+from chessdiff.model.config import Config, build, configurable
 from chessdiff.model.embedders import Batch, Embedder, reading_of
 from chessdiff.model.layers import Dropout, Standardise
 
@@ -116,9 +119,7 @@ class RatingModel(nn.Module):
         `metadata` gives it per-puzzle inputs that it did not have. Raises `BundleError`, which says why if a
         bundle rates but cannot be trained.
         """
-        from chessdiff.model.storage import load_model
-
-        return load_model(model, metadata)
+        return _load_model(model, metadata)
 
     @property
     def members(self) -> list[RatingModel]:
@@ -208,3 +209,58 @@ def _mixer(hidden: int, width: int) -> nn.Sequential:
 
 def _mlp(hidden: int, width: int, dropout: float = 0.0) -> nn.Sequential:
     return nn.Sequential(nn.LazyLinear(hidden), nn.ReLU(), Dropout(dropout), nn.Linear(hidden, width))
+
+
+def stored_weights(model: nn.Module) -> bytes:
+    """Every tensor, in float16 where that changes none of its numbers."""
+    tensors = {
+        name: tensor.half()
+        if tensor.is_floating_point() and torch.equal(tensor.half().float(), tensor)
+        else tensor
+        for name, tensor in model.state_dict().items()
+    }
+    return safetensors.torch.save({name: tensor.contiguous().clone() for name, tensor in tensors.items()})
+
+
+def _load_model(model: str | Path, metadata: Sequence[str] | None = None) -> RatingModel:
+    bundle = Bundle.open(model)
+    try:
+        if bundle.manifest.kind != KIND:
+            raise SettingError(f"it is of the kind {bundle.manifest.kind!r}, not {KIND!r}")
+        manifest = bundle.model(NeuralManifest)
+        if manifest.config is None:
+            raise SettingError(manifest.why_no_config)
+        loaded = build(_with_metadata(manifest.config, list(metadata)) if metadata else manifest.config)
+        if not isinstance(loaded, RatingModel):
+            raise SettingError("its config is not a RatingModel's")
+        check_names(loaded.inputs)
+        _load_weights(loaded, bundle.read(WEIGHTS), adding=".metadata." if metadata else None)
+    except SettingError as error:
+        raise BundleError(f"{bundle.folder} cannot be trained: {error}") from None
+    loaded.recipe, loaded.trained_heads = (
+        manifest.recipe.with_inputs(loaded.inputs),
+        frozenset(manifest.heads),
+    )
+    for member in loaded.members:
+        member.recipe = manifest.recipe.with_inputs(member.inputs)
+    return loaded.eval()
+
+
+def _load_weights(model: RatingModel, content: bytes, adding: str | None) -> None:
+    try:
+        missing, unexpected = model.load_state_dict(safetensors.torch.load(content), strict=False)
+    except (safetensors.SafetensorError, RuntimeError) as error:  # torch's, for a tensor of another shape
+        raise SettingError(f"its weights do not fit its config: {error}") from None
+    if odd := [*unexpected, *(name for name in missing if not (adding and adding in f".{name}"))]:
+        raise SettingError(f"its weights do not fit its config at {odd[0]}")
+
+
+def _with_metadata(config: Config, metadata: list[str]) -> Config:
+    arguments = dict(config.get("arguments", {}))
+    if "models" in arguments:
+        arguments["models"] = [_with_metadata(member, metadata) for member in arguments["models"]]
+    elif arguments.get("metadata") not in (None, [], metadata):
+        raise SettingError(f"it has the metadata {arguments['metadata']}, which cannot change")
+    else:
+        arguments["metadata"] = metadata
+    return config | {"arguments": arguments}

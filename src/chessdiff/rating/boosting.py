@@ -18,13 +18,12 @@ from numpy.typing import NDArray
 
 from chessdiff.bundle import Bundle
 from chessdiff.cautions import cautions_for
-from chessdiff.encoding.packed import starts_of
+from chessdiff.encoding.lines import starts_of
+from chessdiff.encoding.position_code import NO_SQUARE, PLIES_SHOWN
 from chessdiff.errors import BundleError, SettingError
-from chessdiff.features.by_ply import FACTS, by_ply, facts_by_ply
-from chessdiff.features.inputs import BOARDS, PLIES, Inputs
+from chessdiff.features.inputs import BOARDS, FACTS, PLIES, Inputs, by_ply, facts_by_ply
 from chessdiff.features.manifest import Calibration, NeuralManifest
 from chessdiff.features.motifs import MOTIFS
-from chessdiff.features.placement import NO_SQUARE, PLIES_SHOWN
 from chessdiff.features.readout import OPINION
 from chessdiff.features.recipe import HUMAN_MOVES, HUMAN_NET, HUMAN_OPINION, STOCKFISH, Recipe, View
 from chessdiff.features.search import MOVES, SEARCH

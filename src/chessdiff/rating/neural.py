@@ -11,8 +11,8 @@ from chessdiff._runtime.sessions import Session
 from chessdiff.bundle import Bundle
 from chessdiff.cautions import cautions_for
 from chessdiff.encoding.bitboards import Ints
-from chessdiff.encoding.choices import likeliest_wrong
-from chessdiff.encoding.packed import starts_of
+from chessdiff.encoding.lines import starts_of
+from chessdiff.encoding.pieces import likeliest_wrong
 from chessdiff.errors import BundleError, ChessdiffError
 from chessdiff.features.inputs import BOARDS, PLIES, Inputs, select
 from chessdiff.features.manifest import GRAPH, KIND, NeuralManifest

@@ -5,12 +5,11 @@ from typing import TYPE_CHECKING
 from chessdiff._runtime.exports import lazy_exports
 
 if TYPE_CHECKING:
-    from chessdiff.training.configs import load_config
     from chessdiff.training.export import export as export_bundle
     from chessdiff.training.module import Objective
     from chessdiff.training.optimizers import Muon, cosine_decay, inverse_sqrt, linear_decay, ramp
     from chessdiff.training.predictions import Predictions
-    from chessdiff.training.run import train
+    from chessdiff.training.run import load_config, train
 else:
     __getattr__, __dir__ = lazy_exports(__name__)
 

@@ -63,8 +63,12 @@ class Checkpoints(pl.callbacks.Checkpoint):
         if saved["format"] != FORMAT:
             raise SettingError(f"{self.path} has format {saved['format']}, but this chessdiff reads {FORMAT}")
         self.earlier = saved
-        # The first release's checkpoints have no `trainer`, and know only the settings that it had.
-        keys = {**saved["identity"], **(self.identity if "trainer" in saved else {})}
+        # A setting that is off may have come after the checkpoint. One of 0.1.0, which has no `trainer`,
+        # lacks some that are on as well.
+        keys = {
+            **saved["identity"],
+            **{key: on for key, on in self.identity.items() if on and "trainer" in saved},
+        }
         if changed := [key for key in keys if self.identity.get(key) != saved["identity"].get(key)]:
             raise SettingError(
                 f"{self.path} is from a run with other settings ({', '.join(changed)}); give a new output"

@@ -2,26 +2,31 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+import chess
 import numpy as np
 import onnx
 import safetensors.numpy
 from numpy.typing import NDArray
+from onnx import helper, numpy_helper
 from scipy.optimize import nnls
 
 from chessdiff.bundle import Bundle, training_sources
+from chessdiff.data.dataset import FEWEST, DataSettings
+from chessdiff.data.labels import read_labelled
 from chessdiff.data.leakage import TrainingPositions
-from chessdiff.data.settings import DataSettings
 from chessdiff.errors import SettingError
 from chessdiff.features.manifest import GRAPH, KIND, WEIGHTS, NeuralManifest
 from chessdiff.features.recipe import Recipe
+from chessdiff.formats.checking import check_entry
+from chessdiff.formats.rated import read_column
+from chessdiff.puzzle import Puzzle
+from chessdiff.rating.rater import Rater
 from chessdiff.training.export import calibrations, scores
-from chessdiff.training.graphs import summed
-from chessdiff.training.members import rated_by, read_runs
-from chessdiff.training.predictions import KEY_MOVES, VALIDATION
+from chessdiff.training.predictions import KEY_MOVES, TRAIN, VALIDATION, Predictions
 
 log = logging.getLogger(__name__)
 
@@ -127,3 +132,112 @@ def _shares(residuals: NDArray[np.float64]) -> NDArray[np.float64]:
     rows = np.vstack([scaled, np.ones(residuals.shape[1])])
     weights: NDArray[np.float64] = nnls(rows, np.append(np.zeros(len(scaled)), 1))[0]
     return weights / float(weights.sum())
+
+
+@dataclass(frozen=True)
+class MemberPredictions:
+    """Ratings and expected errors have a column for each member."""
+
+    ids: list[str]
+    ratings: NDArray[np.float64]
+    errors: NDArray[np.float64]
+    actual: NDArray[np.float64]
+
+    def mean(self, shares: NDArray[np.float64]) -> Predictions:
+        return Predictions(self.ratings @ shares, self.errors @ shares, self.actual)
+
+
+def read_runs(folders: Sequence[Path]) -> dict[str, MemberPredictions]:
+    """By the name of each file of predictions that all the runs have. Raises `SettingError`."""
+    optional = [file for file in (KEY_MOVES, TRAIN) if all((folder / file).exists() for folder in folders)]
+    return {file: _read([folder / file for folder in folders]) for file in (VALIDATION, *optional)}
+
+
+def _read(files: Sequence[Path]) -> MemberPredictions:
+    def by_id(file: Path, column: str) -> tuple[list[str], NDArray[np.float64]]:
+        ids, numbers = read_column(file, column)
+        return sorted(ids), np.array(numbers)[np.argsort(ids, kind="stable")]
+
+    ids, actual = by_id(files[0], "actual")
+    ratings, errors = [], []
+    for file in files:
+        own_ids, own = by_id(file, "rating")
+        if own_ids != ids:
+            raise SettingError(f"{file} and {files[0]} must hold the same puzzles")
+        ratings.append(own)
+        errors.append(by_id(file, "expected_error")[1])
+    return MemberPredictions(ids, np.column_stack(ratings), np.column_stack(errors), actual)
+
+
+def rated_by(bundles: Sequence[Bundle], data: DataSettings | None) -> dict[str, MemberPredictions]:
+    """The same as `read_runs`, from rating `data.validation`. Raises `SettingError`."""
+    if data is None or not data.validation:
+        raise SettingError("members that are not runs need data.validation, to fit their shares and range on")
+    rater, models = Rater(bundles, nets=data.nets), [bundle.model(NeuralManifest) for bundle in bundles]
+    min_plays = data.validation_min_plays or data.min_plays
+    records = read_labelled(
+        data.validation, min_plays=min_plays, max_deviation=data.max_deviation, limit=data.validation_limit
+    )
+    checked = ((one.entry.id, check_entry(one.entry).puzzle, one.rating) for one in records)
+    cases = [
+        (id_, puzzle, rating)
+        for id_, puzzle, rating in checked
+        if puzzle and rating and not rater.refusal(puzzle)
+    ]
+    if len(cases) < FEWEST:
+        raise SettingError(f"data.validation has {len(cases)} usable puzzles, but needs {FEWEST}")
+    sets = {VALIDATION: cases}
+    key_moves = [(id_, _key_move(puzzle), rating) for id_, puzzle, rating in cases if len(puzzle.moves) > 1]
+    if models[0].recipe.view.play_on and len(key_moves) >= FEWEST:
+        sets[KEY_MOVES] = key_moves
+
+    found = {}
+    for file, chosen in sets.items():
+        ids, puzzles, actual = zip(*chosen, strict=True)
+        each = rater.rate_each(puzzles)
+        multiples = [(file == KEY_MOVES and one.key_move_calibration) or one.calibration for one in models]
+        widths = np.array([[one.high - one.low for one in own] for own in each]).T
+        errors = widths / [max(one.high - one.low, 1e-6) for one in multiples]
+        ratings = np.array([[one.rating for one in own] for own in each]).T
+        found[file] = MemberPredictions(list(ids), ratings, errors, np.array(actual))
+    return found
+
+
+def _key_move(puzzle: Puzzle) -> Puzzle:
+    setup = puzzle.setup
+    return Puzzle(
+        chess.Board(setup.fen) if setup else puzzle.board(),
+        puzzle.moves[:1],
+        setup_move=setup.move if setup else None,
+        success_probabilities=puzzle.success_probabilities,
+        columns=puzzle.columns,
+    )
+
+
+def summed(contents: Sequence[bytes], weights: Sequence[dict[str, float]]) -> bytes:
+    """One graph whose outputs are weighted sums of the given graphs'. Inputs of the same name are shared.
+
+    `weights` has, for each graph, the weight of each output that is kept. Embeddings are put end to end.
+    """
+    models = [onnx.load_from_string(content) for content in contents]
+    inputs = {value.name: value for model in models for value in model.graph.input}
+    outputs = [value for value in models[0].graph.output if value.name in weights[0]]
+    graph = helper.make_graph([], "ensemble", list(inputs.values()), outputs)
+    for n, (model, weight_of) in enumerate(zip(models, weights, strict=True)):
+        member = onnx.compose.add_prefix_graph(model.graph, f"{n}/")
+        for value in model.graph.input:
+            graph.node.append(helper.make_node("Identity", [value.name], [f"{n}/{value.name}"]))
+        graph.initializer.extend(member.initializer)
+        graph.node.extend(member.node)
+        for name, weight in weight_of.items():
+            factor = numpy_helper.from_array(np.array(weight, np.float32), f"{n}/{name}/weight")
+            graph.initializer.append(factor)
+            graph.node.append(helper.make_node("Mul", [f"{n}/{name}", factor.name], [f"{n}/{name}/share"]))
+    for name in weights[0]:
+        graph.node.append(helper.make_node("Sum", [f"{n}/{name}/share" for n in range(len(models))], [name]))
+    if all("embedding" in [value.name for value in model.graph.output] for model in models):
+        parts = [f"{n}/embedding" for n in range(len(models))]
+        graph.node.append(helper.make_node("Concat", parts, ["embedding"], axis=1))
+        graph.output.append(helper.make_tensor_value_info("embedding", onnx.TensorProto.FLOAT, [None, None]))
+    merged = helper.make_model(graph, opset_imports=models[0].opset_import, ir_version=models[0].ir_version)
+    return bytes(merged.SerializeToString())

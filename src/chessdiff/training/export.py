@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
 import torch
+from onnx import helper, numpy_helper
 from torch import Tensor, nn
 
 from chessdiff.bundle import Bundle
@@ -19,10 +21,8 @@ from chessdiff.features.manifest import GRAPH, KIND, WEIGHTS
 from chessdiff.features.recipe import Recipe
 from chessdiff.model.config import config_of
 from chessdiff.model.embedders import Batch
-from chessdiff.model.rater import RatingModel
-from chessdiff.model.storage import stored_weights
+from chessdiff.model.rater import RatingModel, stored_weights
 from chessdiff.rating.neural import Graph, GraphError
-from chessdiff.training.graphs import compacted
 from chessdiff.training.predictions import Predictions
 
 log = logging.getLogger(__name__)
@@ -182,3 +182,20 @@ def traced(
             dynamo=False,
         )
     return bytes(file.getvalue())
+
+
+def compacted(content: bytes) -> bytes:
+    """The same graph, with each large tensor stored in float16 if that changes none of its numbers."""
+    model = onnx.load_from_string(content)
+    casts = []
+    for tensor in model.graph.initializer:
+        values, name = numpy_helper.to_array(tensor), tensor.name
+        if values.dtype == np.float32 and values.size > 1000 and np.abs(values).max() < 1000:
+            half = values.astype(np.float16)
+            if np.array_equal(half, values):
+                tensor.CopyFrom(numpy_helper.from_array(half, f"{name}/half"))
+                casts.append(helper.make_node("Cast", [tensor.name], [name], to=onnx.TensorProto.FLOAT))
+    nodes = [*casts, *model.graph.node]
+    model.graph.ClearField("node")
+    model.graph.node.extend(nodes)
+    return bytes(model.SerializeToString())

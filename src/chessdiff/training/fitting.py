@@ -6,6 +6,7 @@ import warnings
 import zlib
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
 
@@ -15,16 +16,15 @@ import torch
 from hydra.utils import instantiate
 from omegaconf import DictConfig, OmegaConf
 from pytorch_lightning.utilities.exceptions import SIGTERMException
-from torch import Tensor
+from torch import Tensor, nn
 
-from chessdiff._runtime.settings import checked
+from chessdiff._runtime.settings import Positive, Share, checked
 from chessdiff.data.dataset import Data
 from chessdiff.errors import SettingError
-from chessdiff.features.recipe import digest
+from chessdiff.features.names import digest
 from chessdiff.model.embedders import Batch
 from chessdiff.training.checkpoints import Checkpoints
 from chessdiff.training.optimizers import Muon
-from chessdiff.training.pretrained import Pretrained, PretrainedSettings
 
 log = logging.getLogger(__name__)
 
@@ -215,3 +215,47 @@ def _flatten(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[st
             yield from _flatten(value, f"{prefix}{key}.")
         elif key != "nets":
             yield prefix + key, value
+
+
+_HIGHEST_SAFE_LR = 5e-4
+
+
+@dataclass(frozen=True, kw_only=True)
+class PretrainedSettings:
+    """The `pretrained` group of the config."""
+
+    lr: Positive
+    unfreeze: Sequence[Share]
+
+
+class Pretrained(pl.Callback):
+    """Trains an engine net more gently than the layers around it, and unfreezes it in stages.
+
+    It scales each step of the embedders' `pretrained_layers`, which suits any optimiser.
+    """
+
+    def __init__(self, model: nn.Module, settings: PretrainedSettings, peak_lr: float) -> None:
+        self.scale = settings.lr / peak_lr
+        self._layers: list[tuple[nn.Module, float]] = []
+        self._before: list[tuple[Tensor, Tensor]] = []
+        starts = settings.unfreeze or [0.0]
+        for module in model.modules():
+            layers = getattr(module, "pretrained_layers", [])[::-1]
+            self._layers += [(one, starts[n * len(starts) // len(layers)]) for n, one in enumerate(layers)]
+        if self._layers and settings.lr > _HIGHEST_SAFE_LR:
+            log.warning("pretrained.lr=%g may wreck the net in a few steps; 1e-4 is safe", settings.lr)
+
+    def __bool__(self) -> bool:
+        return bool(self._layers)
+
+    def on_train_batch_start(self, trainer: pl.Trainer, *_: Any) -> None:
+        progress = trainer.global_step / trainer.estimated_stepping_batches
+        for layer, start in self._layers:
+            layer.requires_grad_(progress >= start)
+        weights = [one for layer, _ in self._layers for one in layer.parameters() if one.requires_grad]
+        self._before = [(weight, weight.detach().clone()) for weight in weights if self.scale != 1]
+
+    @torch.no_grad()
+    def on_train_batch_end(self, *_: Any) -> None:
+        for weight, before in self._before:
+            weight.lerp_(before, 1 - self.scale)

@@ -1,18 +1,23 @@
-"""The Lightning module: what the model is trained to do."""
+"""The Lightning modules: what a model is trained to do, and the phases in which routed experts learn it."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from copy import deepcopy
 from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, kl_div
 
+from chessdiff._runtime.settings import Positive
 from chessdiff.data.batches import BOUNDED, CHANCES, LABEL_ERROR, RATINGS, SPOILT, TARGETS, THEMES, WEIGHTS
+from chessdiff.errors import SettingError
 from chessdiff.features.recipe import CHOICES, HUMAN_MOVES
-from chessdiff.model.auxiliary import AuxiliaryHeads
-from chessdiff.model.choices import choice_loss
 from chessdiff.model.embedders import Batch
+from chessdiff.model.heads import AuxiliaryHeads, choice_loss
+from chessdiff.model.pieces import PieceTrunk
 from chessdiff.model.rater import Prediction, RatingModel
 from chessdiff.training.fitting import TrainingModule
 
@@ -43,7 +48,7 @@ class RatingModule(TrainingModule):
     def __init__(
         self,
         model: RatingModel,
-        lessons: AuxiliaryHeads | None,
+        auxiliary: AuxiliaryHeads | None,
         objective: Objective,
         optimizer: Callable[[Iterable[Tensor]], torch.optim.Optimizer],
         schedule: Callable[[int, int], float],
@@ -53,7 +58,7 @@ class RatingModule(TrainingModule):
         """`retained` names heads that have no labels now, and are held to what they say at the start."""
         super().__init__(optimizer, schedule, seed)
         self.model, self.objective, self.retained = model, objective, sorted(retained)
-        self.lessons = lessons  # checkpoints know the auxiliary heads by this name
+        self.lessons = auxiliary  # checkpoints know the auxiliary heads by this name
         self._original = [deepcopy(model).eval()] if retained else []  # in a list, so that it is not saved
 
     def training_step(self, batch: Batch) -> Tensor:
@@ -118,3 +123,50 @@ def _where_known(logits: Tensor, targets: Tensor) -> Tensor:
         logits, targets.float().clamp(min=0), known.float(), reduction="sum"
     )
     return total / known.sum().clamp(min=1)
+
+
+SHARED, SPECIALISING, JOINT = range(3)
+"""The phases. Each is also the number of experts that a board is routed to."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Curriculum:
+    """io-chess's curriculum: each phase's share of the steps, and of the peak learning rate."""
+
+    shares: tuple[Positive, Positive, Positive]
+    rates: tuple[Positive, Positive, Positive]
+
+    def phase(self, step: int, steps: int) -> tuple[int, range]:
+        """A step's phase, and all the steps of that phase."""
+        edges = [round(steps * share / sum(self.shares)) for share in accumulate([0, *self.shares])]
+        phase = sum(step >= edge for edge in edges[1:3])
+        return phase, range(edges[phase], edges[phase + 1])
+
+    def rate(self, schedule: Callable[[int, int], float], step: int, steps: int) -> float:
+        """A schedule that starts afresh in each phase."""
+        phase, span = self.phase(step, steps)
+        return self.rates[phase] * schedule(step - span.start, len(span))
+
+
+class CurriculumModule(RatingModule):
+    """Trains one shared body; then its copies alone, each on its own boards; then all, with two a board."""
+
+    uses_every_weight = False
+
+    def __init__(self, curriculum: Curriculum, *rest: Any) -> None:
+        super().__init__(*rest)
+        self.curriculum, self.schedule = curriculum, partial(curriculum.rate, self.schedule)
+        trunks = (module for module in self.model.modules() if isinstance(module, PieceTrunk))
+        self._trunks = [trunk for trunk in trunks if len(trunk.bodies) > 1]
+        if not self._trunks:
+            raise SettingError("the curriculum needs a trunk with experts=true; or set curriculum=null")
+
+    def on_train_batch_start(self, batch: Any, batch_idx: int) -> None:
+        super().on_train_batch_start(batch, batch_idx)
+        # A run that is resumed with more epochs does not go back to an earlier phase.
+        phase = max(self.curriculum.phase(self.global_step, self.steps)[0], int(self._trunks[0].routed))
+        self.requires_grad_(phase != SPECIALISING)
+        for trunk in self._trunks:
+            trunk.bodies.requires_grad_(True)
+            if phase != SHARED:
+                trunk.route(phase)

@@ -1,39 +1,41 @@
-"""One training run, from a config to a bundle."""
+"""Train from a config to a bundle: in one run, in stages, or as members that are merged."""
 
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
+from hydra import compose, initialize_config_dir
+from hydra.core.global_hydra import GlobalHydra
 from hydra.utils import instantiate
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
+from torch import distributed
 
+from chessdiff._runtime.files import shipped
 from chessdiff._runtime.settings import checked
-from chessdiff.bundle import Bundle, training_sources
+from chessdiff.bundle import MANIFEST, Bundle, training_sources
 from chessdiff.data.batches import TARGETS, count_chosen
+from chessdiff.data.cache import chosen_hashes
 from chessdiff.data.dataset import FEWEST, Data, DataSettings
-from chessdiff.data.leakage import TrainingPositions, chosen_hashes, warn_if_trained_on
+from chessdiff.data.leakage import TrainingPositions, warn_if_trained_on
 from chessdiff.errors import SettingError
 from chessdiff.features.recipe import CHOICES
-from chessdiff.model.auxiliary import AuxiliaryHeads
 from chessdiff.model.embedders import Batch
+from chessdiff.model.heads import AuxiliaryHeads
 from chessdiff.model.rater import RatingModel
-from chessdiff.training.configs import load_config as load_config
-from chessdiff.training.configs import member_config
-from chessdiff.training.curriculum import Curriculum, CurriculumModule
 from chessdiff.training.ensemble import merge_runs
 from chessdiff.training.export import checked_graph, export, round_weights
 from chessdiff.training.fitting import fit, plain, start
-from chessdiff.training.module import RatingModule
+from chessdiff.training.module import Curriculum, CurriculumModule, RatingModule
 from chessdiff.training.predictions import KEY_MOVES, TRAIN, VALIDATION, Predictions
-from chessdiff.training.stages import train_stages
-from chessdiff.training.starts import adapt, inherit
-from chessdiff.training.teacher import BundleTeacher
+from chessdiff.training.starts import BundleTeacher, adapt, inherit
 
 log = logging.getLogger(__name__)
 
+_NOT_FOR_MEMBERS = ("experiment", "members", "name", "output")
 _SAMPLE = 1024  # puzzles that the inputs' scales are fitted on
 
 
@@ -47,7 +49,7 @@ def train(config: DictConfig) -> Bundle | None:
     if config.members is not None:
         return _merge(config)
     if config.stages:
-        return train_stages(config, train)
+        return _train_stages(config)
     start(config)
     bases = [] if config.init is None else [Bundle.open(str(config.init))]
     continues = bases and not config.grow
@@ -138,7 +140,7 @@ def _labelled_heads(config: DictConfig, model: RatingModel, data: Data) -> froze
         "choices": data.has_maia_targets and CHOICES in model.inputs,
         "doubt": any(part.spoilt for part in data.copies) and all(one.doubt for one in model.members),
     }
-    return frozenset(head for head, has in has_labels.items() if has and config.objective.get(head, 0) > 0)
+    return frozenset(head for head, has in has_labels.items() if has and config.objective[head] > 0)
 
 
 def _history(training: dict[str, Any], bases: Sequence[Bundle]) -> dict[str, Any]:
@@ -162,3 +164,51 @@ def _module(config: DictConfig, model: RatingModel, sample: Batch, retained: Col
     if "routes/1" in model.inputs and config.init is None:
         raise SettingError("a trunk with experts needs a curriculum: start from experiment=experts")
     return RatingModule(*arguments)
+
+
+def load_config(*overrides: str) -> DictConfig:
+    """The config that `train.py` would run with these overrides, which must set `output` and `name`."""
+    running = GlobalHydra.instance().is_initialized()  # then its search path may hold a user's experiments
+    with nullcontext() if running else initialize_config_dir(str(shipped("conf")), version_base="1.3"):
+        config = compose("train", list(overrides))
+    config.overrides = list(overrides)
+    return config
+
+
+def member_config(config: DictConfig, member: Mapping[str, Any], number: int) -> DictConfig:
+    """A member's experiment, then the overrides that the whole run was given, then the member's own."""
+    own = dict(member)
+    if (experiment := own.pop("experiment", None)) is None:
+        raise SettingError(f"member {number} must name its experiment, as in {{experiment: small, seed: 1}}")
+    shared = [one for one in config.overrides if one.partition("=")[0] not in _NOT_FOR_MEMBERS]
+    composed = load_config(f"experiment={experiment}", *shared)
+    if "boosting" in composed or "diffusion" in composed:
+        raise SettingError(f"member {number} must be a neural rater, which experiment={experiment} is not")
+    place = {"name": experiment, "output": f"{config.output}/member-{number}"}
+    return cast(DictConfig, OmegaConf.merge(composed, place, own))
+
+
+def _train_stages(config: DictConfig) -> Bundle | None:
+    """Train the stages after the last that has a bundle, up to `last_stage`, each in `output/stage-N`.
+
+    A stage needs nothing from earlier ones but that bundle, so a run can move to another machine.
+    """
+    count = len(config.stages) if config.last_stage is None else config.last_stage
+    if count not in range(1, len(config.stages) + 1):
+        raise SettingError(f"last_stage must be from 1 to {len(config.stages)}, not {count!r}")
+    folders = [Path(config.output, f"stage-{n + 1}") for n in range(count)]
+    done = max((n + 1 for n in range(count) if (folders[n] / "bundle" / MANIFEST).exists()), default=0)
+    bundle = Bundle.open(folders[done - 1] / "bundle") if done else None
+    if bundle:
+        log.info("Stage %d of %d is already finished: %s", done, len(config.stages), bundle.folder)
+    for n in range(done, count):
+        log.info("Stage %d of %d", n + 1, len(config.stages))
+        own = {"stages": None, "output": str(folders[n]), "seed": config.seed + n}
+        start = {"init": str(folders[n - 1] / "bundle"), "refit_scale": False} if n else {}
+        stage = cast(DictConfig, OmegaConf.merge(config, own, start, config.stages[n]))
+        if n > done and distributed.is_available() and distributed.is_initialized():
+            distributed.barrier()  # until the first process has written that bundle
+        bundle = train(stage)
+        if stage.cache_only:
+            break
+    return bundle

@@ -1,14 +1,23 @@
-"""Start a model from one that is already trained."""
+"""Learn from a model that is already trained: go on from it, grow it, or take it for a teacher."""
 
 import re
+from functools import cached_property
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from chessdiff.bundle import Bundle
 from chessdiff.data.batches import TARGETS
+from chessdiff.errors import SettingError
+from chessdiff.features.inputs import Inputs
+from chessdiff.features.manifest import KIND, NeuralManifest
 from chessdiff.model.embedders import Batch
 from chessdiff.model.rater import RatingModel
+from chessdiff.rating.neural import NeuralModel
 
 _ENDS_A_RESIDUAL_LAYER = re.compile(r"(later_mixers\.\d+\.4|readers\.\d+\.(merge|feed\.2))\.")
 
@@ -55,3 +64,23 @@ def _copy(tensor: Tensor, old: Tensor) -> None:
     if shared:
         tensor[shared[:-1]] = 0 if tensor.ndim > 1 else tensor
     tensor[shared] = old[shared]
+
+
+class BundleTeacher:
+    """It pickles as its bundle, so that each worker loads the graph for itself."""
+
+    def __init__(self, model: str | Path, device: str) -> None:
+        self._bundle, self._device = Bundle.open(model), device
+        if self._bundle.manifest.kind != KIND:
+            raise SettingError(f"data.teacher must be a {KIND} bundle, but {model} is not")
+        self.label, self.recipe = self._bundle.label, self._bundle.model(NeuralManifest).recipe
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return BundleTeacher, (self._bundle.folder.absolute(), self._device)
+
+    def __call__(self, inputs: Inputs) -> NDArray[np.float32]:
+        return self._model.points(inputs)
+
+    @cached_property
+    def _model(self) -> NeuralModel:
+        return NeuralModel(self._bundle, 1, self._device)

@@ -19,9 +19,8 @@ from chessdiff.errors import SettingError
 from chessdiff.features.recipe import POSITION_CODE
 from chessdiff.model.diffusion import PositionModel
 from chessdiff.model.embedders import Batch
-from chessdiff.training.export import round_weights, traced
+from chessdiff.training.export import compacted, round_weights, traced
 from chessdiff.training.fitting import TrainingModule, fit, plain, start
-from chessdiff.training.graphs import compacted
 
 log = logging.getLogger(__name__)
 
