@@ -252,5 +252,6 @@ def test_the_examples_work_and_their_answers_are_as_the_document_says(miner):
     }
     for model, given in answers.items():
         assert model.model_validate(given).model_dump(mode="json", exclude_unset=True) == given
+    assert answers[models.Tactics]["results"][0].keys() < schemas["ResultRow"]["properties"].keys()
     assert answers[models.Results]["results"][0]["rating"]
     assert answers[models.Tactics]["results"][0]["kind"] == "found"

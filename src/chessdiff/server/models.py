@@ -1,13 +1,14 @@
 """The JSON that the API takes and gives. FastAPI checks requests by these, and documents them."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_type_hints
 
-from pydantic import BaseModel, Field, SkipValidation
+from pydantic import BaseModel, Field, SkipValidation, create_model
 
 from chessdiff.compose.mining.kinds import DEFAULT_KINDS
 from chessdiff.compose.mining.summary import Counts
 from chessdiff.puzzle import FirstMove
 from chessdiff.rating.refutation import Verdict
+from chessdiff.rating.result import Generated, Mined, Updated
 from chessdiff.server.limits import Limits
 
 _PUZZLE = {"fen": "kbK5/pp6/1P6/8/8/8/8/R7 w - -", "moves": "Ra6 bxa6 b7#"}
@@ -90,8 +91,16 @@ class Setup(BaseModel):
     move: str
 
 
-class ResultRow(BaseModel, extra="allow"):
-    """A row of `--format jsonl`. A mined one has more fields, on its game."""
+_ADDED: dict[str, Any] = {
+    name: (kind | None, None)
+    for part in (Mined, Generated, Updated)
+    for name, kind in get_type_hints(part).items()
+}
+_AddedFields: Any = create_model("AddedFields", **_ADDED)
+
+
+class ResultRow(_AddedFields, extra="allow"):  # type: ignore[misc, call-arg]
+    """A row of `--format jsonl`. Only a mined, generated or updated puzzle has the optional fields."""
 
     id: str
     fen: str | None = Field(description="With the solver to move.")
@@ -108,8 +117,9 @@ class ResultRow(BaseModel, extra="allow"):
     setup: Setup | None
     chances_estimated: bool = Field(description="Whether the model estimated the chances without Maia-1500.")
     rule: str | None = Field(description="Which rule decided who solves.")
-    file: str
-    file_line: int = Field(description="The puzzle's place in the request, or its game's line.")
+    file: str | None
+    file_line: int | None = Field(description="The puzzle's place in the request, or its game's line.")
+    rescaled: bool = False
 
 
 class Results(BaseModel):
