@@ -1,15 +1,17 @@
 """What only a real process shows: its imports, its workers, signals and pipes."""
 
 import os
+import shutil
 import signal
+import sqlite3
 import subprocess
 import sys
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 
-from chessdiff._runtime.journal import Journal
 from chessdiff.rating.stream import CHUNK, POOL_CHUNKS
 from tests.clusters import wait_until
 from tests.stockfishes import StandIn
@@ -18,6 +20,16 @@ from tests.support import LEGAL_FEN, LEGAL_MOVES, ROOT, require
 COMMAND = [sys.executable, "-m", "chessdiff", "rate"]
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and pipes")
+
+
+def outcomes_in(journal):
+    """How many outcomes a journal holds. A live run has it locked, so this reads a copy."""
+    with TemporaryDirectory() as folder, suppress(OSError, sqlite3.Error):
+        for path in journal.parent.glob(f"{journal.name}*"):
+            shutil.copy(path, folder)
+        with closing(sqlite3.connect(f"{folder}/{journal.name}")) as database:
+            return database.execute("SELECT count(*) FROM outcomes").fetchone()[0]
+    return 0
 
 
 def puzzles(count, every=1):
@@ -101,7 +113,7 @@ def test_a_signal_leaves_only_the_finished_work_and_says_how_to_resume(tmp_path,
     with started("-", "--workers=1", "-o", tmp_path / "out.csv") as process:
         process.stdin.write(puzzles(6000, every=1000))
         process.stdin.flush()
-        wait_until(Journal(tmp_path / ".out.csv.resume").has_work)
+        wait_until(lambda: outcomes_in(tmp_path / ".out.csv.resume"))
         process.send_signal(number)
         assert process.wait(timeout=60) == 128 + number
         [line] = process.stderr.read().splitlines()
@@ -145,7 +157,7 @@ def test_workers_do_not_outlive_a_killed_parent(tmp_path):
     with started("-", "--workers=2", "-o", tmp_path / "out.csv") as process:
         process.stdin.write(puzzles(CHUNK * POOL_CHUNKS * 2, every=1000))
         process.stdin.flush()
-        wait_until(Journal(tmp_path / ".out.csv.resume").has_work)
+        wait_until(lambda: outcomes_in(tmp_path / ".out.csv.resume"))
         assert sum("spawn_main" in line for line in group_of(process)) == 2
         process.kill()
         wait_until(lambda: not group_of(process), 60)

@@ -6,7 +6,11 @@ import pickle
 import re
 import shutil
 import signal
+import sqlite3
 import subprocess
+import tracemalloc
+import zlib
+from contextlib import closing
 from itertools import count
 from pathlib import Path
 
@@ -14,13 +18,12 @@ import psutil
 import pytest
 from typer.testing import CliRunner
 
+from chessdiff._runtime import journal as journals
 from chessdiff._runtime.files import shipped
-from chessdiff._runtime.journal import Journal, _frames
 from chessdiff.cli.main import app
-from chessdiff.errors import SettingError
 from chessdiff.rating.rater import Rater
 from chessdiff.rating.stream import CHUNK, POOL_CHUNKS
-from tests.cli.test_process import COMMAND, group_of, posix, puzzles, started
+from tests.cli.test_process import COMMAND, group_of, outcomes_in, posix, puzzles, started
 from tests.clusters import wait_until
 from tests.faults.victims import full_disk
 from tests.stockfishes import real_stockfish
@@ -63,14 +66,6 @@ def names(folder):
     return sorted(path.name for path in folder.iterdir())
 
 
-def outcomes_in(path):
-    """How many outcomes a journal holds."""
-    if not path.exists():
-        return 0
-    with path.open("rb") as file:
-        return sum(1 for _ in _frames(file)) - 1
-
-
 @pytest.mark.parametrize(
     "flags",
     [
@@ -103,13 +98,59 @@ def test_solving_resumes(folder, monkeypatch):
     assert (resumed.count("#"), resumed) == (2, (folder / "out.pgn").read_text())
 
 
-def test_a_run_stopped_twice_and_cut_off_within_a_write_resumes(folder):
-    command, journal = ["rate", "in.csv", "-o", "out.csv"], folder / ".out.csv.resume"
-    run(*command, stop_at=2)
-    os.truncate(journal, journal.stat().st_size - 1)
+def test_a_run_stopped_twice_resumes(folder):
+    command = ["rate", "in.csv", "-o", "out.csv"]
+    run(*command, stop_at=1)
     assert run(*command, "--resume", stop_at=1).exit_code == 130
     assert run(*command, "--resume").batches == 1
     assert (folder / "out.csv").read_text() == run("rate", "in.csv", "--format=csv").stdout
+
+
+@pytest.mark.parametrize("note", ["\\ud800", "x" * 100_000], ids=["half a character", "a long run"])
+def test_any_text_is_stored(folder, note):
+    _, fen, moves, _ = ROWS[0].split(",")
+    (folder / "in.jsonl").write_text(f'{{"fen": "{fen}", "moves": "{moves}", "note": "{note}"}}\n' * 5)
+    command = ["rate", "in.jsonl", "--keep-columns", "--format=jsonl"]
+    run(*command, "-o", "out", stop_at=1)
+    assert run(*command, "-o", "out", "--resume").batches == 1
+    assert (folder / "out").read_text() == run(*command).stdout
+
+
+@pytest.mark.parametrize(
+    ("flags", "stop_at", "code"),
+    [("--sort", None, 1), ("--sort", 1, 130), ("--title=typo", None, 2), ("--model=typo", None, 2)],
+)
+def test_another_job_leaves_the_stopped_one_s_work(folder, flags, stop_at, code):
+    command = ["rate", "in.csv", "-o", "out.csv"]
+    run(*command, stop_at=2)
+    other = run(*command, flags, stop_at=stop_at)
+    assert (other.exit_code, "add --resume" in other.stderr) == (code, False)
+    assert ("in which --sort was different, is kept" in other.stderr) == (flags == "--sort")
+    assert run(*command, "--resume").batches == 1
+    if stop_at:
+        assert run(*command, flags, "--resume").batches == 2
+    assert names(folder) == ["in.csv", "out.csv"]
+
+
+def test_other_records_on_standard_input_are_another_job():
+    command = ["rate", "-", "-o", "out.csv"]
+    run(*command, stop_at=2, input=TABLE)
+    assert "is kept" in run(*command, input=TABLE.replace("p0,", "q0,")).stderr
+    assert run(*command, "--resume", input=TABLE).batches == 1
+
+
+@posix
+def test_a_live_run_s_output_is_refused_and_its_work_left(folder):
+    text = puzzles(CHUNK * 8)
+    with started("-", "-o", "out.csv", "--workers=1") as process:
+        process.stdin.write(text)
+        process.stdin.flush()
+        wait_until(lambda: outcomes_in(folder / ".out.csv.resume"))
+        second = run("rate", "in.csv", "-o", "out.csv")
+        assert (second.exit_code, "another run is writing" in second.stderr) == (2, True)
+        assert outcomes_in(folder / ".out.csv.resume")
+        process.communicate()
+    assert len((folder / "out.csv").read_text().splitlines()) == CHUNK * 8 + 1
 
 
 def test_forgetting_the_flag_does_not_cost_the_work_at_once():
@@ -154,32 +195,76 @@ def test_resuming_needs_a_file():
     assert "needs the -o" in run("rate", "in.csv", "--resume").stderr
 
 
-@pytest.mark.parametrize("room", [1500, 3500])
+@pytest.mark.parametrize("room", [40_000, 70_000])
 def test_a_full_disk_is_one_error_and_keeps_what_fitted(folder, monkeypatch, room):
     monkeypatch.setattr("chessdiff.cli.rate.CHUNK", 1)
     command = ["rate", "in.csv", "-o", "out.jsonl"]
     with full_disk(room):
         stopped = run(*command)
     error, advice = stopped.stderr.splitlines()
-    assert (stopped.exit_code, error.endswith(os.strerror(errno.EFBIG)), ADVICE in advice) == (2, True, True)
+    assert (stopped.exit_code, "the disk may be full" in error, ADVICE in advice) == (2, True, True)
     assert run(*command, "--resume").batches <= 12 - stopped.batches + 1 < 12
     assert (folder / "out.jsonl").read_text() == run("rate", "in.csv", "--format=jsonl").stdout
 
 
-def test_a_journal_that_someone_else_wrote_runs_nothing(folder):
-    class Trap:
-        def __reduce__(self):
-            return os.mkdir, ("trapped",)
+def altered(statement, *values):
+    def alter(path):
+        with closing(sqlite3.connect(path)) as database, database:
+            database.execute(statement, values)
 
-    def work(tasks):
-        return (Trap() for _ in tasks)
+    return alter
 
-    list(Journal(folder / "journal").map(work, [1]))
-    with pytest.raises(SettingError, match="mkdir, which is not a value"):
-        list(Journal(folder / "journal", resume=True, packages=("chessdiff",)).map(work, [1]))
-    assert not (folder / "trapped").exists()
-    pickle.loads(pickle.dumps(Trap()))
-    assert (folder / "trapped").exists()
+
+def replaced(content):
+    return altered("UPDATE outcomes SET content = ?", content)
+
+
+class Trap:
+    def __reduce__(self):
+        return os.mkdir, ("trapped",)
+
+
+DAMAGE = {
+    "a pickle": lambda path: path.write_bytes(pickle.dumps(Trap())),
+    "cut short": lambda path: os.truncate(path, 5000),
+    "a newer version": altered("PRAGMA user_version = 99"),
+    "a trigger": altered("CREATE TRIGGER t AFTER INSERT ON outcomes BEGIN DELETE FROM jobs; END"),
+    "a bad description": altered("UPDATE jobs SET description = '[1]'"),
+    "a pickled outcome": replaced(zlib.compress(pickle.dumps(Trap()))),
+    "an outcome of another kind": replaced(zlib.compress(b'[{"rating": "__class__"}]')),
+    "an outcome cut short": altered("UPDATE outcomes SET content = substr(content, 1, length(content) - 2)"),
+    "an outcome that is a bomb": lambda path: replaced(zlib.compress(b" " * 10**8 + b"[]"))(path),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_damaged_or_crafted_journal_is_refused_and_runs_nothing(folder, damage):
+    command, journal = ["rate", "in.csv", "-o", "out.csv"], folder / ".out.csv.resume"
+    run(*command, stop_at=1)
+    DAMAGE[damage](journal)
+    tracemalloc.start()
+    refused, (_, peak) = run(*command, "--resume"), tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert (refused.exit_code, len(refused.stderr.splitlines())) == (2, 1)
+    assert ".out.csv.resume is damaged" in refused.stderr
+    assert (peak < 50e6, names(folder)) == (True, [".out.csv.resume", "in.csv"])
+    journal.unlink()
+    assert run(*command).exit_code == 1
+
+
+@posix
+def test_another_user_s_journal_and_a_link_are_refused(folder, monkeypatch):
+    command, journal = ["rate", "in.csv", "-o", "out.csv"], folder / ".out.csv.resume"
+    run(*command, stop_at=1)
+    before = journal.read_bytes()
+    assert journal.stat().st_mode & 0o077 == 0
+    with monkeypatch.context() as patch:
+        patch.setattr(journals, "_owner_of_new_files", lambda _: os.getuid() + 1)
+        for flags in [], ["--resume"]:
+            assert "is another user's stopped run" in run(*command, *flags).stderr
+    journal.symlink_to(journal.rename("elsewhere").absolute())
+    assert "is not a plain file" in run(*command, "--resume").stderr
+    assert journal.read_bytes() == before
 
 
 @posix

@@ -1,41 +1,44 @@
-"""A long job's finished work, kept on the disk so that a stopped job can go on.
+"""A long job's finished work, kept in a SQLite file so that a stopped job can go on.
 
-The file is a row of frames: the length, checksum and mark of some compressed bytes, then those bytes. The
-first frame describes the job. Each later one holds an outcome, and is marked with a checksum of its task.
+The file holds only data: each job's description, and each outcome as compressed JSON with a checksum of its
+task. A job removes its own work when it ends well, and never another's.
 """
 
-import dataclasses
-import io
 import json
-import os
-import pickle
-import struct
+import sqlite3
+import stat
 import time
 import zlib
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
-from contextlib import closing
-from enum import Enum
-from itertools import islice
+from contextlib import closing, contextmanager, suppress
+from itertools import chain, count, islice
 from pathlib import Path
-from typing import Any, BinaryIO, TypeVar
+from typing import Any, TypeVar
 
-from chessdiff.errors import SettingError
+import msgspec
 
-FORMAT_VERSION = 1
+from chessdiff.errors import FormatError, SettingError
 
-_FRAME = struct.Struct("<III")
+FORMAT_VERSION = 2
+
+_TABLES = (
+    "CREATE TABLE jobs (job INTEGER PRIMARY KEY, description TEXT)",
+    "CREATE TABLE outcomes (job INTEGER, number INTEGER, task INTEGER, content BLOB)",
+    "CREATE UNIQUE INDEX in_order ON outcomes (job, number, task)",
+)
 _SYNC_EVERY = 2.0  # seconds; only a power cut needs it, as a killed process's writes are not lost
+_MOST_EXPANSION = 50  # an outcome that compresses further is stored as it is, so that a bomb is known as one
 
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
 
 
 class Journal:
-    """Stores each outcome at `path` as it comes. Without a path it stores nothing.
+    """Stores each outcome at `path` as it comes, until `close`. Without a path it stores nothing.
 
-    `describe` names all that decides the outcomes beside the tasks, in values that JSON holds. Outcomes are
-    made of plain values, and of the dataclasses, enums and named tuples of `packages`.
+    `describe` names all that decides the outcomes beside the tasks, in values that JSON holds. `tell` gets a
+    sentence on any stopped run that is found, or that is missing.
     """
 
     def __init__(
@@ -44,129 +47,202 @@ class Journal:
         describe: Callable[[], Mapping[str, Any]] = dict,
         *,
         resume: bool = False,
-        packages: tuple[str, ...] = (),
+        tell: Callable[[str], object] = str,
     ) -> None:
-        self.path, self._describe, self._resume, self._packages = path, describe, resume, packages
+        self.path, self._describe, self._resume, self._tell = path, describe, resume, tell
         self.replayed = 0
         """How many outcomes have come from the file."""
+        self.has_work = False
+        """Whether the file holds any outcome of this job."""
+        self._database: sqlite3.Connection | None = None
+        self._job: int | None = None
         self._synced_at = time.monotonic()
 
     def map(
-        self, work: Callable[[Iterator[Task]], Generator[Outcome, None, None]], tasks: Iterable[Task]
+        self,
+        work: Callable[[Iterator[Task]], Generator[Outcome, None, None]],
+        tasks: Iterable[Task],
+        kind: type[Outcome],
     ) -> Generator[Outcome, None, None]:
         """Yield an outcome for each task: the stored ones if resuming, then those of `work` on the rest.
 
-        `work` yields one outcome a task, in order. A task must have the same `repr` in every run. Raises
-        `SettingError` if the stored outcomes are of another job or of other tasks, and leaves them alone.
+        `work` yields one outcome a task, in order, of a `kind` that msgspec can encode. A task must have the
+        same `repr` in every run. Raises `SettingError` if there is only another job to resume, or if the file
+        is damaged, another user's or in use; and `FormatError` if it cannot be written.
         """
         remaining = iter(tasks)
         if self.path is None:
             with closing(work(remaining)) as outcomes:
                 yield from outcomes
             return
-        job = json.dumps(self._describe()).encode()
-        with self._open(self.path, job) as file:
-            stored = _frames(file)
-            for mark, content in stored if self._resume else ():
-                if [mark] != [_mark(task) for task in islice(remaining, 1)]:
-                    raise self._refusal("the input has changed")
-                self.replayed += 1
-                yield _Values(content, self._packages).load()
-            marks: deque[int] = deque()
+        first = list(islice(remaining, 1))
+        self._open(self.path, {**self._describe(), "the input": _checksum(first)})
+        remaining = chain(first, remaining)
+        while self._resume and (stored := self._stored(self.replayed)):
+            content = next((stored.get(_checksum(task)) for task in remaining), None)
+            if content is None:
+                raise _changed("the input")
+            with self._errors_named():
+                outcome = _unpacked(content, kind)
+            self.replayed += 1
+            yield outcome
+        checksums: deque[int] = deque()
 
-            def marked() -> Iterator[Task]:
-                for task in remaining:
-                    marks.append(_mark(task))
-                    yield task
+        def noted() -> Iterator[Task]:
+            for task in remaining:
+                checksums.append(_checksum(task))
+                yield task
 
-            with closing(work(marked())) as outcomes:
-                for outcome in outcomes:
-                    mark, start = marks.popleft(), file.tell()
-                    # A run that does the same job again leaves the stored work standing until it passes it.
-                    if next(stored, (None,))[0] != mark:
-                        stored.close()
-                        self._write(file, start, mark, pickle.dumps(outcome))
-                    yield outcome
+        with closing(work(noted())) as outcomes:
+            for number, outcome in zip(count(self.replayed), outcomes):
+                self._store(number, checksums.popleft(), _packed(outcome))
+                yield outcome
 
-    def has_work(self) -> bool:
-        """Whether any outcome is stored."""
-        if self.path is None or not self.path.is_file():
-            return False
-        with self.path.open("rb") as file:
-            return len(list(islice(_frames(file), 2))) == 2
+    def close(self, *, finished: bool) -> None:
+        """Let go of the file. A `finished` job's work is removed, and so is a file with no work in it."""
+        if self._database is None or self.path is None:
+            return
+        with closing(self._database), suppress(sqlite3.Error):
+            query = "SELECT 1 FROM outcomes WHERE job IS NOT ? LIMIT 1"
+            others = self._run(query, self._job) if self._job else [True]
+            if finished and others:
+                self._run("DELETE FROM outcomes WHERE job = ?", self._job)
+                self._run("VACUUM")
+            elif not others and (finished or not self.has_work):
+                self._database.close()
+                self.path.unlink(missing_ok=True)
+        self._database = None
 
-    def discard(self) -> None:
-        """Delete what is stored."""
-        if self.path and self.path.is_file():
-            self.path.unlink(missing_ok=True)
+    def _open(self, path: Path, description: dict[str, Any]) -> None:
+        """Lock the file for as long as the job runs, and find the job in it or add it."""
+        _check_owner(path)
+        if not path.exists():
+            path.touch(0o600)
+        with self._errors_named():
+            self._database = sqlite3.connect(path, timeout=0, isolation_level=None, check_same_thread=False)
+            self._run("PRAGMA locking_mode = EXCLUSIVE")
+            self._run("BEGIN EXCLUSIVE")
+            # Anything but our own tables, such as a view or a trigger, could run a stranger's SQL.
+            schema = tuple(sql for (sql,) in self._run("SELECT sql FROM sqlite_master"))
+            if not schema:
+                for statement in (*_TABLES, f"PRAGMA user_version = {FORMAT_VERSION}"):
+                    self._run(statement)
+            elif (schema, self._run("PRAGMA user_version")) != (_TABLES, [(FORMAT_VERSION,)]):
+                raise ValueError("its tables are not this version's")
+            self._run("COMMIT")
+            self._run("PRAGMA journal_mode = WAL")
+            self._run("PRAGMA synchronous = NORMAL")
+            self._run("DELETE FROM jobs WHERE job NOT IN (SELECT job FROM outcomes WHERE number = 0)")
+            jobs = {
+                job: msgspec.convert(json.loads(text), dict[str, Any])
+                for job, text in self._run("SELECT job, description FROM jobs")
+            }
+            self._job = next((job for job in jobs if jobs[job] == description), None)
+            self.has_work = self._job is not None
+            if self._job is None:
+                self._job = max(jobs, default=0) + 1
+                self._run("INSERT INTO jobs VALUES (?, ?)", self._job, json.dumps(description))
+        self._report([other for job, other in jobs.items() if job != self._job], description)
 
-    def _open(self, path: Path, job: bytes) -> BinaryIO:
-        """This job's file, just past its description: the one that is there, or else a new one."""
-        if self.has_work():
-            file = path.open("r+b", buffering=0)
-            version, stored = next(_frames(file))
-            if (version, stored) == (FORMAT_VERSION, job):
-                return file
-            file.close()
-            if self._resume:
-                before, now = json.loads(stored) if version == FORMAT_VERSION else {}, json.loads(job)
-                changed = next(
-                    (name for name in now | before if now.get(name) != before.get(name)), "the job"
-                )
-                raise self._refusal(f"{changed} has changed")
-        path.unlink(missing_ok=True)  # a job that is still running keeps the old file to itself
-        path.touch(0o600, exist_ok=False)
-        file = path.open("r+b", buffering=0)
-        self._write(file, 0, FORMAT_VERSION, job)
-        return file
+    def _report(self, others: list[dict[str, Any]], description: dict[str, Any]) -> None:
+        """Say what becomes of the stopped runs. Raises `SettingError` if none is the one to resume."""
+        if others:
+            last = others[-1]
+            change = next(name for name in description | last if description.get(name) != last.get(name))
+            if self._resume and not self.has_work:
+                raise _changed(change)
+            self._tell(
+                f"A stopped run, in which {change} was different, is kept in {self.path}. "
+                "To go on with it, run its own command with --resume; to drop it, delete that file."
+            )
+        if self._resume and not self.has_work:
+            self._tell("There is no stopped run to resume, so this one starts at the beginning.")
+        elif self.has_work and not self._resume:
+            self._tell("Starting afresh. To go on from the stopped run instead, add --resume.")
 
-    def _write(self, file: BinaryIO, start: int, mark: int, content: bytes) -> None:
-        packed = zlib.compress(content, 1)
-        frame = _FRAME.pack(len(packed), zlib.crc32(packed, mark), mark) + packed
-        try:
-            file.truncate(file.seek(start))
-            while frame:
-                frame = frame[file.write(frame) :]
+    def _stored(self, number: int) -> dict[int, bytes]:
+        """This job's outcome of that number, by its task's checksum."""
+        with self._errors_named():
+            query = "SELECT task, content FROM outcomes WHERE job = ? AND number = ?"
+            return dict(self._run(query, self._job, number))
+
+    def _store(self, number: int, task: int, content: bytes) -> None:
+        with self._errors_named():
+            self._run("REPLACE INTO outcomes VALUES (?, ?, ?, ?)", self._job, number, task, content)
+            self.has_work = True
             if time.monotonic() > self._synced_at + _SYNC_EVERY:
-                os.fsync(file.fileno())
+                self._run("PRAGMA wal_checkpoint")
                 self._synced_at = time.monotonic()
-        except OSError as error:
-            raise OSError(error.errno, error.strerror, str(self.path)) from None
 
-    def _refusal(self, cause: str) -> SettingError:
-        return SettingError(
-            f"cannot resume: {cause} since the stopped run. Put it back, or drop --resume to start afresh"
-        )
+    def _run(self, statement: str, *values: object) -> list[Any]:
+        assert self._database is not None
+        return self._database.execute(statement, values).fetchall()
+
+    @contextmanager
+    def _errors_named(self) -> Iterator[None]:
+        try:
+            yield
+        except (
+            sqlite3.Error,
+            zlib.error,
+            msgspec.DecodeError,
+            TypeError,
+            ValueError,
+            RecursionError,
+        ) as error:
+            code = getattr(error, "sqlite_errorname", "")
+            if code.startswith("SQLITE_BUSY"):
+                raise SettingError(
+                    f"another run is writing this output, and holds {self.path}: wait, or choose another -o"
+                ) from None
+            if code.startswith(("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN", "SQLITE_READONLY")):
+                raise FormatError(f"cannot write {self.path}, so the disk may be full: {error}") from None
+            raise SettingError(
+                f"{self.path} is damaged, or from another version ({error}): delete it to start afresh"
+            ) from None
 
 
-def _mark(task: object) -> int:
+def _changed(what: str) -> SettingError:
+    return SettingError(
+        f"cannot resume: {what} has changed since the stopped run. Put it back, or drop --resume"
+    )
+
+
+def _check_owner(path: Path) -> None:
+    """Refuse a link, or a file of another user's, who could have put any results in it."""
+    places = [path.with_name(path.name + suffix) for suffix in ("", "-wal", "-journal")]
+    for place in (place for place in places if place.is_symlink() or place.exists()):
+        if not stat.S_ISREG((status := place.lstat()).st_mode):
+            raise SettingError(f"{place} is not a plain file: remove it, or choose another -o")
+        if status.st_uid != _owner_of_new_files(path.parent):
+            raise SettingError(f"{place} is another user's stopped run: choose another -o")
+
+
+def _owner_of_new_files(folder: Path) -> int:
+    """Who we are on this file system, which on a network share need not be who we are here."""
+    from tempfile import NamedTemporaryFile
+
+    with NamedTemporaryFile(dir=folder) as file:
+        return Path(file.name).stat().st_uid
+
+
+def _checksum(task: object) -> int:
     return zlib.crc32(repr(task).encode(errors="surrogatepass"))
 
 
-def _frames(file: BinaryIO) -> Generator[tuple[int, bytes], None, None]:
-    """Each frame's mark and content, up to one that is cut off or damaged. The file is left at that one."""
-    end = os.fstat(file.fileno()).st_size
-    while (start := file.tell()) + _FRAME.size <= end:
-        size, checksum, mark = _FRAME.unpack(file.read(_FRAME.size))
-        packed = file.read(min(size, end - start))
-        if not packed or zlib.crc32(packed, mark) != checksum:
-            file.seek(start)
-            return
-        yield mark, zlib.decompress(packed)
+def _packed(outcome: object) -> bytes:
+    with suppress(UnicodeEncodeError):  # half a character, as in a file's name, which only `json` takes
+        text = msgspec.json.encode(outcome)
+        if len(text) <= _MOST_EXPANSION * len(packed := zlib.compress(text, 1)):
+            return packed
+    return zlib.compress(json.dumps(msgspec.to_builtins(outcome)).encode(), 0)
 
 
-class _Values(pickle.Unpickler):
-    """Builds only values, so that a file which someone else put there cannot run a program."""
-
-    def __init__(self, content: bytes, packages: tuple[str, ...]) -> None:
-        super().__init__(io.BytesIO(content))
-        self._packages = packages
-
-    def find_class(self, module: str, name: str) -> Any:
-        found: Any = super().find_class(module, name) if module.partition(".")[0] in self._packages else None
-        is_value = isinstance(found, type) and (
-            dataclasses.is_dataclass(found) or issubclass(found, Enum | tuple)
-        )
-        if is_value and found.__module__ == module and "__call__" not in dir(found):
-            return found
-        raise SettingError(f"cannot resume: the stored work holds {module}.{name}, which is not a value")
+def _unpacked(content: bytes, kind: type[Outcome]) -> Outcome:
+    stream = zlib.decompressobj()
+    text = stream.decompress(content, _MOST_EXPANSION * len(content) + 1)
+    if not stream.eof:
+        raise ValueError("an outcome is cut off or too large")
+    if len(text) < len(content):
+        return msgspec.convert(json.loads(text), kind)
+    return msgspec.json.decode(text, type=kind)

@@ -202,7 +202,7 @@ def journal_for(
     inputs: Iterable[str | Path],
     versions: Callable[[], Mapping[str, str | None]],
 ) -> Iterator[Journal]:
-    """The journal of the running command. It is deleted if the block succeeds, and kept if it stops.
+    """The journal of the running command. Its work is dropped if the block succeeds, and kept if it stops.
 
     A run may resume only with the same options, `inputs` and `versions`, which names the model and the
     engine. Raises `SettingError` for ``--resume`` without a file to write.
@@ -225,22 +225,17 @@ def journal_for(
         }
 
     path = target and target.with_name(f".{target.name}.resume")
-    journal = Journal(path, describe, resume=resume, packages=("chessdiff", "chess"))
-    if resume and not journal.has_work():
-        tell(f"There is no stopped run of {output} to resume, so this one starts at the beginning.")
-    elif not resume and journal.has_work():
-        tell(f"Starting afresh. To go on from the stopped run of {output} instead, add --resume.")
+    journal = Journal(path, describe, resume=resume, tell=tell)
     try:
         yield journal
     except BaseException as stop:
-        if not journal.has_work():
-            journal.discard()
-        elif not isinstance(stop, SettingError):  # the same command would be refused again
+        journal.close(finished=False)
+        if journal.has_work and not isinstance(stop, SettingError):  # the same command would be refused again
             stop.add_note(
                 f"The finished work is kept in {path}. To go on, run the same command with --resume."
             )
         raise
-    journal.discard()
+    journal.close(finished=True)
 
 
 def _sha256(path: Path) -> str | None:

@@ -88,7 +88,7 @@ def rate_stream(
         job = _Job(load, prepare, rater if here else None)
         return ordered_map(job, chain(head, chunks), 1 if here else workers, scheduler)
 
-    with closing((journal or Journal()).map(work, batched(entries, chunk))) as results:
+    with closing((journal or Journal()).map(work, batched(entries, chunk), list[Rating])) as results:
         yield from chain.from_iterable(results)
 
 

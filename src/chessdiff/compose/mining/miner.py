@@ -116,7 +116,7 @@ def mine_games(
         return ordered_map(job, chain(first, games), len(first))
 
     with closing(
-        (journal or Journal()).map(work, _played_by(player, entries) if player else entries)
+        (journal or Journal()).map(work, _played_by(player, entries) if player else entries, MinedGame)
     ) as games:
         for game in games:
             if game.cut and not game.error:
