@@ -35,7 +35,7 @@ Outcome = TypeVar("Outcome")
 
 
 class Journal:
-    """Stores each outcome at `path` as it comes, until `close`. Without a path it stores nothing.
+    """Stores each outcome at `path` as it comes, until `close`.
 
     `describe` names all that decides the outcomes beside the tasks, in values that JSON holds. `tell` gets a
     sentence on any stopped run that is found, or that is missing.
@@ -43,11 +43,11 @@ class Journal:
 
     def __init__(
         self,
-        path: Path | None = None,
-        describe: Callable[[], Mapping[str, Any]] = dict,
+        path: Path,
+        describe: Callable[[], Mapping[str, Any]],
         *,
-        resume: bool = False,
-        tell: Callable[[str], object] = str,
+        resume: bool,
+        tell: Callable[[str], object],
     ) -> None:
         self.path, self._describe, self._resume, self._tell = path, describe, resume, tell
         self.replayed = 0
@@ -71,10 +71,6 @@ class Journal:
         is damaged, another user's or in use; and `FormatError` if it cannot be written.
         """
         remaining = iter(tasks)
-        if self.path is None:
-            with closing(work(remaining)) as outcomes:
-                yield from outcomes
-            return
         first = list(islice(remaining, 1))
         self._open(self.path, {**self._describe(), "the input": _checksum(first)})
         remaining = chain(first, remaining)
@@ -100,7 +96,7 @@ class Journal:
 
     def close(self, *, finished: bool) -> None:
         """Let go of the file. A `finished` job's work is removed, and so is a file with no work in it."""
-        if self._database is None or self.path is None:
+        if self._database is None:
             return
         with closing(self._database), suppress(sqlite3.Error):
             query = "SELECT 1 FROM outcomes WHERE job IS NOT ? LIMIT 1"

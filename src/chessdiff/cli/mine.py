@@ -114,7 +114,7 @@ def mine(
             selection=selection,
             did_work=lambda: counts["games"],  # a game without tactics was still mined
         )
-    pace = max(counts["games"] - journal.replayed, 0) * 60 / (time.monotonic() - start)
+    pace = max(counts["games"] - (journal.replayed if journal else 0), 0) * 60 / (time.monotonic() - start)
     fitting = f", {counts['fitting']:,} of them {selection}" if selection and str(selection) else ""
     tell(f"{_totals(counts)}{fitting} ({pace:,.0f} games a minute)")
     if player and counts["games"]:

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 import typer
 
-from chessdiff._runtime.journal import Journal
 from chessdiff._version import VERSION
 from chessdiff.cli.output import file_to_replace, tell
 from chessdiff.errors import FormatError, SettingError
@@ -18,6 +17,7 @@ from chessdiff.puzzle import FirstMove
 from chessdiff.report.formats import Format as Format
 
 if TYPE_CHECKING:
+    from chessdiff._runtime.journal import Journal
     from chessdiff.compose.choosing import Selection
     from chessdiff.rating.rater import Rater
 
@@ -201,8 +201,8 @@ def journal_for(
     output: Path | None,
     inputs: Iterable[str | Path],
     versions: Callable[[], Mapping[str, str | None]],
-) -> Iterator[Journal]:
-    """The journal of the running command. Its work is dropped if the block succeeds, and kept if it stops.
+) -> "Iterator[Journal | None]":
+    """The journal of a command that writes a file. Its work is dropped at the end, and kept after a stop.
 
     A run may resume only with the same options, `inputs` and `versions`, which names the model and the
     engine. Raises `SettingError` for ``--resume`` without a file to write.
@@ -210,6 +210,10 @@ def journal_for(
     resume, target = context.params["resume"], file_to_replace(output)
     if resume and target is None:
         raise SettingError("--resume needs the -o FILE of the stopped run")
+    if target is None:
+        yield None
+        return
+    from chessdiff._runtime.journal import Journal
 
     def describe() -> dict[str, object]:
         return {
@@ -224,7 +228,7 @@ def journal_for(
             **{f"the input {name}": _sha256(Path(name)) for name in inputs if str(name) != "-"},
         }
 
-    path = target and target.with_name(f".{target.name}.resume")
+    path = target.with_name(f".{target.name}.resume")
     journal = Journal(path, describe, resume=resume, tell=tell)
     try:
         yield journal

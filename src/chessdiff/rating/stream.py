@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, get_args
 
-from chessdiff._runtime.journal import Journal
 from chessdiff._runtime.parallel import batched, ordered_map
 from chessdiff.errors import BundleError
 from chessdiff.formats.records import Record
@@ -16,6 +15,7 @@ from chessdiff.puzzle import Puzzle
 from chessdiff.rating.result import Kind, Mined, Rating
 
 if TYPE_CHECKING:
+    from chessdiff._runtime.journal import Journal
     from chessdiff.rating.rater import Rater
 
 CHUNK = 256
@@ -88,7 +88,8 @@ def rate_stream(
         job = _Job(load, prepare, rater if here else None)
         return ordered_map(job, chain(head, chunks), 1 if here else workers, scheduler)
 
-    with closing((journal or Journal()).map(work, batched(entries, chunk), list[Rating])) as results:
+    chunks = batched(entries, chunk)
+    with closing(journal.map(work, chunks, list[Rating]) if journal else work(chunks)) as results:
         yield from chain.from_iterable(results)
 
 

@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING
 
 import chess
 
-from chessdiff._runtime.journal import Journal
 from chessdiff._runtime.parallel import ordered_map
 from chessdiff.compose.choosing import Selection
 from chessdiff.compose.mining.games import name_of, play_through, sides_of
@@ -27,6 +26,7 @@ from chessdiff.rating.result import Rating
 from chessdiff.rating.stream import as_mined, rate_records
 
 if TYPE_CHECKING:
+    from chessdiff._runtime.journal import Journal
     from chessdiff.rating.rater import Rater
 
 log = logging.getLogger(__name__)
@@ -115,9 +115,8 @@ def mine_games(
         first = list(islice(games, workers))  # no more workers than games
         return ordered_map(job, chain(first, games), len(first))
 
-    with closing(
-        (journal or Journal()).map(work, _played_by(player, entries) if player else entries, MinedGame)
-    ) as games:
+    wanted = _played_by(player, entries) if player else iter(entries)
+    with closing(journal.map(work, wanted, MinedGame) if journal else work(wanted)) as games:
         for game in games:
             if game.cut and not game.error:
                 log.warning("%s: %s", game.entry.source, game.cut)
