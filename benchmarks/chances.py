@@ -14,8 +14,7 @@ from chessdiff import Rater
 from chessdiff.data.labels import SETTLED_PLAYS, read_labelled
 from chessdiff.encoding.lines import starts_of
 from chessdiff.features.calibration import make_recipe
-from chessdiff.features.inputs import BOARDS, Featurizer
-from chessdiff.features.recipe import HUMAN_OPINION
+from chessdiff.features.inputs import BOARDS, HUMAN_OPINION, Featurizer
 from chessdiff.formats.reading import check_entry
 
 BATCH = 256

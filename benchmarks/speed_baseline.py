@@ -9,8 +9,7 @@ import torch
 from torch import nn
 
 from chessdiff.engines.lc0.nets import find_net
-from chessdiff.features.inputs import BOARDS, Featurizer
-from chessdiff.features.recipe import Recipe, View
+from chessdiff.features.inputs import BOARDS, Featurizer, Recipe, View
 from chessdiff.model.lc0 import Lc0Net
 from chessdiff.rating.result import Rating
 

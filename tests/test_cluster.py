@@ -22,7 +22,7 @@ from chessdiff.data import cache
 from chessdiff.data.cache import Cache
 from chessdiff.data.labels import read_labelled
 from chessdiff.features.calibration import make_recipe
-from chessdiff.features.recipe import Recipe
+from chessdiff.features.inputs import Recipe
 from chessdiff.formats import reading
 from chessdiff.rating import rater
 from tests.clusters import Dask, Loader, closed_port, wait_until

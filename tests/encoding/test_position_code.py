@@ -4,8 +4,7 @@ import pytest
 
 from chessdiff.encoding.position_code import decode_position, encode_position
 from chessdiff.features.calibration import make_recipe
-from chessdiff.features.inputs import Featurizer
-from chessdiff.features.recipe import POSITION_CODE, View
+from chessdiff.features.inputs import POSITION_CODE, Featurizer, View
 from chessdiff.puzzle import Puzzle
 from tests.support import random_puzzles
 

@@ -7,7 +7,7 @@ from unittest.mock import patch
 from chessdiff.bundle import Bundle
 from chessdiff.data import cache
 from chessdiff.data.labels import fetch_puzzle_database, read_labelled
-from chessdiff.features.recipe import Recipe
+from chessdiff.features.inputs import Recipe
 from tests.fixtures.make import PUZZLES
 
 FACTS = Recipe(inputs=("move_facts/1",))

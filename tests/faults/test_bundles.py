@@ -12,7 +12,8 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 from chessdiff import Rater
-from chessdiff.bundle import MANIFEST, Bundle, graph_check
+from chessdiff._runtime import sessions
+from chessdiff.bundle import MANIFEST, Bundle
 from chessdiff.engines.lc0.nets import find_net
 from chessdiff.engines.lc0.runtime import EngineNet
 from chessdiff.errors import BundleError, NetError
@@ -112,13 +113,13 @@ def test_the_check_follows_every_field_that_onnx_has_for_a_node_or_a_tensor():
     for name, kind in names.items():
         fields = [one for one in getattr(onnx, name).DESCRIPTOR.fields if one.message_type]
         held = {one.number: names[one.message_type.name] for one in fields if one.message_type.name in names}
-        assert graph_check._HOLDS[kind] == held
+        assert sessions._HOLDS[kind] == held
 
 
 def test_the_check_does_not_import_onnx():
     program = "import sys, chessdiff; chessdiff.Rater.load('lite'); print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
-    assert "chessdiff.bundle.graph_check" in loaded
+    assert "chessdiff._runtime.sessions" in loaded
     assert not loaded & {"onnx", "google.protobuf"}
 
 

@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 
 from chessdiff.bundle import Bundle
-from chessdiff.features.inputs import Featurizer
-from chessdiff.features.recipe import Recipe
+from chessdiff.features.inputs import Featurizer, Recipe
 from chessdiff.formats.reading import read_puzzles
 from chessdiff.rating.rescaler import Rescaler
 from chessdiff.training.module import RatingModule

@@ -11,12 +11,11 @@ import pytest
 
 from chessdiff.encoding.lines import Lines, Packed
 from chessdiff.features.calibration import make_recipe
-from chessdiff.features.inputs import Featurizer
-from chessdiff.features.motifs import MOTIFS
-from chessdiff.features.recipe import STOCKFISH, Recipe, View
+from chessdiff.features.inputs import STOCKFISH, Featurizer, Recipe, View
 from chessdiff.features.search import SEARCH, fens
 from chessdiff.puzzle import Puzzle
 from chessdiff.rating.boosting import HAND_MADE, engine_columns, group_inputs, hand_made_columns, matrix
+from chessdiff.themes import MOTIFS
 from tests.stockfishes import StandIn, real_stockfish
 from tests.support import LEGAL_FEN, LEGAL_MOVES, colour_mirror, random_puzzles
 

@@ -13,9 +13,8 @@ from chessdiff.encoding.pieces import QUEENSIDE
 from chessdiff.engines.lc0.runtime import EngineNet
 from chessdiff.errors import PuzzleError, SettingError
 from chessdiff.features.calibration import make_recipe
-from chessdiff.features.inputs import BOARDS, PLIES, Featurizer, is_per_board
+from chessdiff.features.inputs import BOARDS, PLIES, Featurizer, Recipe, View, is_per_board
 from chessdiff.features.readout import OPINION, SQUARES
-from chessdiff.features.recipe import Recipe, View
 from chessdiff.puzzle import Puzzle
 from tests.fake_nets import write_random_net
 from tests.support import LEGAL_FEN, LEGAL_MOVES, colour_mirror, random_puzzles, shared

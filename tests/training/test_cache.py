@@ -15,8 +15,7 @@ from chessdiff.data.cache import Cache
 from chessdiff.data.labels import read_labelled
 from chessdiff.errors import CacheError
 from chessdiff.features.calibration import make_recipe
-from chessdiff.features.inputs import Featurizer
-from chessdiff.features.recipe import Recipe
+from chessdiff.features.inputs import Featurizer, Recipe
 from chessdiff.formats.reading import read_puzzles
 from tests.training.runs import lichess_rows, write_rows
 
@@ -75,7 +74,7 @@ def test_a_killed_job_keeps_its_work_and_ends_the_same(tmp_path, files):
 import time
 from functools import partial
 from pathlib import Path
-from chessdiff.features.recipe import Recipe
+from chessdiff.features.inputs import Recipe
 from chessdiff.data.labels import read_labelled
 from chessdiff.data import cache, shards
 checksum, cache.SHARD_SIZE, folder = shards._checksum, 32, Path({str(tmp_path)!r})

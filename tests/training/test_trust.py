@@ -12,7 +12,7 @@ import torch
 from chessdiff import Rater
 from chessdiff.engines.lc0.nets import find_net
 from chessdiff.errors import SettingError
-from chessdiff.features.recipe import STOCKFISH, Recipe
+from chessdiff.features.inputs import STOCKFISH, Recipe
 from chessdiff.model import RatingModel, piecewise_loss, stratified_loss
 from chessdiff.model.lc0 import Lc0Net
 from chessdiff.training.ensemble import _shared_recipe

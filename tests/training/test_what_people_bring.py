@@ -10,9 +10,8 @@ from chessdiff.encoding.continuation import played_on
 from chessdiff.encoding.lines import Lines, Packed
 from chessdiff.encoding.planes import maia2_planes
 from chessdiff.features.calibration import make_recipe
-from chessdiff.features.inputs import Featurizer
+from chessdiff.features.inputs import Featurizer, View
 from chessdiff.features.names import BRANCH_FACTS, OPINION
-from chessdiff.features.recipe import View
 from tests.fake_maia2 import random_maia2
 from tests.support import ROOT, random_puzzles
 from tests.training.runs import SMALL, assert_rates_as_trained, lichess_rows, read_rows, run, write_rows

@@ -24,10 +24,9 @@ from chessdiff.data.leakage import TrainingPositions, warn_if_trained_on
 from chessdiff.encoding.bitboards import Bits
 from chessdiff.errors import SettingError
 from chessdiff.evaluation.weighting import Traits, effective_count, matching_weights, trait_inputs
-from chessdiff.features.inputs import BOARDS, Featurizer, Inputs, select
+from chessdiff.features.inputs import BOARDS, MAIA2, Featurizer, Inputs, Recipe, select
 from chessdiff.features.manifest import GRAPH, NeuralManifest
 from chessdiff.features.manifest import KIND as NEURAL
-from chessdiff.features.recipe import MAIA2, Recipe
 from chessdiff.rating.boosting import (
     BASE_GRAPH,
     BASE_RATING,

@@ -13,8 +13,7 @@ from chessdiff.encoding.bitboards import Ints
 from chessdiff.encoding.lines import Packed, spans, starts_of
 from chessdiff.errors import SettingError
 from chessdiff.features.declaration import declaration_of
-from chessdiff.features.inputs import BOARDS, PLIES, Featurizer, Inputs, is_per_board
-from chessdiff.features.recipe import HUMAN_OPINION, View
+from chessdiff.features.inputs import BOARDS, HUMAN_OPINION, PLIES, Featurizer, Inputs, View, is_per_board
 
 RATINGS, TARGETS, WEIGHTS = "target/rating", "target/target", "target/weight"
 THEMES, CHANCES, BOUNDED = "target/themes", "target/chances", "target/bounded"

@@ -25,8 +25,7 @@ from chessdiff.encoding.bitboards import Bits, Ints, Mask
 from chessdiff.encoding.lines import Packed
 from chessdiff.errors import CacheError, FormatError, PuzzleError
 from chessdiff.features.declaration import registered
-from chessdiff.features.inputs import Featurizer, is_per_board
-from chessdiff.features.recipe import MAIA2, Recipe, number_in
+from chessdiff.features.inputs import MAIA2, Featurizer, Recipe, is_per_board, number_in
 from chessdiff.puzzle import Puzzle
 
 log = logging.getLogger(__name__)

@@ -19,7 +19,7 @@ from chessdiff.encoding.boards import CASTLING, EN_PASSANT, OURS, THEIRS, Boards
 from chessdiff.encoding.continuation import are_plain_captures, plain_captures
 from chessdiff.encoding.legal import LegalMoves
 from chessdiff.encoding.lines import Lines, Packed, spans
-from chessdiff.features.recipe import View
+from chessdiff.features.inputs import View
 
 Kind = Literal["key_moves", "thinned", "bare", "tails", "free_pieces", "ahead", "unfinished", "spoilt"]
 NEED_MAIA = ("free_pieces", "spoilt")

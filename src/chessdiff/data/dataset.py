@@ -22,11 +22,11 @@ from chessdiff.data.leakage import BUCKETS, split_of_bucket, warn_of_overlap
 from chessdiff.data.shards import Teacher
 from chessdiff.errors import SettingError
 from chessdiff.features.calibration import make_recipe
-from chessdiff.features.inputs import Featurizer
-from chessdiff.features.recipe import (
+from chessdiff.features.inputs import (
     CHOICES,
     HUMAN_MOVES,
     HUMAN_OPINION,
+    Featurizer,
     Recipe,
     View,
     auxiliary_inputs,

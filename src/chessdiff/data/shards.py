@@ -28,9 +28,8 @@ from chessdiff.encoding.bitboards import Ints
 from chessdiff.encoding.lines import Packed
 from chessdiff.errors import CacheError
 from chessdiff.features.declaration import Input, register
-from chessdiff.features.inputs import BOARDS, Featurizer, Inputs, select
+from chessdiff.features.inputs import BOARDS, Featurizer, Inputs, Recipe, View, select
 from chessdiff.features.names import digest
-from chessdiff.features.recipe import Recipe, View
 from chessdiff.formats.checking import check_entry
 from chessdiff.formats.records import Record
 

@@ -15,8 +15,8 @@ from chessdiff.encoding.planes import lc0_planes
 from chessdiff.engines.lc0.nets import find_net
 from chessdiff.engines.lc0.runtime import EngineNet
 from chessdiff.features.calibration import make_recipe
+from chessdiff.features.inputs import HUMAN_MOVES, HUMAN_NET
 from chessdiff.features.readout import move_probabilities
-from chessdiff.features.recipe import HUMAN_MOVES, HUMAN_NET
 
 FAULTS = {
     "random": 0.14,  # every move is drawn at random

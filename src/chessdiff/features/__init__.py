@@ -6,8 +6,7 @@ from chessdiff._runtime.exports import lazy_exports
 
 if TYPE_CHECKING:
     from chessdiff.features.calibration import make_recipe
-    from chessdiff.features.context import Context
-    from chessdiff.features.declaration import Input, declaration_of, declarations, register
+    from chessdiff.features.declaration import Context, Input, declaration_of, declarations, register
     from chessdiff.features.inputs import Featurizer
 else:
     __getattr__, __dir__ = lazy_exports(__name__)

@@ -19,9 +19,8 @@ from chessdiff.engines.lc0.int8 import calibrate
 from chessdiff.engines.lc0.nets import find_net
 from chessdiff.engines.lc0.runtime import EngineNet
 from chessdiff.engines.stockfish.shallow import ShallowSearcher
-from chessdiff.features.inputs import check_names
+from chessdiff.features.inputs import STOCKFISH, Recipe, View, check_names, nets_of
 from chessdiff.features.names import NetSpec
-from chessdiff.features.recipe import STOCKFISH, Recipe, View, nets_of
 
 _GAMES, _PLIES, _LINE = 12, 140, 3
 _MARGIN = 0.15  # real boards reach a little further than these

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from chessdiff.features.recipe import Recipe
+from chessdiff.features.inputs import Recipe
 
 KIND = "neural"
 GRAPH, WEIGHTS = "model.onnx", "model.safetensors"

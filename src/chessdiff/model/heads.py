@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from chessdiff.encoding.pieces import CHOICE_COLUMNS, FILES, KINDS, QUEENSIDE, RANKS, STEPS
+from chessdiff.features.inputs import auxiliary_inputs
 from chessdiff.features.names import OPINION, TOP_MOVE_COLUMNS
-from chessdiff.features.recipe import auxiliary_inputs
 from chessdiff.model.embedders import Batch
 from chessdiff.model.layers import Standardise, placed
 

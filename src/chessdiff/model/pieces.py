@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from chessdiff.encoding.facts import EXPERTS, FACT_NAMES, MOVE_FACTS
 from chessdiff.encoding.pieces import FILES, RANKS, RELATIONS, THEIR_KING, TOKEN_FEATURES, TOKENS
 from chessdiff.errors import SettingError
-from chessdiff.features.recipe import CHOICES
+from chessdiff.features.inputs import CHOICES
 from chessdiff.model.config import configurable
 from chessdiff.model.embedders import Batch, Reading
 from chessdiff.model.heads import ChoiceHead

@@ -13,9 +13,8 @@ from torch import Tensor, nn
 
 from chessdiff.bundle import Bundle
 from chessdiff.errors import BundleError, SettingError
-from chessdiff.features.inputs import BOARDS, PLIES, check_names, is_per_board
+from chessdiff.features.inputs import BOARDS, MAIA2, PLIES, Recipe, check_names, is_per_board
 from chessdiff.features.manifest import KIND, WEIGHTS, NeuralManifest
-from chessdiff.features.recipe import MAIA2, Recipe
 from chessdiff.model.config import Config, build, configurable
 from chessdiff.model.embedders import Batch, Embedder, reading_of
 from chessdiff.model.layers import Dropout, Standardise

@@ -21,15 +21,27 @@ from chessdiff.cautions import cautions_for
 from chessdiff.encoding.lines import starts_of
 from chessdiff.encoding.position_code import NO_SQUARE, PLIES_SHOWN
 from chessdiff.errors import BundleError, SettingError
-from chessdiff.features.inputs import BOARDS, FACTS, PLIES, Inputs, by_ply, facts_by_ply
+from chessdiff.features.inputs import (
+    BOARDS,
+    FACTS,
+    HUMAN_MOVES,
+    HUMAN_NET,
+    HUMAN_OPINION,
+    PLIES,
+    STOCKFISH,
+    Inputs,
+    Recipe,
+    View,
+    by_ply,
+    facts_by_ply,
+)
 from chessdiff.features.manifest import Calibration, NeuralManifest
-from chessdiff.features.motifs import MOTIFS
 from chessdiff.features.readout import OPINION
-from chessdiff.features.recipe import HUMAN_MOVES, HUMAN_NET, HUMAN_OPINION, STOCKFISH, Recipe, View
 from chessdiff.features.search import MOVES, SEARCH
 from chessdiff.puzzle import Puzzle
 from chessdiff.rating.neural import Graph, temptations_of
 from chessdiff.rating.result import Rating
+from chessdiff.themes import MOTIFS
 
 if TYPE_CHECKING:
     from lightgbm import Booster

@@ -14,9 +14,17 @@ from chessdiff.encoding.bitboards import Ints
 from chessdiff.encoding.lines import starts_of
 from chessdiff.encoding.pieces import likeliest_wrong
 from chessdiff.errors import BundleError, ChessdiffError
-from chessdiff.features.inputs import BOARDS, PLIES, Inputs, select
+from chessdiff.features.inputs import (
+    BOARDS,
+    CHOICES,
+    HUMAN_MOVES,
+    HUMAN_NET,
+    HUMAN_OPINION,
+    PLIES,
+    Inputs,
+    select,
+)
 from chessdiff.features.manifest import GRAPH, KIND, NeuralManifest
-from chessdiff.features.recipe import CHOICES, HUMAN_MOVES, HUMAN_NET, HUMAN_OPINION
 from chessdiff.puzzle import Puzzle
 from chessdiff.rating.result import Rating, Temptation
 

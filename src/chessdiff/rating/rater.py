@@ -27,8 +27,7 @@ from chessdiff.encoding.legal import LegalMoves
 from chessdiff.encoding.lines import Lines
 from chessdiff.errors import BundleError, SettingError
 from chessdiff.features.declaration import Input, register, registered
-from chessdiff.features.inputs import Featurizer
-from chessdiff.features.recipe import STOCKFISH
+from chessdiff.features.inputs import STOCKFISH, Featurizer
 from chessdiff.puzzle import Puzzle
 from chessdiff.rating.neural import GraphError, NeuralModel
 from chessdiff.rating.rescaler import Rescaler

@@ -19,8 +19,8 @@ from chessdiff.data.dataset import FEWEST, DataSettings
 from chessdiff.data.labels import read_labelled
 from chessdiff.data.leakage import TrainingPositions
 from chessdiff.errors import SettingError
+from chessdiff.features.inputs import Recipe
 from chessdiff.features.manifest import GRAPH, KIND, WEIGHTS, NeuralManifest
-from chessdiff.features.recipe import Recipe
 from chessdiff.formats.checking import check_entry
 from chessdiff.formats.rated import read_column
 from chessdiff.puzzle import Puzzle

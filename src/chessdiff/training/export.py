@@ -16,9 +16,8 @@ from torch import Tensor, nn
 
 from chessdiff.bundle import Bundle
 from chessdiff.errors import SettingError
-from chessdiff.features.inputs import BOARDS, PLIES, Inputs, is_per_board, select
+from chessdiff.features.inputs import BOARDS, PLIES, Inputs, Recipe, is_per_board, select
 from chessdiff.features.manifest import GRAPH, KIND, WEIGHTS
-from chessdiff.features.recipe import Recipe
 from chessdiff.model.config import config_of
 from chessdiff.model.embedders import Batch
 from chessdiff.model.rater import RatingModel, stored_weights

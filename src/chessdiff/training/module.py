@@ -14,7 +14,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits, kl_div
 from chessdiff._runtime.settings import Positive
 from chessdiff.data.batches import BOUNDED, CHANCES, LABEL_ERROR, RATINGS, SPOILT, TARGETS, THEMES, WEIGHTS
 from chessdiff.errors import SettingError
-from chessdiff.features.recipe import CHOICES, HUMAN_MOVES
+from chessdiff.features.inputs import CHOICES, HUMAN_MOVES
 from chessdiff.model.embedders import Batch
 from chessdiff.model.heads import AuxiliaryHeads, choice_loss
 from chessdiff.model.pieces import PieceTrunk

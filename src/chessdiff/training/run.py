@@ -22,7 +22,7 @@ from chessdiff.data.cache import chosen_hashes
 from chessdiff.data.dataset import FEWEST, Data, DataSettings
 from chessdiff.data.leakage import TrainingPositions, warn_if_trained_on
 from chessdiff.errors import SettingError
-from chessdiff.features.recipe import CHOICES
+from chessdiff.features.inputs import CHOICES
 from chessdiff.model.embedders import Batch
 from chessdiff.model.heads import AuxiliaryHeads
 from chessdiff.model.rater import RatingModel

@@ -16,7 +16,7 @@ from chessdiff.data.batches import RATINGS
 from chessdiff.data.dataset import Data, DataSettings, StoredInputs
 from chessdiff.encoding.position_code import LENGTH
 from chessdiff.errors import SettingError
-from chessdiff.features.recipe import POSITION_CODE
+from chessdiff.features.inputs import POSITION_CODE
 from chessdiff.model.diffusion import PositionModel
 from chessdiff.model.embedders import Batch
 from chessdiff.training.export import compacted, round_weights, traced

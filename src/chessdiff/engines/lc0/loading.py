@@ -10,7 +10,7 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 
-from chessdiff.bundle.graph_check import check_graph
+from chessdiff._runtime.sessions import check_graph
 from chessdiff.engines.lc0.nets import LC0_MAGIC, NetFile
 from chessdiff.engines.lc0.weights import INPUT_PLANES, Block, Layer, Weights
 from chessdiff.errors import NetError

@@ -14,8 +14,8 @@ from typing import Any, TypeVar
 import msgspec
 
 from chessdiff._runtime.files import atomic_folder, shipped
+from chessdiff._runtime.sessions import check_graph, is_graph
 from chessdiff._runtime.settings import fault_in
-from chessdiff.bundle.graph_check import check_graph, is_graph
 from chessdiff.errors import BundleError
 
 FORMAT = 2
