@@ -7,6 +7,7 @@ import pytest
 
 from chessdiff.attempts import Attempt, Estimate, Tracker, glicko_start, tracker
 from chessdiff.attempts.estimate import HALF_RANGE, deviation_of
+from chessdiff.attempts.fit import JointFit
 from chessdiff.attempts.glicko import win_chance
 from chessdiff.attempts.posterior import PrecisionMatrix
 from chessdiff.errors import SettingError
@@ -42,8 +43,9 @@ def test_the_posterior_is_near_the_exact_one(wins, losses):
     density = np.exp(-(((grid - 1500) / DEVIATION) ** 2) / 2) * chance**wins * (1 - chance) ** losses
     mean = np.average(grid, weights=density)
     deviation = np.sqrt(np.average((grid - mean) ** 2, weights=density))
+    fitted = JointFit({"p": predicted(1500)}, own.attempts).puzzles["p"]
     assert own.puzzle("p").rating == pytest.approx(mean, abs=0.1 * deviation)
-    assert deviation_of(own.puzzle("p")) == pytest.approx(deviation, rel=0.06)
+    assert fitted.deviation == pytest.approx(deviation, rel=0.06)
 
 
 @pytest.mark.parametrize(
@@ -138,7 +140,10 @@ def test_times_say_which_attempt_was_first():
     assert not own.add("Ann", "1000", False, time=noon.replace(tzinfo=UTC))
     assert own.add("Ann", "1000", False, time=noon.replace(tzinfo=timezone(timedelta(hours=1))))
     assert own.puzzle("1000").solved == 0
-    assert [attempt.player_rating for attempt in own.attempts] == [900]
+    assert [(one.solved, one.player_rating) for one in (*own.attempts, *own.repeats)] == [
+        (False, None),
+        (True, 900),
+    ]
 
 
 def test_a_stated_rating_is_a_strong_prior_and_the_latest_one_is_reported():

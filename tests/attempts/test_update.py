@@ -248,7 +248,7 @@ def test_bad_rows_are_named_and_the_rest_count(folder):
         "line 4: the row names no player",
         "line 6: solved is empty",
         "line 7: player_rating is 'strong'",
-        "line 8: player_rating is above 0",
+        "line 8: player_rating is from 10 to 4000",
         "error: picture.png",
         "Rows left out: 8.",
     ):

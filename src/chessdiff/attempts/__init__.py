@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 from chessdiff._runtime.exports import lazy_exports
 
 if TYPE_CHECKING:
+    from chessdiff.attempts.attempt import Attempt
     from chessdiff.attempts.estimate import Estimate, GlickoStart, glicko_start
-    from chessdiff.attempts.fit import Attempt
     from chessdiff.attempts.log import read_log
     from chessdiff.attempts.rated import read_rated
     from chessdiff.attempts.simulation import Crowd, glicko_history, simulate

@@ -12,8 +12,8 @@ from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
+from chessdiff.attempts.attempt import Attempt
 from chessdiff.attempts.estimate import Estimate, deviation_of, glicko_start
-from chessdiff.attempts.fit import Attempt
 from chessdiff.errors import ChessdiffError, FormatError
 from chessdiff.formats.rated import RatedRow
 from chessdiff.formats.records import MOST_CHARACTERS

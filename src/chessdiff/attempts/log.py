@@ -9,8 +9,7 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
-from chessdiff.attempts.fit import Attempt
-from chessdiff.attempts.tracker import seconds_of
+from chessdiff.attempts.attempt import Attempt, seconds_of
 from chessdiff.errors import FormatError
 from chessdiff.formats.records import folded
 from chessdiff.formats.tables import read_rows

@@ -1,7 +1,8 @@
 """Fit puzzles' and players' ratings to attempts, all at once, so that the attempts' order does not matter.
 
-A player solves a puzzle with Elo's chance, and every rating has a normal prior. The posterior is taken as
-normal too, and found by Newton's method. Inside, ratings are in units of log-odds.
+A player solves a puzzle with Elo's chance, and every rating has a normal prior. A player's rating drifts from
+week to week. The posterior is taken as normal too, and found by Newton's method. Inside, ratings are in units
+of log-odds.
 """
 
 from dataclasses import dataclass
@@ -21,7 +22,10 @@ CLASS_DEVIATION = 500.0
 """How far the mean of the players with no stated rating may be from that of the puzzles they tried."""
 CLASS_SPREAD = 300.0
 """How far those players are expected to be from their mean, until their attempts say otherwise."""
+WEEKLY_DRIFT = 40.0
+"""How far a player's rating may move in a week, as the standard deviation of a random walk."""
 
+_LONGEST_GAP = 104  # weeks, after which a player's rating is in no further doubt
 _SPREAD_WEIGHT = 5  # `CLASS_SPREAD` counts as much as this many well-known players
 _MOST_STEPS = 60
 _SETTLED = 0.1 / SCALE
@@ -44,6 +48,8 @@ class Outcomes(NamedTuple):
     solved: NDArray[np.bool_]
     stated: Floats
     """The player's stated rating at the time. It is NaN in all of a player's attempts or in none."""
+    weeks: Floats | None = None
+    """The number of the week. Within one week, a player has one rating."""
 
 
 class Marginals(NamedTuple):
@@ -59,8 +65,10 @@ class Posterior(NamedTuple):
     """The ratings after the attempts."""
 
     puzzles: Marginals
-    players: Marginals
-    """For a player with stated ratings, how far above them the player is."""
+    periods: Marginals
+    """Each player in each of their periods, in that order. With stated ratings, how far above them."""
+    period_of: Indices
+    """Each attempt's place in `periods`."""
     newcomer: Marginals
     """One more player with no stated rating, in arrays of one element."""
 
@@ -72,14 +80,21 @@ def fit(predictions: Normal, outcomes: Outcomes) -> Posterior:
     own_variances = np.zeros_like(means)
     for _ in range(_MOST_STEPS):
         matrix, step = problem.newton_step(means, own_variances, spread)
-        means, own_variances = means + step, 1 / (matrix.own + matrix.linked)
+        means, own_variances = means + step, problem.own_variances(matrix)
         spread, before = problem.spread(means, own_variances, spread), spread
         if max(np.abs(step).max(), abs(spread - before)) < _SETTLED:
             break
-    variances = np.array([matrix.variances(), own_variances])
+    variances = np.array([problem.variances(matrix), own_variances])
     variances[:, -1] += spread**2
     figures = SCALE * np.vstack([means, np.sqrt(variances)])
-    return Posterior(*(Marginals(*part) for part in np.split(figures, [len(predictions.mean), -1], axis=1)))
+    parts = np.split(figures, [len(predictions.mean), -1], axis=1)
+    puzzles, periods, newcomer = (Marginals(*part) for part in parts)
+    return Posterior(puzzles, periods, problem.periods.of_attempts, newcomer)
+
+
+def drift_variance(weeks: Floats | float) -> Floats:
+    """How far a player's rating may move in so many weeks, as a variance in rating points."""
+    return np.asarray(WEEKLY_DRIFT**2 * np.minimum(weeks, _LONGEST_GAP))
 
 
 def flattening(variance: Floats | float) -> Floats:
@@ -106,9 +121,13 @@ class PrecisionMatrix:
         """The precision that each node's links would give it if its neighbours were known exactly."""
         return self.at_ends(self.weights, self.weights)
 
+    @cached_property
+    def diagonal(self) -> Floats:
+        return self.own + self.linked
+
     def solve(self, target: Floats) -> Floats:
         """The vector that the matrix takes to about `target`, by preconditioned conjugate gradients."""
-        diagonal = self.own + self.linked
+        diagonal = self.diagonal
         solution, residual, direction = np.zeros_like(target), target, target / diagonal
         first = size = np.sum(residual * direction)
         for _ in range(_MOST_SOLVER_STEPS):
@@ -128,7 +147,7 @@ class PrecisionMatrix:
         A node is in doubt for itself, and for its neighbours. These may be off each in its own way, or all
         by one shift, which no link can reveal. Whichever of the two gives more doubt is taken.
         """
-        alone = 1 / (self.own + self.linked)
+        alone = 1 / self.diagonal
         squares = self.weights**2
         separately = 1 / (1 / alone - self.at_ends(squares * alone[self.tails], squares * alone[self.heads]))
         groups = self._groups()
@@ -149,49 +168,109 @@ class PrecisionMatrix:
         return groups
 
 
-class _Problem:
-    """The nodes are the puzzles, then the players, then the mean of the class: those with no stated rating.
+class Periods:
+    """The weeks in which each player made attempts, numbered by player and then by week."""
 
-    The links are the attempts, then a tie from each member of the class to its mean.
+    def __init__(self, players: Indices, weeks: Floats) -> None:
+        calendar, ranks = np.unique(weeks, return_inverse=True)
+        keys, self.of_attempts = np.unique(players * len(calendar) + ranks, return_inverse=True)
+        self.players, self.weeks = keys // len(calendar), calendar[keys % len(calendar)]
+        self.is_first = np.diff(self.players, prepend=-1) > 0
+        self.drifts = drift_variance(np.diff(self.weeks, prepend=0)) / SCALE**2
+        """The variance of the change since the player's period before, where there is one."""
+
+    @cached_property
+    def _layers(self) -> list[Indices]:
+        """Every player's second period, then every player's third, and so on."""
+        depths = np.arange(len(self.players)) - np.flatnonzero(self.is_first)[self.players]
+        return np.split(np.argsort(depths, kind="stable"), np.cumsum(np.bincount(depths)))[1:-1]
+
+    def variances(self, precisions: Floats) -> Floats:
+        """Each period's variance, from what each period alone tells: a Kalman filter, run both ways."""
+        earlier, later = np.zeros_like(precisions), np.zeros_like(precisions)
+        for layer in self._layers:
+            known = earlier[layer - 1] + precisions[layer - 1]
+            earlier[layer] = known / (1 + known * self.drifts[layer])
+        for layer in reversed(self._layers):
+            known = later[layer] + precisions[layer]
+            later[layer - 1] = known / (1 + known * self.drifts[layer])
+        return np.asarray(1 / (earlier + precisions + later))
+
+
+class _Problem:
+    """The posterior as a graph.
+
+    The nodes are the puzzles, the players' periods, and the mean of the class: the players with no stated
+    rating. The links are the attempts, a tie from each member's first period to the class's mean, and the
+    drift from each period to the player's next.
     """
 
     def __init__(self, predictions: Normal, outcomes: Outcomes) -> None:
-        count = len(predictions.mean)
-        stated = np.bincount(outcomes.players, ~np.isnan(outcomes.stated)) > 0
+        count = self.count = len(predictions.mean)
+        weeks = np.zeros(len(outcomes.players)) if outcomes.weeks is None else outcomes.weeks
+        periods = self.periods = Periods(outcomes.players, weeks)
+        stated = np.bincount(periods.of_attempts, ~np.isnan(outcomes.stated)) > 0
         level = np.mean(predictions.mean[outcomes.puzzles] if len(outcomes.puzzles) else predictions.mean)
         self.centres = np.concatenate([predictions.mean, np.where(stated, 0, level), [level]]) / SCALE
-        doubts = np.r_[predictions.deviation, np.where(stated, STATED_DEVIATION, np.inf), CLASS_DEVIATION]
-        self.precisions = (SCALE / doubts) ** 2
-        self.players, self.puzzles = count + outcomes.players, outcomes.puzzles
+        players_doubts = np.where(stated & periods.is_first, STATED_DEVIATION, np.inf)
+        self.precisions = (SCALE / np.r_[predictions.deviation, players_doubts, CLASS_DEVIATION]) ** 2
+        self.players, self.puzzles = count + periods.of_attempts, outcomes.puzzles
         self.offsets = np.nan_to_num(outcomes.stated) / SCALE
         self.solved = outcomes.solved.astype(np.float64)
-        self.members = count + np.flatnonzero(~stated)
-        self.heads = np.concatenate([self.players, self.members])
-        self.tails = np.concatenate([self.puzzles, np.full(len(self.members), len(self.centres) - 1)])
+        self.members = count + np.flatnonzero(~stated & periods.is_first)
+        self.drifts = periods.drifts[~periods.is_first]
+        later = count + np.flatnonzero(~periods.is_first)
+        self.heads = np.concatenate([self.players, self.members, later])
+        self.tails = np.r_[self.puzzles, np.full(len(self.members), len(self.centres) - 1), later - 1]
 
     def newton_step(self, means: Floats, variances: Floats, spread: float) -> tuple[PrecisionMatrix, Floats]:
         """The curvature at `means`, and a step from there that does not raise the loss."""
         slopes = flattening(variances[self.players] + variances[self.puzzles])
+        ties = np.concatenate([np.full(len(self.members), spread**-2), 1 / self.drifts])
 
         def leads(at: Floats) -> Floats:
             return at[self.players] + self.offsets - at[self.puzzles]
+
+        def gaps(at: Floats) -> Floats:
+            return np.asarray(at[self.tails[len(self.solved) :]] - at[self.heads[len(self.solved) :]])
 
         def loss(at: Floats) -> float:
             lead = leads(at)
             misfit = np.sum(np.logaddexp(0, slopes * lead) / slopes - self.solved * lead)
             straying = np.sum(self.precisions * (at - self.centres) ** 2)
-            return float(misfit + (straying + np.sum((at[self.members] - at[-1]) ** 2) / spread**2) / 2)
+            return float(misfit + (straying + np.sum(ties * gaps(at) ** 2)) / 2)
 
         chances = win_chance(SCALE * slopes * leads(means))
-        ties = np.full(len(self.members), spread**-2)
         weights = np.concatenate([slopes * chances * (1 - chances), ties])
         matrix = PrecisionMatrix(self.precisions, self.heads, self.tails, weights)
-        pulls = np.concatenate([self.solved - chances, ties * (means[-1] - means[self.members])])
+        pulls = np.concatenate([self.solved - chances, ties * gaps(means)])
         step = matrix.solve(self.precisions * (self.centres - means) + matrix.at_ends(pulls, -pulls))
         # Within half a unit the curvature cannot change enough for a step to overshoot.
         while np.abs(step).max() > 0.5 and loss(means + step) > loss(means):
             step /= 2
         return matrix, step
+
+    def own_variances(self, matrix: PrecisionMatrix) -> Floats:
+        """Each node's variance if every other puzzle, player and the class's mean were known."""
+        precisions = self._without_drift(matrix).diagonal
+        periods = self.periods.variances(precisions[self.count : -1])
+        return np.concatenate([1 / precisions[: self.count], periods, 1 / precisions[-1:]])
+
+    def variances(self, matrix: PrecisionMatrix) -> Floats:
+        """About each node's variance: that with players who never change, and what their drift adds."""
+        steady, players = self._without_drift(matrix), self.periods.players
+        nodes = np.r_[: self.count, self.count + players, self.count + players.max(initial=-1) + 1]
+        own = np.bincount(nodes, steady.own)
+        variances = PrecisionMatrix(own, nodes[steady.heads], nodes[steady.tails], steady.weights).variances()
+        # A link tells a period less by as much as its other end is in doubt.
+        told = steady.weights * (1 - steady.weights / steady.diagonal[steady.tails])
+        precisions = (steady.own + np.bincount(steady.heads, told, len(nodes)))[self.count : -1]
+        added = self.periods.variances(precisions) - 1 / np.bincount(players, precisions)[players]
+        return np.asarray(variances[nodes] + np.pad(added, (self.count, 1)))
+
+    def _without_drift(self, matrix: PrecisionMatrix) -> PrecisionMatrix:
+        end = len(self.solved) + len(self.members)
+        return PrecisionMatrix(matrix.own, self.heads[:end], self.tails[:end], matrix.weights[:end])
 
     def spread(self, means: Floats, variances: Floats, spread: float) -> float:
         """A better estimate of the class's spread: each member counts as far as attempts have placed them."""

@@ -11,8 +11,8 @@ from itertools import islice
 from statistics import fmean
 from typing import TextIO
 
+from chessdiff.attempts.attempt import Attempt
 from chessdiff.attempts.estimate import Estimate, deviation_of
-from chessdiff.attempts.fit import Attempt
 from chessdiff.attempts.history import LONGEST, history_of, make_room, past_of, updated
 from chessdiff.attempts.log import LogRow, plain_name
 from chessdiff.attempts.tracker import Tracker
