@@ -1,37 +1,44 @@
-"""Read a log of attempts: any table with the columns player, puzzle and solved."""
+"""Read a log of attempts: who tried which puzzle, with what outcome, and when."""
 
 import re
-import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
-from itertools import chain
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
+from chessdiff.attempts.answers import mark
 from chessdiff.attempts.attempt import Attempt, seconds_of
+from chessdiff.attempts.log_layout import Cells, read_cells
+from chessdiff.attempts.names import PuzzleNames, plain_name
 from chessdiff.errors import FormatError
-from chessdiff.formats.records import folded
-from chessdiff.formats.tables import read_rows
-from chessdiff.formats.writing.tables import unguarded, visible
-from chessdiff.notation import quoted
+from chessdiff.notation import is_move, quoted
+from chessdiff.rating.result import Rating
 
-_SPELLINGS = {
-    "player": ("player", "playerid", "playername", "user", "userid", "username", "pupil", "student", "name"),
-    "puzzle": ("puzzle", "puzzleid", "problem", "problemid", "id"),
-    "solved": ("solved", "correct", "success", "win", "result"),
-    "player_rating": ("playerrating", "userrating"),
-    "time": ("time", "timestamp", "datetime", "date", "when"),
-}
-_NEEDED = ("player", "puzzle", "solved")
-# With what a spreadsheet writes for TRUE and FALSE in some other languages.
-_YES = "1 1.0 yes y true t solved correct win won pass ✓ ✔ wahr vrai verdadero vero waar ja oui sí si"
-_NO = "0 0.0 no n false f failed wrong incorrect loss lost fail ✗ ✘ falsch faux falso onwaar nein nee non"
-_OUTCOMES = dict.fromkeys(_YES.split(), True) | dict.fromkeys(_NO.split(), False)
+EARLIEST_DATE = 1e8
+"""Seconds since 1970. A smaller time is no date."""
+
+# In pairs, so that no log has only its successes or only its failures understood.
+_PAIRS = (
+    "1/0 1.0/0.0 1,0/0,0 1.00/0.00 100%/0% yes/no y/n true/false t/f solved/unsolved correct/incorrect "
+    "right/wrong win/loss won/lost win/lose w/l pass/fail passed/failed success/failure ok/nok hit/miss "
+    "found/missed solved/notsolved ✓/x ✓/✗ ✔/✘ ✅/❌ ☑/☒ √/× ✓/✕ ✔/✖ 👍/👎 wahr/falsch richtig/falsch ja/nein j/nee "
+    "waar/onwaar goed/fout vrai/faux oui/non verdadero/falso vero/falso sí/no si/no sim/não да/нет истина/ложь"
+)
+_OUTCOMES = {word: place == 0 for pair in _PAIRS.split() for place, word in enumerate(pair.split("/"))}
+_UNSEEN = str.maketrans("", "", " \ufe0e\ufe0f")  # with the marks that make a sign an emoji
 _ABSENT = frozenset({"", "-", "?", "na", "n/a", "nan", "nat", "none", "null"})
-
+_THOUSANDS = re.compile(r"(?<=^\d)[.,'’\s](?=\d{3}(?!\d))")
 _NUMBER = re.compile(r"[0-9]{1,20}(\.[0-9]*)?")
+_NUMERIC_DATE = re.compile(r"(\d\d?)([./-])(\d\d?)\2\d\d")
 _MILLISECONDS = 1e11  # in seconds, this would be past the year 5000
+_NO_TIME = "so the attempt has no time, and the rows' order is used: write dates like 2026-03-01 17:02"
+_MARKED = {
+    "right_so_far": "the answer is right as far as it follows the solution, and counts as solved",
+    "unreadable": "the answer starts with no legal move in UCI or English SAN, and counts as wrong",
+}
 
 
 class LogRow(NamedTuple):
@@ -41,69 +48,139 @@ class LogRow(NamedTuple):
     line: int
     attempt: Attempt | None
     error: str | None = None
-    warning: str | None = None
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def warning(self) -> str | None:
+        """The warnings as one text."""
+        return "; ".join(self.warnings) or None
 
 
-def read_log(source: str | Path, *, encoding: str | None = None) -> Iterator[LogRow]:
-    """Stream an attempt or an error for each row. Raises `FormatError` if the file cannot be read at all."""
-    name = str(source)
-    for row in read_rows(source, tuple(chain(*_SPELLINGS.values())), encoding=encoding):
+def read_log(
+    source: str | Path,
+    *,
+    encoding: str | None = None,
+    player: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    puzzles: Iterable[Rating] = (),
+) -> Iterator[LogRow]:
+    """An attempt or an error for each row. Raises `FormatError` if the file cannot be read as a log at all.
+
+    `player` is the one player of a log that names none. `columns` names the column for a role, as in
+    ``{"solved": "OK"}``. Answers and grids can only be read with the rated `puzzles`.
+    """
+    names = PuzzleNames(puzzles)
+    rows = list(read_cells(source, encoding, player, columns or {}, names))
+    reader, name = _Reader(rows, names), str(source)
+    for cells in _filled_down(rows):
         try:
-            if row.error:
-                raise FormatError(row.error)
-            yield LogRow(name, row.line, *_parsed(row.cells))
+            if (read := reader.attempt(cells)) is not None:
+                yield LogRow(name, cells.line, read[0], None, read[1])
         except FormatError as error:
-            yield LogRow(name, row.line, None, str(error))
+            yield LogRow(name, cells.line, None, str(error))
 
 
-@lru_cache(maxsize=2**16)
-def plain_name(cell: str) -> str:
-    """A player's name or a puzzle's id, the same whichever of our formats it went through."""
-    return unicodedata.normalize("NFC", visible(unguarded(cell.strip()).strip()))
+def _filled_down(rows: Sequence[Cells]) -> Iterator[Cells]:
+    """The rows, with the missing names filled in if the log has each name only once, above its block."""
+    if any(
+        one.player and one.player == after.player and one.line != after.line for one, after in pairwise(rows)
+    ):
+        yield from rows
+        return
+    player, seen = "", set[str]()
+    for cells in rows:
+        if cells.player or cells.error or cells.puzzle in seen:
+            player, seen = cells.player, set()
+        elif player and cells.puzzle:
+            cells = cells._replace(player=player, warning="a row with no name counts for the player above it")
+        seen.add(cells.puzzle)
+        yield cells
 
 
-def _parsed(cells: Mapping[str, str]) -> tuple[Attempt, None, str | None]:
-    columns, warning = _columns(tuple(cells))
-    player, puzzle, solved, rating, time = ["" if name is None else cells[name].strip() for name in columns]
-    if not (player and puzzle):
-        raise FormatError(f"the row names no {'puzzle' if player else 'player'}")
-    if (outcome := _OUTCOMES.get(solved.lower())) is None:
-        raise FormatError(
-            f"solved is {quoted(solved) if solved else 'empty'}, not yes, no, 1, 0, true or false"
-        )
-    try:
-        stated = None if rating.lower() in _ABSENT else float(rating)
-    except ValueError:
-        raise FormatError(f"player_rating is {quoted(rating)}, not a number") from None
-    seconds = None
-    if time.lower() not in _ABSENT and (seconds := _seconds(time)) is None:
-        warning = "the time is no number, and no date like 2026-03-01 17:02, so the rows' order is used"
-    return Attempt(plain_name(player), plain_name(puzzle), outcome, stated, seconds), None, warning
+class _Reader:
+    """Reads cells by the habits of their whole log: which marks it uses, and whether the day comes first."""
+
+    def __init__(self, rows: Sequence[Cells], puzzles: PuzzleNames) -> None:
+        self.puzzles = puzzles
+        marks = {_word(cells.solved) for cells in rows if cells.solved}
+        self.outcomes = _OUTCOMES | ({"+": True, "-": False} if "+" in marks else {})
+        self.only_crosses = marks == {"x"}
+        dates = [date for cells in rows if (date := _NUMERIC_DATE.match(cells.time))]
+        day_first = any(int(date[1]) > 12 or date[2] == "." for date in dates)
+        month_first = any(int(date[3]) > 12 for date in dates)
+        self.day_first = None if day_first == month_first else day_first
+
+    def attempt(self, cells: Cells) -> tuple[Attempt, tuple[str, ...]] | None:
+        """The attempt and its warnings; `None` for a grid's cell with a dash. Raises `FormatError`."""
+        if cells.error:
+            raise FormatError(cells.error)
+        if not (cells.player and cells.puzzle):
+            raise FormatError(f"the row names no {'puzzle' if cells.player else 'player'}")
+        if "\n" in cells.player + cells.puzzle:
+            raise FormatError("a name runs over several lines: remove the stray quote")
+        if cells.solved == cells.answer == "-" and "-" not in self.outcomes:
+            return None
+        solved, marked = self._outcome(cells)
+        if solved and cells.helped:
+            solved, marked = False, f"by the column {quoted(cells.helped)} it was not solved at once: a miss"
+        time, timed = self._time(cells.time)
+        attempt = Attempt(plain_name(cells.player), plain_name(cells.puzzle), solved, _rating(cells), time)
+        return attempt, tuple(filter(None, (cells.warning, marked, timed)))
+
+    def _outcome(self, cells: Cells) -> tuple[bool, str | None]:
+        solved, answer = cells.solved, cells.answer
+        if solved and self.only_crosses:
+            raise FormatError("x is the log's only mark, and may mean solved or missed: write yes or no")
+        if solved and (outcome := self.outcomes.get(_word(solved))) is not None:
+            return outcome, None
+        if answer is None or (solved and not (solved == answer and any(map(is_move, answer.split())))):
+            raise FormatError(
+                f"solved is {quoted(solved) if solved else 'empty'}, not yes, no, 1, 0, true or false"
+            )
+        verdict = mark(self.puzzles.find(plain_name(cells.puzzle))[1], answer)
+        return verdict in ("right", "right_so_far"), _MARKED.get(verdict)
+
+    def _time(self, text: str) -> tuple[float | None, str | None]:
+        """A time in seconds, or else the reason why there is none."""
+        if text.lower() in _ABSENT:
+            return None, None
+        if _NUMBER.fullmatch(text):
+            if (number := float(text)) < EARLIEST_DATE:
+                return None, f"the time says how long and not when, or is too small for a date, {_NO_TIME}"
+            return number / 1000 if number > _MILLISECONDS else number, None
+        with suppress(ValueError):
+            return seconds_of(datetime.fromisoformat(text)), None
+        date = _NUMERIC_DATE.match(text)
+        if date and self.day_first is None and int(date[1]) != int(date[3]):
+            return None, f"the dates do not show whether the day or the month comes first, {_NO_TIME}"
+        seconds = _written_date(text, bool(date and self.day_first))
+        return seconds, f"the time is no date, {_NO_TIME}" if seconds is None else None
 
 
-@lru_cache(maxsize=256)
-def _columns(names: tuple[str, ...]) -> tuple[list[str | None], str | None]:
-    """The file's name for each of `_SPELLINGS`, and any warning. Raises `FormatError` if one is lacking."""
-    given = {folded(name): name for name in reversed(names)}
-    found = {
-        column: next((given[spelling] for spelling in spellings if spelling in given), None)
-        for column, spellings in _SPELLINGS.items()
-    }
-    if missing := [column for column in _NEEDED if found[column] is None]:
-        raise FormatError(
-            f"no column is named {' or '.join(missing)}: a log has the columns player, puzzle and solved, "
-            f"and this has {quoted(', '.join(names))}"
-        )
-    unclear = found["player_rating"] is None and (given.get("rating") or given.get("elo"))
-    advice = "if it holds the players' puzzle ratings, name it player_rating"
-    return list(found.values()), f"the column {quoted(unclear)} is not used: {advice}" if unclear else None
+@lru_cache(maxsize=1024)
+def _word(cell: str) -> str:
+    return cell.lower().translate(_UNSEEN).removeprefix("'")
 
 
-def _seconds(text: str) -> float | None:
-    """A number, or a date and time in ISO 8601, as seconds; `None` for any other text."""
-    if _NUMBER.fullmatch(text):
-        return number / 1000 if (number := float(text)) > _MILLISECONDS else number
-    try:
-        return seconds_of(datetime.fromisoformat(text))
-    except ValueError:
+def _rating(cells: Cells) -> float | None:
+    """A stated rating. In ``1.150`` and ``1,150`` the sign parts the thousands, as nobody is rated 1."""
+    if cells.player_rating.lower() in _ABSENT:
         return None
+    try:
+        return float(_THOUSANDS.sub("", cells.player_rating).replace(",", ".").removesuffix("?"))
+    except ValueError:
+        raise FormatError(f"player_rating is {quoted(cells.player_rating)}, not a number") from None
+
+
+@lru_cache(maxsize=2**12)
+def _written_date(text: str, day_first: bool) -> float | None:
+    """A date in any usual form as seconds, in UTC unless it has an offset; `None` if it is no whole date."""
+    from dateutil.parser import parse
+
+    with suppress(ValueError, OverflowError):
+        first, second = (
+            parse(text[:100], default=default, dayfirst=day_first, tzinfos=lambda _, offset: offset or 0)
+            for default in (datetime(2000, 1, 1), datetime(2001, 2, 2))
+        )
+        return seconds_of(first) if first == second else None
+    return None

@@ -69,7 +69,10 @@ def theme_ratings(
     for _ in range(20):  # no step overshoots, as it assumes the curve's steepest slope
         chances = solve_chances(player, ratings - offsets[themes], deviations)
         slope = np.bincount(themes, weights * (solved - chances)) / SCALE - offsets / THEME_DEVIATION**2
-        offsets += slope / (np.bincount(themes, weights) / (2 * SCALE) ** 2 + THEME_DEVIATION**-2)
+        steps = slope / (np.bincount(themes, weights) / (2 * SCALE) ** 2 + THEME_DEVIATION**-2)
+        offsets += steps
+        if np.abs(steps).max() < 0.5:
+            break
     precisions = np.bincount(themes, weights * chances * (1 - chances)) / SCALE**2 + THEME_DEVIATION**-2
     halves, means = HALF_RANGE * np.sqrt(player.deviation**2 + 1 / precisions), player.rating + offsets
     counts = np.bincount(themes), np.bincount(themes, solved).astype(int)

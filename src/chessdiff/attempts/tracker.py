@@ -52,7 +52,12 @@ class Tracker:
     @property
     def players(self) -> list[str]:
         """The names of those who have made an attempt, sorted."""
-        return sorted(self._current().players)
+        return sorted(self.fit.players)
+
+    def attempts_at(self, player: str, puzzle: str) -> list[Attempt]:
+        """A player's first attempt at a puzzle, and then their repeats."""
+        first = self._firsts.get((player, puzzle))
+        return [first, *self._repeats.get((player, puzzle), ())] if first else []
 
     def add_puzzle(self, puzzle: str, prediction: Ranged) -> None:
         """Add a puzzle, or replace its prediction. Raises `SettingError` if that has no range."""
@@ -75,17 +80,22 @@ class Tracker:
         same attempt, added again, can supply a missing `player_rating`. A `datetime` with no zone is taken
         as UTC. Raises `SettingError` for an unknown puzzle or a senseless value, and then changes nothing.
         """
-        return self._merge(checked_attempt(player, puzzle, solved, player_rating, time)) == "first"
+        return self.merge(checked_attempt(player, puzzle, solved, player_rating, time)) == "first"
 
-    def _merge(self, attempt: Attempt, *, correct: bool = False) -> Merged:
-        """Take in a checked attempt by the rules of `merge`, and say what it was."""
+    def merge(self, attempt: Attempt, *, correct: bool = False) -> Merged:
+        """`add` a checked attempt, and say whether it was a first one, a repeat, a duplicate or corrected.
+
+        With `correct`, an attempt that is held already takes the new outcome and rating.
+        """
         self._check(attempt.puzzle)
         key = attempt[:2]
-        if key in self._firsts:
-            (first, *repeats), kind = merge(self._held(*key), attempt, correct=correct)
+        if held := self._firsts.get(key):
+            if held == attempt:
+                return "duplicate"
+            (first, *repeats), kind = merge(self.attempts_at(*key), attempt, correct=correct)
             if repeats:
                 self._repeats[key] = repeats
-            if first != self._firsts[key]:
+            if first != held:
                 self._firsts[key], self._fit = first, None
             return kind
         self._firsts[key] = attempt
@@ -103,12 +113,12 @@ class Tracker:
     def puzzle(self, puzzle: str) -> Estimate:
         """A puzzle's rating now: its prediction, if nobody has tried it. Raises `SettingError` if unknown."""
         self._check(puzzle)
-        fit = self._current()
+        fit = self.fit
         return puzzle_estimate(self._predictions[puzzle], fit.puzzles.get(puzzle), fit.widening)
 
     def player(self, player: str) -> Estimate:
         """A player's rating now. One with no attempts is taken for a newcomer to the same class."""
-        return player_estimate(self._player(player), self._current().widening)
+        return player_estimate(self._player(player), self.fit.widening)
 
     def chance(self, player: str, puzzle: str, *, player_rating: float | None = None) -> float:
         """The chance that the player solves the puzzle at first sight. Raises `SettingError`."""
@@ -144,22 +154,20 @@ class Tracker:
         )
         return list(chances.tolist())
 
-    def _held(self, player: str, puzzle: str) -> list[Attempt]:
-        first = self._firsts.get((player, puzzle))
-        return [first, *self._repeats.get((player, puzzle), ())] if first else []
-
     def _player(self, player: str) -> Fitted:
-        fit = self._current()
+        fit = self.fit
         return fit.players.get(player, fit.newcomer)
 
     def _puzzle(self, puzzle: str) -> Fitted:
-        return self._current().puzzles.get(puzzle) or Fitted.start(self._predictions[puzzle])
+        return self.fit.puzzles.get(puzzle) or Fitted.start(self._predictions[puzzle])
 
     def _check(self, puzzle: str) -> None:
         if puzzle not in self._predictions:
             raise SettingError(f"unknown puzzle {quoted(str(puzzle))}")
 
-    def _current(self) -> JointFit:
+    @property
+    def fit(self) -> JointFit:
+        """The fit behind the answers, with each player's weeks."""
         if self._fit is None:
             self._fit, self._fitted = JointFit(self._predictions, self.attempts), len(self._firsts)
         return self._fit
