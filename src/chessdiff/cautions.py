@@ -35,7 +35,8 @@ MESSAGES: Mapping[str, str] = {
     "reply_dropped": "The line ended on the opponent's reply, which was dropped.",
     "solver_mated": "The line ends with the solver mated, so check who solves (--first-move).",
     "solver_doubtful": (
-        "The Result, a ? mark or a stated side speaks against the solver: check who solves (--first-move)."
+        "Nothing says who solves, or the Result, a ? mark or a stated side speaks against the solver: "
+        "check it (--first-move)."
     ),
     "bad_variation": "A side variation has an illegal move; only the main line is rated.",
     "pv_cut": "The pv is cut off in the middle of a move; the whole moves before it are rated.",

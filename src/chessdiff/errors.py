@@ -1,5 +1,8 @@
 """The errors that a user can cause and mend. The command line prints them without a traceback."""
 
+import shlex
+from collections.abc import Iterable
+
 
 class ChessdiffError(Exception):
     """The base of every error below."""
@@ -11,6 +14,23 @@ class PuzzleError(ChessdiffError, ValueError):
 
 class FormatError(ChessdiffError, ValueError):
     """A whole file cannot be read or written."""
+
+
+class ColumnError(FormatError):
+    """It is in doubt which column of a table has a role, such as ``moves``.
+
+    `doubt` says why. Naming one of the `candidates` for the `role` settles it, as in
+    ``columns={role: name}``. The error's text ends with that choice as a flag.
+    """
+
+    def __init__(self, doubt: str, role: str, candidates: Iterable[str]) -> None:
+        self.doubt, self.role, self.candidates = doubt, role, tuple(candidates)
+        super().__init__(doubt, role, self.candidates)
+
+    def __str__(self) -> str:
+        names = self.candidates if 0 < len(self.candidates) <= 4 else ("NAME",)
+        flags = (f"--column {shlex.quote(f'{self.role}={name[:100]}')}" for name in names)
+        return f"{self.doubt}; give {' or '.join(flags)}"
 
 
 class BundleError(ChessdiffError, ValueError):

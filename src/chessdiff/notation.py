@@ -45,13 +45,13 @@ _RANKS = re.compile(r"([pnbrqkPNBRQK.]{8}/){7}[pnbrqkPNBRQK.]{8}")
 
 _UCI_LINE = re.compile(r"[a-h][1-8][a-h][1-8][qrbn]?(?: [a-h][1-8][a-h][1-8][qrbn]?){0,99}")
 _TOKEN = re.compile(
-    r"""\{[^}]*\}?|[()\[\]}]|\$\d+|\d*\.+|[^\s,;|'"(){}\[\]$]+(?:\([QRBN]\)[+#!?]*)?""", re.ASCII
+    r"""\{[^}]*\}?|[()\[\]}]|\$\d+|0\.5-0\.5|\d*\.+|[^\s,;|'"(){}\[\]$]+(?:\([QRBN]\)[+#!?]*)?""", re.ASCII
 )
 _MARKS = r"[-+#!?=/.†‡±∓⩲⩱∞□⨀→↑⇆∆]"
 _FILLER = re.compile(rf"(?!--){_MARKS}+|\$\d+|\d+\.+|\d{{1,3}}|(e\.?p\.?|mate|checkmate){_MARKS}*|N")
 _MOVE = re.compile(
     r"(?:(?P<castle>[O0o]-?[Oo](?:-?[Oo])?|0-0(?:-0)?)"
-    r"|(?P<piece>[KQRBNP]?)(?P<file>[a-h]?)(?P<rank>[1-8]?)(?P<link>[-xX:]?)(?P<to>[a-h][1-8]):?"
+    r"|(?P<piece>[KQRBNP]?)(?P<file>[a-h]?)(?P<rank>[1-8]?)(?P<link>[-xX:*]?)(?P<to>[a-h][1-8]):?"
     r"(?:[=/(]?(?P<promotion>[QRBNqrbn])\)?)?(?:e\.?p\.?)?)"
     rf"(?!-\Z)(?P<marks>{_MARKS}*)"
 )
@@ -106,7 +106,7 @@ def parse_fen(fen: str) -> chess.Board:
 
     A field that would be a dash may be missing, and dashes may be to spare.
     """
-    fields = plain(fen).strip().strip("\"';").replace("_", " ").split()
+    fields = plain(without_link(fen)).strip().strip("\"';").replace("_", " ").split()
     if not fields:
         raise PuzzleError("no FEN")
     match = _FEN.fullmatch(" ".join(fields))
@@ -206,7 +206,17 @@ def is_move(word: str) -> bool:
 
 def is_fen(cell: str) -> bool:
     """Whether a cell starts like a FEN."""
-    return _FEN_START.match(plain(cell[:200])) is not None
+    return _FEN_START.match(plain(without_link(cell[:300]))) is not None
+
+
+def without_link(text: str) -> str:
+    """The FEN in a link to an analysis board or an editor. Any other text is returned as it is."""
+    if "://" not in text:
+        return text
+    from urllib.parse import unquote_plus
+
+    found = re.search(rf"(?<=[/=]){PLACEMENT}[^?&#]*", unquote_plus(text[:1000]))
+    return found[0].replace("_", " ") if found else text
 
 
 def is_moves(cell: str) -> bool:

@@ -33,6 +33,7 @@ def annotate(
     first_move: options.FirstMover = None,
     encoding: options.Encoding = None,
     language: options.Language = None,
+    column: options.Columns = None,
     rapid: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A rapid checkpoint, in place of the makers' own.")
     ] = None,
@@ -52,7 +53,8 @@ def annotate(
     protect_inputs(filter(None, [file, rapid, blitz]), output)
     if output and output.suffix.lower() not in ("", ".csv", ".txt"):
         raise SettingError(f"annotate writes plain CSV, so {output} should end in .csv")
-    entries = read_entries(file, first_move=first_move, encoding=encoding, language=language)
+    columns = options.chosen_columns(column)
+    entries = read_entries(file, first_move=first_move, encoding=encoding, language=language, columns=columns)
     first = next(entries)  # an unreadable file fails here, before any model is downloaded
     counts: Counter[str] = Counter()
     with open_output(output, options.Format.CSV) as target:

@@ -52,6 +52,14 @@ Language = Annotated[
         help="Piece letters: en, de, fr, es, it, nl or ru. By default worked out.",
     ),
 ]
+Columns = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--column",
+        metavar="ROLE=NAME",
+        help="Say which column has a role, as in moves=best. May be repeated.",
+    ),
+]
 Solve = Annotated[bool, typer.Option("--solve", help="Let Stockfish find, finish and check solutions.")]
 StockfishPath = Annotated[
     Path | None,
@@ -157,6 +165,18 @@ def check_files(files: list[str]) -> None:
     for name in files:
         if name != "-" and not Path(name).exists():
             raise FormatError(f"{name}: there is no such file")
+
+
+def chosen_columns(flags: list[str] | None) -> dict[str, str]:
+    """The column's name for each role that `--column` gives. Raises `SettingError`."""
+    columns: dict[str, str] = {}
+    for flag in flags or ():
+        role, equals, name = flag.partition("=")
+        if not equals:
+            raise SettingError(f"--column takes ROLE=NAME, not {flag!r}")
+        if columns.setdefault(role.strip().lower(), name) != name:
+            raise SettingError(f"--column names two columns for {role}")
+    return columns
 
 
 def read_each(

@@ -39,6 +39,7 @@ def rate(
     first_move: options.FirstMover = None,
     encoding: options.Encoding = None,
     language: options.Language = None,
+    column: options.Columns = None,
     rating: options.Ratings = None,
     theme: options.Themes = None,
     count: options.Count = None,
@@ -74,7 +75,10 @@ def rate(
         if fen is not None or moves is not None:
             raise SettingError("give either files or --fen and --moves, not both")
         options.check_files(files)
-        read = partial(read_entries, first_move=first_move, encoding=encoding, language=language)
+        columns = options.chosen_columns(column)
+        read = partial(
+            read_entries, first_move=first_move, encoding=encoding, language=language, columns=columns
+        )
         entries = options.read_each(files, read, lambda name, error: Record(name, 1, name, error=error))
     elif fen is None and moves is None:
         raise SettingError("nothing to rate: give a file, - for standard input, or --fen and --moves")

@@ -235,7 +235,7 @@ def _who_starts(record: Record, line: Line, result: str | None) -> tuple[FirstMo
         return record.usual_first_move, "habit"
     if winner:
         return winner, "result"
-    if record.in_table:
+    if record.in_table and record.like_lichess:
         return "opponent", "table"
     raise PuzzleError(f"ambiguous line: it has an even length and no mate, so either side may solve; {_FLAG}")
 
@@ -246,7 +246,7 @@ def _is_doubtful(
     """Whether the record names the other side, or says that the solver loses or plays a mistake."""
     if rule in ("flag", "mark", "format", "mate"):
         return rule == "mate" and first_move == "solver" and record.stated_first_move == "opponent"
-    if rule == "table" and record.side_unclear:
+    if rule == "table" and (record.side_unclear or record.like_lichess != "layout"):
         return True
     start = first_move == "opponent"
     is_white = line.board.turn == ((len(line.board.move_stack) - start) % 2 == 0)

@@ -34,7 +34,7 @@ _ANY = "|".join(
     sorted({letter for letters in _ENGLISH.values() for letter in letters}, key=lambda s: (-len(s), s))
 )
 _LETTER = re.compile(
-    rf"(?<![^\W\d])(?:{_ANY})(?=[a-h]?[1-8]?[-–xX:×]?[a-h][1-8])"
+    rf"(?<![^\W\d])(?:{_ANY})(?=[a-h]?[1-8]?[-–xX:×*]?[a-h][1-8])"
     rf"|(?<=[a-h][18])(?:{_ANY})(?!\w)"
     rf"|(?:(?<=[18][=/(])|(?<=[18]= )|(?<=[18] =)|(?<=[18] = ))(?:{_ANY})(?!\w)"
 )

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from chessdiff.formats.goals import first_move_for, goal_warnings, side_in_task, variant_error
 from chessdiff.formats.records import MOST_CHARACTERS, TOO_LARGE, Record
-from chessdiff.formats.tables.puzzles import is_header
+from chessdiff.formats.tables.rows import is_header
 from chessdiff.notation import FEN_LINE, PLACEMENT, is_move, is_moves, main_line, plain
 
 _POSITION = re.compile(

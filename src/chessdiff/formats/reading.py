@@ -5,19 +5,22 @@ plays each through, and may run in another process. A format's reader is importe
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
-from chessdiff.errors import FormatError, PuzzleError
+from chessdiff.errors import FormatError, PuzzleError, SettingError
 from chessdiff.formats.checking import check_entry, with_usual_first_move
 from chessdiff.formats.records import MOST_CHARACTERS, TOO_LARGE, Record
 from chessdiff.formats.streams import Bytes, Source, Text, check_encoding, is_json, name_of, read_through
 from chessdiff.notation import FEN_LINE, PLACEMENT, TAG, plain
 from chessdiff.puzzle import FirstMove, Puzzle, check_first_move, moves_text
 
-__all__ = ["check_entry", "entry_of", "read_entries", "read_puzzles", "read_records"]
+__all__ = ["check_entry", "entries_of_rows", "entry_of", "read_entries", "read_puzzles", "read_records"]
 
+ROLES = ("fen", "moves", "id", "side", "solver", "setup")
+"""What a user may say that a column of puzzles holds."""
 MOST_WATCHED_IDS = 50_000
 """How many of a file's ids are watched for repeats. More would make memory grow with a database."""
 
@@ -34,14 +37,19 @@ def read_puzzles(
     on_error: Callable[[Record], object] | None = None,
     encoding: str | None = None,
     language: str | None = None,
+    columns: Mapping[str, str] | None = None,
 ) -> Iterator[Puzzle]:
     """Stream the puzzles of a path, of ``-`` for standard input, or of a file that is open for bytes.
 
     `first_move`, `encoding` (as in ``cp1250``) and the piece letters' `language` (as in ``de``) are worked
-    out unless given. Raises `FormatError` if the file cannot be read at all. A bad record raises
-    `PuzzleError` with its file, line and cause, or else is passed to `on_error`.
+    out unless given. So are a table's `columns`, as in ``{"moves": "best"}``; the other roles are ``fen``,
+    ``id``, ``side``, ``solver`` and ``setup``. Raises `FormatError` if the file cannot be read at all, which
+    is a `ColumnError` if `columns` would help. A bad record raises `PuzzleError` with its file, line and
+    cause, or else is passed to `on_error`.
     """
-    for record in read_records(source, first_move=first_move, encoding=encoding, language=language):
+    for record in read_records(
+        source, first_move=first_move, encoding=encoding, language=language, columns=columns
+    ):
         if record.puzzle is not None:
             yield record.puzzle
         elif on_error is None:
@@ -56,9 +64,13 @@ def read_records(
     first_move: FirstMove | None = None,
     encoding: str | None = None,
     language: str | None = None,
+    columns: Mapping[str, str] | None = None,
 ) -> Iterator[Record]:
     """Stream a file's records, each with its puzzle or its error, in order. Raises `FormatError`."""
-    return map(check_entry, read_entries(source, first_move=first_move, encoding=encoding, language=language))
+    return map(
+        check_entry,
+        read_entries(source, first_move=first_move, encoding=encoding, language=language, columns=columns),
+    )
 
 
 def read_entries(
@@ -67,21 +79,61 @@ def read_entries(
     first_move: FirstMove | None = None,
     encoding: str | None = None,
     language: str | None = None,
+    columns: Mapping[str, str] | None = None,
 ) -> Iterator[Record]:
     """Stream a file's records unchecked, which is far cheaper. The arguments are `read_puzzles`'s.
 
     Raises `FormatError` if no record can be read. A fault further on is a record with an error.
     """
-    check_first_move(first_move)
     check_encoding(encoding)
-    name = name_of(source)
+    name, chosen = name_of(source), _checked_roles(columns)
     path = Path(re.sub(r"\.(gz|zst|zstd|bz2)$", "", Path(name).name, flags=re.IGNORECASE))
     records = read_through(
         source,
-        lambda data: _records_in(name, data, path.suffix.lower(), encoding),
+        lambda data: _records_in(name, data, path.suffix.lower(), encoding, chosen),
         lambda line, cause: Record(name, line, "", error=cause),
     )
-    records = _in_english(_with_ids(records, name, "stdin" if name == "-" else path.stem), language)
+    records = _with_ids(records, "stdin" if name == "-" else path.stem)
+    return _with_conventions(_not_empty(records, name), first_move, language)
+
+
+def entries_of_rows(
+    rows: Iterable[Mapping[str, Any]],
+    *,
+    source: str = "table",
+    first_move: FirstMove | None = None,
+    language: str | None = None,
+    columns: Mapping[str, str] | None = None,
+) -> Iterator[Record]:
+    """One unchecked record for each row of plain Python values, by the rules of a file named `source`.
+
+    Lines count from 1. Raises `ColumnError` if it is in doubt which column holds the puzzle.
+    """
+    from chessdiff.formats.json.puzzles import read_objects
+
+    records = _with_ids(read_objects(source, iter(rows), _checked_roles(columns)), source)
+    return _with_conventions(records, first_move, language)
+
+
+def _checked_roles(columns: Mapping[str, str] | None) -> Mapping[str, str]:
+    for role in columns or {}:
+        if role not in ROLES:
+            raise SettingError(f"a column's role in puzzles is one of {', '.join(ROLES)}, not {role!r}")
+    return columns or {}
+
+
+def _not_empty(records: Iterator[Record], name: str) -> Iterator[Record]:
+    if (first := next(records, None)) is None:
+        raise FormatError(f"{name}: there are no puzzles in it")
+    yield from chain([first], records)
+
+
+def _with_conventions(
+    records: Iterator[Record], first_move: FirstMove | None, language: str | None
+) -> Iterator[Record]:
+    """Apply what holds for a whole file: the language of its piece letters, and who moves first."""
+    check_first_move(first_move)
+    records = _in_english(records, language)
     if first_move:
         return (record.amended(first_move=first_move) for record in records)
     return with_usual_first_move(records)
@@ -106,19 +158,21 @@ def entry_of(
     return record.amended(first_move=first_move)
 
 
-def _records_in(name: str, data: Bytes, suffix: str, encoding: str | None) -> Iterator[Record]:
+def _records_in(
+    name: str, data: Bytes, suffix: str, encoding: str | None, columns: Mapping[str, str]
+) -> Iterator[Record]:
     """The contents decide the format, as files are often misnamed. The suffix settles a doubt."""
     from chessdiff.formats.tables.puzzles import read_table
 
     if data.is_parquet or data.is_zip:
-        return read_table(name, data)
+        return read_table(name, data, columns)
     text = Text.checked(data, encoding, suffix)
     head = text.head
     if is_json(head, suffix):
         from chessdiff.formats.json.puzzles import read_json
         from chessdiff.formats.json.values import json_values
 
-        return read_json(name, json_values(text))
+        return read_json(name, json_values(text), columns)
     if _is_pgn(head, suffix):
         from chessdiff.formats.pgn.puzzles import read_pgn
 
@@ -132,7 +186,7 @@ def _records_in(name: str, data: Bytes, suffix: str, encoding: str | None) -> It
             return (listings.read_fns if is_fns else listings.read_epd)(name, text.lines())
         if listings.is_list(head):
             return listings.read_list(name, text.lines())
-    return read_table(name, text)
+    return read_table(name, text, columns)
 
 
 def _is_pgn(head: str, suffix: str) -> bool:
@@ -145,7 +199,7 @@ def _is_pgn(head: str, suffix: str) -> bool:
     return tag is not None and not re.search(PLACEMENT, head[: tag.start()])
 
 
-def _with_ids(records: Iterator[Record], name: str, stem: str) -> Iterator[Record]:
+def _with_ids(records: Iterator[Record], stem: str) -> Iterator[Record]:
     """Give each record an id: its own, or the file's name and its number, as in ``week-3``.
 
     Another puzzle under an id that is taken gets a number, as in ``Fork (2)``. A ``PuzzleId`` is a key into
@@ -153,7 +207,7 @@ def _with_ids(records: Iterator[Record], name: str, stem: str) -> Iterator[Recor
     """
     puzzles: dict[str, int] = {}
     repeats: dict[str, int] = {}
-    count, are_keys = 0, False
+    are_keys = False
     for count, record in enumerate(records, 1):
         are_keys |= count == 1 and bool(record.columns.get("PuzzleId"))
         given = distinct = record.id or f"{stem}-{count}"
@@ -165,8 +219,6 @@ def _with_ids(records: Iterator[Record], name: str, stem: str) -> Iterator[Recor
             if len(puzzles) < MOST_WATCHED_IDS and len(distinct) <= 1000:
                 puzzles[distinct] = puzzle
         yield record if distinct is record.id else record.amended(id=distinct)
-    if not count:
-        raise FormatError(f"{name}: there are no puzzles in it")
 
 
 def _in_english(

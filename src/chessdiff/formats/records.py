@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from functools import lru_cache
 from itertools import islice
+from typing import Literal
 
 from chessdiff.puzzle import FirstMove, Puzzle
 
@@ -21,6 +22,10 @@ _SPELLINGS = {
     "solución solucion solução soluzione oplossing решение",
     "Line": "line pv mainline bestline uci san movetext movelist continuation answer pgn bestmoves bestmove "
     "bm keymove key move",
+    "Setup": "setupmove setup opponentmove opponentsmove lastmove previousmove prevmove premove intromove "
+    "blundermove blunder",
+    "Castling": "castling castlingrights castle",
+    "EnPassant": "enpassant enpassantsquare ep epsquare",
     "Rating": "rating puzzlerating lichessrating elo puzzleelo glicko",
     "RatingDeviation": "ratingdeviation puzzleratingdeviation deviation ratingdev rd",
     "NbPlays": "nbplays plays numplays nplays playcount numberofplays attempts",
@@ -87,6 +92,8 @@ class Record:
     """Whether a column for the side is there, but does not settle who solves."""
     mark: Mark | None = None
     in_table: bool = False
+    like_lichess: Literal["layout", "moves"] | None = None
+    """Whether its table has Lichess's layout, or at least moves that are named and written as there."""
     result: str | None = None
 
     # What only some formats have.

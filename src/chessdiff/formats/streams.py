@@ -13,7 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, TYPE_CHECKING, Any, Protocol, TypeVar
 
-from chessdiff.errors import FormatError, SettingError
+from chessdiff.errors import ColumnError, FormatError, SettingError
 from chessdiff.formats.records import MOST_CHARACTERS
 from chessdiff.notation import PLACEMENT
 
@@ -26,6 +26,8 @@ Source = str | Path | IO[bytes]
 FREE_BYTES = 256 << 20
 MOST_TIMES = 100
 """How far any compressed file may expand. Real puzzles and nets stay under ten times."""
+FREE_LINES = 250_000
+"""How many lines any compressed file may have. Beyond that, each must come from a byte or more."""
 
 _CHUNK = 1 << 16
 _LONGEST_LINE = 64 * MOST_CHARACTERS
@@ -103,6 +105,14 @@ class Bytes(io.RawIOBase):
             self.damage = f"damaged file: {error}"
         return b""
 
+    def add_lines(self, count: int) -> None:
+        """Count lines that were read. A line costs far more time than a byte, so they have a limit too."""
+        self.line += count
+        if self._packed and self.line > max(FREE_LINES, self._packed.size):
+            self.damage = (
+                f"past a limit: it unpacks to over {FREE_LINES:,} lines, and more lines than it has bytes"
+            )
+
     @contextmanager
     def on_disk(self) -> Iterator[IO[bytes]]:
         """The file itself if it can be read in any order, else a temporary copy. Raises `FormatError`."""
@@ -164,6 +174,8 @@ def read_through(
                 raise FormatError(data.damage)
     except (FormatError, OSError) as error:
         cause = str(getattr(error, "strerror", None) or error)
+        if item is None and isinstance(error, ColumnError):
+            raise ColumnError(f"{name_of(source)}: {error.doubt}", error.role, error.candidates) from None
         if item is None:
             raise FormatError(f"{name_of(source)}: {cause}") from None
         yield failed((data.damage and data.line) or item.line + 1, cause)
@@ -225,7 +237,7 @@ class Text:
 
     def _cleaned(self, chunk: str) -> str:
         """Files that were joined keep no byte order or end-of-file marks between them, nor lines a NUL."""
-        self._data.line += chunk.count("\n")
+        self._data.add_lines(chunk.count("\n"))
         return chunk.replace("\ufeff", "").replace("\x1a", "").replace("\0\n", "\n")
 
 

@@ -22,7 +22,7 @@ _LIST_OF_RECORDS = re.compile(
 )
 _GAP = re.compile(r"(?:[\s,:]+|(?://|#|```).*)*")
 _OPEN_END = re.compile(r'\s*|"(?:[^"\\]|\\.)*+\\?', re.DOTALL)
-_TOO_DEEP = f"past a limit: JSON nests more than {MOST_NESTING} deep"
+TOO_DEEP = f"past a limit: JSON nests more than {MOST_NESTING} deep"
 
 
 class BadJson(ValueError):
@@ -120,7 +120,7 @@ class _Cursor:
         try:
             value, end = self._decoder.raw_decode(self._text, self._at)
         except RecursionError:
-            raise BadJson(_TOO_DEEP) from None
+            raise BadJson(TOO_DEEP) from None
         except json.JSONDecodeError as error:
             ran_out = _OPEN_END.fullmatch(self._text, error.pos)
             cause = "cut off: the JSON is never closed" if ran_out else f"bad JSON: {error.msg}"
@@ -131,12 +131,13 @@ class _Cursor:
         if len(text := self._move(end)) > MOST_CHARACTERS:
             return BadJson(TOO_LARGE)
         may_be_deep = text.count("[") + text.count("{") > MOST_NESTING
-        return BadJson(_TOO_DEEP) if may_be_deep and _nests_past(MOST_NESTING, value) else value
+        return BadJson(TOO_DEEP) if may_be_deep and nests_too_deep(value) else value
 
 
-def _nests_past(depth: int, value: Any) -> bool:
+def nests_too_deep(value: Any, depth: int = MOST_NESTING) -> bool:
+    """Whether a value has lists or objects within one another past the limit."""
     inner = list(value.values()) if isinstance(value, dict) else value
-    return isinstance(inner, list) and (not depth or any(_nests_past(depth - 1, item) for item in inner))
+    return isinstance(inner, list) and (not depth or any(nests_too_deep(item, depth - 1) for item in inner))
 
 
 def _other_sets(line: int, pairs: list[tuple[str, Any]]) -> list[tuple[int, Any]]:

@@ -3,26 +3,28 @@
 import csv
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice, zip_longest
 from typing import Any, NamedTuple
 
-from chessdiff.formats.records import MOST_CHARACTERS, TOO_LARGE, distinct, folded
+from chessdiff.errors import ColumnError
+from chessdiff.formats.records import MOST_CHARACTERS, TOO_LARGE, distinct, find_names, folded
 from chessdiff.formats.streams import Bytes, Source, Text, check_encoding, is_json, read_through
-from chessdiff.notation import PLACEMENT, is_fen, is_moves
+from chessdiff.notation import PLACEMENT, TAG, is_fen, is_move, is_moves, parse_result, quoted, without_link
 
 Cells = Sequence[str]
 
 MOST_COLUMNS = 1000
 SAMPLE = 100
 """How many rows are searched for the header, and then sampled for what the columns hold."""
-SEPARATORS = ",\t;|"
-SPACES = " "
+_SEPARATORS = ",\t;|"
+_SPACES = " "
 """Stands for a table with no separator, whose cells are what is before, in and after the FEN."""
 
 _FEN = rf"(?<!\S)({PLACEMENT} +\S+ +\S+ +\S+(?: +-(?!\S))*(?: +\d+(?!\S)){{0,2}})"
+_WHOLE_FEN = re.compile(rf"""[\s"']*{PLACEMENT}[\w\s\-–]{{0,30}}["'\s]*""")
 _EMPTY = re.compile(r"[\s\0:=-]*|```\w*")  # with a Markdown table's rule and fence
 
 
@@ -70,7 +72,7 @@ class Subject:
     def separator(self, lines: list[str]) -> str:
         """The separator of a text table that starts with these lines."""
         return max(
-            SEPARATORS, key=lambda sign: max(map(self.fit, split_rows(lines[:SAMPLE], sign)), default=())
+            _SEPARATORS, key=lambda sign: max(map(self.fit, _split_rows(lines[:SAMPLE], sign)), default=())
         )
 
     def header_place(self, sample: list[RawRow]) -> int | None:
@@ -85,6 +87,79 @@ class Subject:
         """How much a row looks like the header: by its known names, then by its filled cells."""
         named = len(self.names.intersection(folded(cell[:100]) for cell in row.cells))
         return named, 0 if self.names and not named else sum(map(bool, row.cells))
+
+
+class PuzzleSubject(Subject):
+    """A table of puzzles may have no header, or unknown names, so its positions and moves tell instead."""
+
+    def separator(self, lines: list[str]) -> str:
+        scores = {separator: _score(_split_rows(lines, separator)) for separator in _SEPARATORS}
+        best = max(scores, key=scores.__getitem__)
+        return _SPACES if not any(scores[best][:2]) and _score(_split_rows(lines, _SPACES))[1] else best
+
+    def header_place(self, sample: list[RawRow]) -> int | None:
+        first = next((i for i, row in enumerate(sample) if has_position(row.cells)), len(sample))
+        if headers := [i for i in range(first) if is_header(sample[i].cells) or self.fit(sample[i])[0]]:
+            return max(headers, key=lambda i: sum(map(bool, sample[i].cells)))
+        if 0 < first < len(sample):
+            # Names that are not the usual ones stand over the position and the moves; a title does not.
+            above, below = sample[first - 1].cells, sample[first].cells
+            over = [name for name, cell in zip(above, below, strict=False) if is_fen(cell) or is_moves(cell)]
+            if len(over) > 1 and all(over) and not any("/" in name or is_moves(name) for name in over):
+                return first - 1
+        return None
+
+    def is_blank(self, cells: Cells) -> bool:
+        if cells and cells[0].startswith("#"):  # a comment, or an id such as #12
+            return not (has_position(cells) or is_header(cells) or any(map(is_moves, cells)))
+        return super().is_blank(cells)
+
+
+def _score(rows: Iterator[RawRow]) -> tuple[int, int, int, int]:
+    """How well a separator sets apart the names, the positions and the moves."""
+    named = both = positions = headers = 0
+    for row in islice((row for row in rows if any(row.cells)), SAMPLE // 2):
+        cells = tuple(row.cells[:SAMPLE])
+        if any(_WHOLE_FEN.fullmatch(without_link(cell[:300])) or _is_game(cell) for cell in cells):
+            positions += 1
+            both += any(map(is_moves, cells))
+        elif is_header(cells):
+            headers = len(cells)
+            named |= any(find_names(cells, name) for name in ("Moves", "Line")) and len(cells) > 1
+    return named, both, positions, headers
+
+
+def _is_game(cell: str) -> bool:
+    """Whether a cell holds a PGN game, and nothing after its last move or result."""
+    last = "".join(cell.split()[-1:])
+    return TAG.match(cell) is not None and (is_move(last) or parse_result(last) is not None)
+
+
+def has_position(cells: Cells) -> bool:
+    return any(is_fen(cell) or '[fen "' in cell.lower() for cell in cells)
+
+
+def is_header(cells: Cells) -> bool:
+    """Whether a row names a column of positions or games."""
+    names = tuple(cell[:100] for cell in cells)
+    return bool(find_names(names, "FEN") or find_names(names, "PGN")) and not has_position(cells)
+
+
+def chosen_column(names: Iterable[str], role: str, columns: Mapping[str, str] | None) -> str | None:
+    """Which of `names` the user has chosen for a role, in any letter case, or by its number from 1.
+
+    `None` if they chose none. Raises `ColumnError` if there is no such column.
+    """
+    if not columns or not (given := columns.get(role)):
+        return None
+    names = list(names)
+    found = [name for name in names if name == given.strip()]
+    found += [name for name in names if folded(name) == folded(given) != ""]
+    found += [name for place, name in enumerate(names, 1) if str(place) == given]
+    if not found:
+        doubt = f"no column is named {quoted(given)}: there are {quoted(', '.join(names))}"
+        raise ColumnError(doubt, role, names)
+    return found[0]
 
 
 def read_rows(
@@ -123,7 +198,7 @@ def tables_in(content: Bytes | Text, subject: Subject) -> Iterator[Table]:
     """The table in a text or a Parquet file, or those in a workbook. Raises `FormatError`."""
     if isinstance(content, Text):
         separator = subject.separator(content.head.splitlines(keepends=True))
-        yield _table("", split_rows(content.lines(), separator), subject)
+        yield _table("", _split_rows(content.lines(), separator), subject)
         return
     from chessdiff.formats.tables import binary
 
@@ -161,7 +236,7 @@ def padded(cells: Cells, width: int) -> Cells:
     return [*cells, *[""] * (width - len(cells))]
 
 
-def split_rows(lines: Iterable[str], separator: str) -> Iterator[RawRow]:
+def _split_rows(lines: Iterable[str], separator: str) -> Iterator[RawRow]:
     """The lines as rows. One `csv.reader` for them all would let a stray quote swallow the rows after it."""
     # The module's own limit is lower than a record's. Raising it harms no other reader.
     csv.field_size_limit(max(csv.field_size_limit(), 4 * MOST_CHARACTERS))
@@ -172,7 +247,7 @@ def split_rows(lines: Iterable[str], separator: str) -> Iterator[RawRow]:
         number, line = pending
         if len(line) > MOST_CHARACTERS:
             yield RawRow(number, [], TOO_LARGE)
-        elif separator == SPACES:
+        elif separator == _SPACES:
             yield RawRow(number, [cell.strip() for cell in re.split(_FEN, line, maxsplit=1)])
         elif '"' not in line:
             yield RawRow(number, line.rstrip("\n").split(separator), None, line[-1] != "\n")
