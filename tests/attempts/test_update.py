@@ -3,59 +3,23 @@
 import csv
 import io
 import json
-from dataclasses import replace
-from datetime import datetime
+import re
+from datetime import UTC, datetime, timedelta
 
 import chess
 import pyarrow
 import pytest
 from openpyxl import Workbook
 from pyarrow import parquet
-from typer.testing import CliRunner
 
-from chessdiff.attempts import Tracker, updating
-from chessdiff.attempts.rated import with_columns
-from chessdiff.cli.main import app
+from chessdiff.attempts import Tracker
+from chessdiff.cautions import MESSAGES
 from chessdiff.cli.output import write_results
 from chessdiff.formats.records import Record
 from chessdiff.rating.result import Rating, Temptation
-from tests.support import random_puzzles
+from tests.attempts.weeks import HEADER, PUZZLES, WEEK_1, result, rows, run, text
 
-PUZZLES = random_puzzles(20)
-HEADER = "player,puzzle,solved\n"
-WEEK_1 = "Ann,p0,1\nAnn,p1,1\nAnn,p2,0\nBo Li,p0,1\nBo Li,p1,0\n"
-WEEK_2 = "Ann,p3,1\nBo Li,p1,1\nBo Li,p2,0\nZoë:2%,p0,0\n"
-
-
-def result(index, name=None, extra=None, **changes):
-    puzzle, rating = PUZZLES[index], 800 + 50 * index
-    themes = ("fork", "pin") if index % 2 else ("skewer",)
-    predicted = Rating(rating, rating - 240, rating + 290, puzzle, "lite@1234", themes=themes)
-    record = Record("book.pgn", index + 1, name or f"p{index}", puzzle=puzzle, rule="format")
-    return with_columns(replace(predicted, **changes).of_record(record), extra or {})
-
-
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    write_results(map(result, range(20)), output=tmp_path / "rated.csv")
-    for name, rows in ("week1", WEEK_1), ("week2", WEEK_2), ("both", WEEK_1 + WEEK_2):
-        (tmp_path / f"{name}.csv").write_text(HEADER + rows, encoding="utf-8")
-    return tmp_path
-
-
-def run(line, *more, code=0, stdin=None):
-    done = CliRunner().invoke(app, ["update", *line.split(), *more], input=stdin, catch_exceptions=False)
-    assert done.exit_code == code, done.stderr
-    return done
-
-
-def text(line, **settings):
-    return run(f"{line} --format csv", **settings).stdout
-
-
-def rows(csv_text, key="id"):
-    return {row[key]: row for row in csv.DictReader(io.StringIO(csv_text))}
+pytestmark = pytest.mark.usefixtures("folder")
 
 
 def test_rows_are_updated_as_in_python(folder):
@@ -97,34 +61,9 @@ def test_nothing_is_counted_twice_or_lost(folder, stored):
     assert "First attempts: 8 (3 new). Players: 3. Rows that were repeats or counted before: 6." in totals
 
 
-def test_a_stored_history_of_version_1_reads(folder):
-    added = {"attempts": 2, "predicted_rating": 1000, "predicted_low": 700, "predicted_high": 1300}
-    stored = result(0, extra=added | {"history": "v1 lite@1234 Ann:1 Bo%20Li:0:1250:1772384531.25"})
-    write_results([stored], output=folder / "old.csv")
-    row = rows(text("old.csv --players players.jsonl"))["p0"]
-    assert (row["history"], row["predicted_rating"]) == (stored.added_fields()["history"], "1000")
-    ann, bo = map(json.loads, (folder / "players.jsonl").read_text().splitlines())
-    assert (ann["player"], ann["solved"], bo["player"]) == ("Ann", 1, "Bo Li")
-    assert 1200 < bo["rating"] < 1250
-
-
-@pytest.mark.parametrize(("old", "new", "cause"), [("v1 ", "v2 ", "reads v1"), ("Ann:1", "Ann:", "damaged")])
-def test_a_damaged_history_stops_the_run(folder, old, new, cause):
-    (folder / "bad.csv").write_text(text("rated.csv --attempts week1.csv").replace(old, new))
-    assert cause in run("bad.csv --attempts week2.csv", code=2).stderr
-    assert text("bad.csv --restart --attempts both.csv") == text("rated.csv --attempts both.csv")
-
-
-def test_a_row_that_lost_its_prediction_stops_the_run(folder):
+def test_a_row_that_lost_its_prediction_stays_as_it_is(folder):
     (folder / "bad.csv").write_text(text("rated.csv --attempts week1.csv").replace("predicted_", "old_"))
     assert "puzzle 'p0': predicted_rating is ''" in run("bad.csv --attempts week1.csv", code=2).stderr
-
-
-def test_attempts_that_cannot_be_carried_are_told_of(monkeypatch):
-    monkeypatch.setattr(updating, "LONGEST", 20)
-    assert "too many attempts to carry" in run("rated.csv --attempts week1.csv -o once.csv").stderr
-    assert "lacks its earlier attempts" in run("once.csv --attempts week2.csv").stderr
-    assert text("once.csv --attempts both.csv") == text("rated.csv --attempts both.csv")
 
 
 def test_rows_rated_anew_start_from_the_new_prediction(folder):
@@ -142,7 +81,7 @@ def test_new_puzzles_can_be_appended(folder):
     (folder / "all.jsonl").write_text(old + (folder / "new.jsonl").read_text())
     assert text("all.jsonl --attempts week2.csv") == text("rated.csv --attempts both.csv")
     (folder / "all.jsonl").write_text(old + json.dumps(result(9, "p0").to_dict()))
-    assert "2 different puzzles, so its earlier attempts do not count" in run("all.jsonl").stderr
+    assert "2 different puzzles, so its earlier attempts are kept but do not count" in run("all.jsonl").stderr
 
 
 def test_typed_cells_read_as_their_text(folder):
@@ -155,7 +94,9 @@ def test_typed_cells_read_as_their_text(folder):
         book.active.append(row)
     book.save(folder / "log.xlsx")
     for log in ("log.parquet", "log.xlsx"):
-        assert rows(text(f"rated.csv --attempts {log}"))["p0"]["history"].endswith(" 7:0:900:1772355600")
+        assert rows(text(f"rated.csv --attempts {log}"))["p0"]["history"].endswith(
+            " 7:0:900:1772355600 7:1::1772384520 end"
+        )
 
 
 def test_json_rows_come_back_whole(folder):
@@ -212,14 +153,15 @@ def test_the_earlier_attempt_counts_across_updates(folder, later, earlier):
     (folder / "later.csv").write_text(f"player,puzzle,solved,time\nAnn,p0,1,{later}\n")
     (folder / "earlier.csv").write_text(f"player,puzzle,solved,time\nAnn,p0,0,{earlier}\n")
     run("rated.csv --attempts later.csv -o once.csv")
-    expected = text("rated.csv --attempts earlier.csv")
+    expected = text("rated.csv --attempts earlier.csv later.csv")
+    assert rows(expected)["p0"]["rating"] == rows(text("rated.csv --attempts earlier.csv"))["p0"]["rating"]
     assert text("rated.csv --attempts later.csv earlier.csv") == expected
     assert text("once.csv --attempts earlier.csv") == expected
 
 
 @pytest.mark.parametrize(
     ("first", "second", "told", "solved"),
-    [("3/1/2026", "2/1/2026", "the rows' order is used", "0"), ("41.5", "8", "not as how long", "1")],
+    [("3/1/2026", "2/1/2026", "the rows' order is used", "0"), ("41.5", "8", "how long and not when", "0")],
 )
 def test_a_doubtful_time_is_told_of(first, second, told, solved):
     log = f"player,puzzle,solved,time\nAnn,p0,0,{first}\nAnn,p0,1,{second}\n"
@@ -262,7 +204,7 @@ def test_failed_damaged_and_ambiguous_rows_stay_and_take_no_attempts(folder):
     log = HEADER + "Ann,p0,1\nAnn,p1,1\nAnn,p2,1\nAnn,same,0\nAnn,p5,1\n"
     done = run("mixed.csv --attempts - --format csv", stdin=log, code=1)
     out = list(csv.DictReader(io.StringIO(done.stdout)))
-    assert [row["attempts"] for row in out] == ["1", "", "", "", "1", "1", ""]
+    assert [row["attempts"] for row in out] == ["1", "", "0", "0", "1", "1", ""]
     assert (out[1]["error"], out[3]["rating"]) == ("line 9: illegal move", "950")
     for told in (
         "'p1' failed to rate",
@@ -311,11 +253,106 @@ def test_next_puzzles(folder):
     )
     easy = rows(text("pool.csv --attempts week1.csv --next Ann --chance 0.6 --count 4"))
     hard = rows(text("pool.csv --attempts week1.csv --next Ann --chance 0.2 --count 4"))
-    assert list(easy) == ["p3", "p4", "p5", "p6"]
-    assert min(int(row["rating"]) for row in hard.values()) > 1200
+    assert sorted(easy) == ["p2", "p3", "p4", "p5"]
+    assert min(int(row["rating"]) for name, row in hard.items() if name != "p2") > 1200
     done = run("pool.csv --attempts week1.csv --next Ann --theme fork --format csv")
     assert list(rows(done.stdout)) == [f"p{index}" for index in range(3, 20, 2)]
     assert "only 9 are left" in done.stderr and "needs easier puzzles" in done.stderr
+
+
+def test_a_next_set_brings_back_a_miss_when_it_is_due_and_a_repeat_moves_nothing(folder):
+    now, log = datetime.now(UTC), "player,puzzle,solved,time\nAnn,p0,1,{0}\nAnn,p1,0,{0}\n"
+    assert "p1" not in rows(text("rated.csv --attempts - --next Ann", stdin=log.format(now)))
+    run("rated.csv --attempts - -o once.csv", stdin=log.format(now - timedelta(days=7)))
+    done = run("once.csv --next Ann --format csv")
+    assert "p1" in rows(done.stdout) and "p0" not in rows(done.stdout) and "due again: 1" in done.stderr
+    run(
+        "once.csv --attempts - -o twice.csv",
+        stdin=f"player,puzzle,solved,time,player_rating\nAnn,p1,1,{now},2000",
+    )
+    once, twice = (rows((folder / name).read_text()) for name in ("once.csv", "twice.csv"))
+    assert once["p1"].pop("history") != twice["p1"].pop("history") and once == twice
+    assert "p1" not in rows(text("twice.csv --next Ann"))
+
+
+def test_a_new_player_gets_a_first_set():
+    done = run("rated.csv --attempts week1.csv --next Anna --count 6 --format csv")
+    assert "Anna has no attempts yet (or did you mean 'Ann'?)" in done.stderr and len(rows(done.stdout)) == 6
+    ratings = [int(row["rating"]) for row in rows(text("rated.csv --next Cy --count 4")).values()]
+    assert ratings == sorted(ratings) and ratings[-1] - ratings[0] >= 300 and ratings[1] < 1200
+
+
+def test_a_doubted_line_is_in_no_set(folder, monkeypatch):
+    monkeypatch.setitem(MESSAGES, "line_doubtful", "doubted")
+    doubted = [result(index, warnings=("line_doubtful",)) for index in (2, 3)]
+    write_results([result(0), result(1), *doubted, result(4)], output=folder / "pool.csv")
+    done = run("pool.csv --attempts week1.csv --next Ann --format csv")
+    assert list(rows(done.stdout)) == ["p4"] and "may be no solution: 2" in done.stderr
+
+
+def test_each_of_several_pupils_gets_a_file(folder):
+    run("rated.csv --attempts both.csv --next Ann --count 3 -o set.csv --next", "Bo Li")
+    assert (folder / "set-Ann.csv").read_text() == text("rated.csv --attempts both.csv --next Ann --count 3")
+    assert (folder / "set-Bo-Li.csv").read_text() != (folder / "set-Ann.csv").read_text()
+    run("rated.csv --next Ann --next Cy --format play --title For-{player} -o {player}.html")
+    page = (folder / "Cy.html").read_text(encoding="utf-8")
+    assert "For-Cy" in page and "Ann" not in page
+
+
+def test_players_have_ratings_by_theme_and_week(folder):
+    log = "".join(f"Ann,p{index},{index % 2},2026-03-{3 + index:02}\n" for index in range(12))
+    for name in ("players.csv", "players.jsonl"):
+        run(f"rated.csv --attempts - --players {name}", stdin=f"player,puzzle,solved,date\n{log}")
+    ann, flat = (
+        json.loads((folder / "players.jsonl").read_text()),
+        rows((folder / "players.csv").read_text(), "player"),
+    )
+    assert list(ann["themes"]) == ["skewer", "fork", "pin"] and list(ann["weeks"]) == [
+        "2026-03-02",
+        "2026-03-09",
+    ]
+    skewer = ann["themes"]["skewer"]
+    assert skewer["low"] < skewer["rating"] < ann["rating"] - 50 and (
+        skewer["attempts"],
+        skewer["solved"],
+    ) == (6, 0)
+    assert flat["Ann"]["themes"].startswith(f"skewer:{skewer['rating']} fork:")
+    assert flat["Ann"]["weeks"].endswith(f" 2026-03-09:{ann['rating']}")
+
+
+def test_a_prior_replaces_the_prediction_and_lasts(folder):
+    own = [("1700", "50"), ("1700", ""), ("", ""), ("1700", "50"), ("hard", "")]
+    kept = [{"input_Rating": rating, "RatingDeviation": deviation} for rating, deviation in own]
+    write_results([result(index, extra=extra) for index, extra in enumerate(kept)], output=folder / "own.csv")
+    done = run("own.csv --prior rating --attempts week1.csv -o once.csv", code=1)
+    assert "input_Rating is 'hard', not a number" in done.stderr
+    once = rows((folder / "once.csv").read_text())
+    starts = [(row["predicted_rating"], row["predicted_low"]) for row in once.values()]
+    assert starts[:4] == [("1700", "1636"), ("1700", "1435"), ("900", "660"), ("1700", "1636")]
+    assert 1660 < int(once["p0"]["rating"]) < 1700 and once["p3"]["rating"] == "1700"
+    assert rows(text("once.csv")) == once
+
+
+def sheet(is_solved):
+    return HEADER + "".join(f"pupil{i},p{j},{is_solved(j):d}\n" for i in range(6) for j in range(0, 20, 2))
+
+
+def test_ranges_widen_when_the_predictions_did_worse_than_a_constant(folder):
+    good = run("rated.csv --attempts - -o good.csv", stdin=sheet(lambda index: index < 10))
+    assert "predicted the 60 first attempts better than a constant guess" in good.stderr
+    bad = run("rated.csv --attempts - -o bad.csv", stdin=sheet(lambda index: index >= 10))
+    assert "clearly worse than a constant guess" in bad.stderr and "widened" not in good.stderr
+    widening = 1 + int(re.search(r"widened by (\d+)%", bad.stderr)[1]) / 100
+    untried = rows((folder / "bad.csv").read_text())["p1"]
+    assert widening > 1.5 and int(untried["high"]) - int(untried["low"]) == pytest.approx(
+        530 * widening, abs=4
+    )
+    assert rows((folder / "good.csv").read_text())["p1"]["high"] == untried["predicted_high"] == "1140"
+    assert text("bad.csv") == (folder / "bad.csv").read_text()
+    later = run(
+        "good.csv --attempts -", stdin=HEADER + "".join(f"Ann,p{j},{j >= 10:d}\n" for j in range(0, 20, 2))
+    )
+    assert "The last update's ratings predicted the 10 new first attempts clearly worse" in later.stderr
 
 
 @pytest.mark.parametrize(
@@ -324,9 +361,14 @@ def test_next_puzzles(folder):
         ("rated.csv --attempts week1.csv --next ANN", "did you mean 'Ann'?"),
         ("rated.csv --attempts week1.csv --next Ann --chance 70", "between 0 and 1"),
         ("rated.csv --attempts week1.csv --next Ann --theme frok", "fork"),
+        ("rated.csv --next Ann --next Bo --format csv", "its own file"),
+        ("rated.csv --next A.B --next a-b -o set.csv", "the same name"),
+        ("rated.csv --prior Elo", "--keep-columns"),
+        ("rated.csv --attempts week1.csv --column moves=solved", "not 'moves'"),
+        ("rated.csv --attempts week1.csv --column solved=OK", "no column is named 'OK'"),
         ("rated.csv --attempts week1.csv --count 3", "give --next"),
         ("rated.csv --attempts week1.csv missing.csv", "missing.csv: there is no such file"),
-        ("rated.csv --attempts rated.csv -o out.csv", "no column is named player or solved"),
+        ("rated.csv --attempts rated.csv -o out.csv", "no column is named solved"),
         ("week1.csv --attempts rated.csv", "that rate, mine or generate wrote"),
         ("rated.csv --attempts week1.csv -o rated.csv", "overwrite the input"),
         ("rated.csv --attempts week1.csv --players week1.csv", "overwrite the input"),

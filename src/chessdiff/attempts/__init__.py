@@ -5,9 +5,11 @@ from typing import TYPE_CHECKING
 from chessdiff._runtime.exports import lazy_exports
 
 if TYPE_CHECKING:
+    from chessdiff.attempts.answers import is_correct
     from chessdiff.attempts.attempt import Attempt
     from chessdiff.attempts.estimate import Estimate, GlickoStart, glicko_start
     from chessdiff.attempts.log import read_log
+    from chessdiff.attempts.names import worksheet_code
     from chessdiff.attempts.rated import read_rated
     from chessdiff.attempts.simulation import Crowd, glicko_history, simulate
     from chessdiff.attempts.tracker import Tracker
@@ -24,7 +26,9 @@ __all__ = [
     "Update",
     "glicko_history",
     "glicko_start",
+    "is_correct",
     "read_log",
     "read_rated",
     "simulate",
+    "worksheet_code",
 ]

@@ -24,8 +24,9 @@ EARLIEST_DATE = 1e8
 _PAIRS = (
     "1/0 1.0/0.0 1,0/0,0 1.00/0.00 100%/0% yes/no y/n true/false t/f solved/unsolved correct/incorrect "
     "right/wrong win/loss won/lost win/lose w/l pass/fail passed/failed success/failure ok/nok hit/miss "
-    "found/missed solved/notsolved ✓/x ✓/✗ ✔/✘ ✅/❌ ☑/☒ √/× ✓/✕ ✔/✖ 👍/👎 wahr/falsch richtig/falsch ja/nein j/nee "
-    "waar/onwaar goed/fout vrai/faux oui/non verdadero/falso vero/falso sí/no si/no sim/não да/нет истина/ложь"
+    "found/missed solved/notsolved ✓/x ✓/✗ ✔/✘ ✅/❌ ☑/☒ √/× ✓/✕ ✔/✖ 👍/👎 wahr/falsch "
+    "richtig/falsch ja/nein j/nee waar/onwaar goed/fout vrai/faux oui/non verdadero/falso vero/falso sí/no "
+    "si/no sim/não да/нет истина/ложь"
 )
 _OUTCOMES = {word: place == 0 for pair in _PAIRS.split() for place, word in enumerate(pair.split("/"))}
 _UNSEEN = str.maketrans("", "", " \ufe0e\ufe0f")  # with the marks that make a sign an emoji

@@ -129,8 +129,8 @@ def _layout(
         advice = "if it holds the players' puzzle ratings, name it player_rating"
         warning = f"the column {quoted(unclear)} is not used: {advice}" if unclear else None
     if not (player or found.keys() & {"player", "surname"}):
-        doubt = "no column is named player: if the log is one person's, give --player NAME, and otherwise"
-        raise ColumnError(f"{doubt} say which column has the names", "player", ())
+        doubt = "no column is named player (if the log is one person's, name them with --player NAME)"
+        raise ColumnError(doubt, "player", ())
     return _Layout(found, grid, warning)
 
 

@@ -128,8 +128,9 @@ class Update:
                 cell = history_of(result.model, attempts[puzzle]) if puzzle in attempts else None
                 if cell and len(cell) > LONGEST:
                     raise FormatError(
-                        f"puzzle {quoted(puzzle)} has {len(attempts[puzzle]):,} attempts, more than a row can carry. "
-                        "The database of `chessdiff serve` keeps any number; or keep the logs, and give --no-history"
+                        f"puzzle {quoted(puzzle)} has {len(attempts[puzzle]):,} attempts, more than a row "
+                        "can carry. The database of `chessdiff serve` keeps any number; or keep the logs, "
+                        "and give --no-history"
                     )
                 result = updated(result, self._predictions[puzzle], self.tracker.puzzle(puzzle), cell)
             elif not (result.error or result.updated or "history" in result.kept):
@@ -204,7 +205,7 @@ class Update:
             )
 
     def lacking(self, source: str | Path, results: Iterable[Rating]) -> tuple[int, int]:
-        """How many of the attempts that a file carries the `results` lack, and how many have another outcome."""
+        """How many of a file's attempts the `results` lack, and how many have the other outcome there."""
         cells = {(plain_name(one.id), one.added_fields().get("history")) for one in results}
         kept = {puzzle for puzzle, cell in cells if cell}
         lost = changed = 0
@@ -300,8 +301,8 @@ class Update:
             and None in (attempt.time, held[0].time)
         ):
             warnings.append(
-                "the first attempt had the other outcome, and this is taken for a repeat: if it is a correction, "
-                "give all the logs with --restart"
+                "the first attempt had the other outcome, and this is taken for a repeat: if it is a "
+                "correction, give all the logs with --restart"
             )
         self.good_rows += 1
         for warning in warnings:

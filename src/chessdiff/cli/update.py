@@ -199,7 +199,7 @@ def _check_outputs(inputs: list[str], outputs: list[Path | None], players: Path 
 
 
 def _check_no_loss(learnt: Update, output: Path | None, results: list[Rating], restart: bool) -> list[str]:
-    """Warnings on the attempts in a file that is to be replaced. Raises `SettingError` if any would be lost."""
+    """Warnings on the attempts in a file to be replaced. Raises `SettingError` if any would be lost."""
     if output is None or not output.is_file():
         return []
     lost, changed = learnt.lacking(output, results)
@@ -215,7 +215,7 @@ def _check_no_loss(learnt: Update, output: Path | None, results: list[Rating], r
 
 
 def _staged(output: Path | None, stack: ExitStack) -> Path | None:
-    """Where to write: a scratch file that becomes `output` when `stack` ends well, unless that is a stream."""
+    """Where to write: a scratch file that becomes `output` when `stack` ends well, or the stream itself."""
     target = file_to_replace(output)
     return stack.enter_context(atomic_path(target)) if target else output
 
