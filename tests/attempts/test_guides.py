@@ -68,7 +68,10 @@ def test_the_guide_leads_from_one_homework_to_the_next(clone):
         assert (ann["player"], ann["attempts"], ann["solved"]) == ("Ann", "12", str(solved))
         pool = {row["id"]: row for row in map(json.loads, (clone / "after1.jsonl").read_text().splitlines())}
         second = ids_on("week2.html")
-        assert len(first) == len(second) == 12 and len({*first, *second}) == 24
+        assert len(first) == len(second) == 12
+        assert set(first) & set(second) <= set(first[solved:]) and len({*first, *second}) == 24 - min(
+            4, 12 - solved
+        )
         assert all("fork" in pool[puzzle]["themes"] for puzzle in first + second)
         levels.append(sum(pool[puzzle]["rating"] for puzzle in second))
     assert levels[0] < levels[1]

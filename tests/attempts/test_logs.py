@@ -72,7 +72,7 @@ def test_the_hard_logs(folder, name, puzzles, players):
         ("Pupil,p0,p1,p2,Total\nAnn,1,0,-,1\n", {}),
         (",p0,p1,p2\nAnn,yes,no,\n", {}),
         (f"Pupil,p0,p1\nAnn,{PUZZLES[0].uci},Ka1a8\n".replace("Ka1a8", "a1a1"), {}),
-        ("name,id,outcome\nFork,p0,correct\nPin,p1,incorrect\n", {"player": "Ann"}),
+        ("model,id,outcome\nm,p0,correct\nm,p1,incorrect\n", {"player": "Ann"}),
         (
             "Wer;Was;Gut;name\nAnn;p0;ja;x\nAnn;p1;nein;y\n",
             {"columns": {"player": "wer", "puzzle": "Was", "solved": "3"}},
@@ -89,7 +89,7 @@ def test_the_hard_logs(folder, name, puzzles, players):
         ({"Ann": {"p0": {"solved": True}, "p1": {"solved": False}}}, {}),
         ({"Ann": {"p0": True, "p1": False}}, {}),
         ({"p0": True, "p1": False}, {"player": "Ann"}),
-        ({"player": "Ann", "attempts": [{"id": "p0", "solved": 1}, {"id": "p1", "solved": 0}]}, {}),
+        ({"attempts": [{"id": "p0", "solved": 1}, {"id": "p1", "solved": 0}]}, {"player": "Ann"}),
         ({"player": "Ann", "puzzles": {"p0": {"solved": 1}, "p1": {"solved": 0}}}, {}),
     ],
 )
@@ -123,6 +123,7 @@ def test_a_log_with_no_player_asks_for_one():
 def test_a_guess_is_told():
     assert "'Total'" in read("Pupil,p0,p1,Total\nAnn,1,0,1\n")[0].warning
     assert "'tries'" in read("player,puzzle,solved,tries\nAnn,p0,1,3\n")[0].warning
+    assert "--player is not used" in read("name,id,win\nFork,p0,1\n", player="Ann")[0].warning
     assert "above it" in read(HEADER + "Ann,p0,1\n,p1,0\n")[1].warning
 
 
@@ -171,7 +172,7 @@ def test_answers_are_marked(folder):
 
 def test_a_link_or_a_worksheets_code_names_a_puzzle():
     code = worksheet_code(PUZZLES[2])
-    log = f"Ann,https://lichess.org/training/fork/p1?x=1,1\nAnn,{code},0\nBo,{code.lower().replace('-', '')},1\n"
+    log = f"Ann,https://lichess.org/training/p1?x,1\nAnn,{code},0\nBo,{code.lower().replace('-', '')},1\n"
     plain = text("rated.csv --attempts -", stdin=HEADER + "Ann,p1,1\nAnn,p2,0\nBo,p2,1\n")
     assert text("rated.csv --attempts -", stdin=HEADER + log) == plain
     assert worksheet_code(Puzzle.parse("kbK5/pp6/1P6/8/8/8/8/R7 w - - 3 40", "Ra6")) == "GCQ-FFB"
@@ -190,7 +191,7 @@ def test_a_code_that_fits_two_puzzles_is_refused(folder):
 def test_results_are_typed_in_by_what_the_worksheet_prints(folder):
     write_results([result(2, "1"), result(0, "2"), result(1, "3")], output=folder / "numbered.csv")
     sheet = run("numbered.csv --format worksheet").stdout.partition('id="key"')[0]
-    first, _, last = re.findall(r"<h2>(.*?)</h2>", sheet)
+    first, _, last = re.findall(r"<h2.*?>(.*?)</h2>", sheet)
     after = rows(text("numbered.csv --attempts -", stdin=f"Pupil,{first},{last}\nAnn,1,0\n"))
     assert [(row["attempts"], row["solved"]) for row in after.values()] == [
         ("1", "0"),

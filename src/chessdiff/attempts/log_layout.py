@@ -31,7 +31,8 @@ _FURTHER = {
 }
 _SPELLINGS = {role: names.split() for role, names in (_ROLES | _FURTHER).items()}
 _IDENTIFIERS = ("playerid", "userid", "username", "studentid", "fullname")
-_MAYBE_NO_PLAYER = ("name", "model", "engine")
+_MAYBE_NO_PLAYER = ("model", "engine")
+_WRAPPERS = ("puzzles", "problems", "attempts", "results", "progress", "history", "data", "players", "users")
 _CLOCK = re.compile(r"\d\d?:\d\d(:\d\d)?( ?[AaPp][Mm])?")
 _NONE = frozenset({"", "-", "0", "0.0", "no", "n", "false", "none", "null", "falsch", "faux", "falso"})
 
@@ -131,6 +132,10 @@ def _layout(
     if not (player or found.keys() & {"player", "surname"}):
         doubt = "no column is named player (if the log is one person's, name them with --player NAME)"
         raise ColumnError(doubt, "player", ())
+    if player and "player" in found:
+        warning = (
+            warning or f"--player is not used, as the column {quoted(found['player'])} names the players"
+        )
     return _Layout(found, grid, warning)
 
 
@@ -177,30 +182,23 @@ def _unnested(value: dict[str, Any], outcomes: Container[str]) -> Iterator[dict[
     them inherits its other members.
     """
     cells = dict(_flattened(value))
-    inner: list[dict[str, Any]] = []
-    if not any(folded(name) in outcomes for name in cells):
-        shared = {name: member for name, member in value.items() if not isinstance(member, dict | list)}
-        for holder in (value, *value.values()):
-            if not inner and (held := _held_objects(holder, outcomes)):
-                inner = [shared | one for one in held]
+    inner = [] if any(folded(name) in outcomes for name in cells) else list(_held_objects(value, outcomes))
     if not inner:
         yield cells
+    shared = {name: member for name, member in value.items() if not isinstance(member, dict | list)}
     for one in inner:
-        yield from _unnested(one, outcomes)
+        yield from _unnested(shared | one, outcomes)
 
 
-def _held_objects(holder: object, outcomes: Container[str]) -> list[dict[str, Any]]:
-    """The objects in a list, or in an object whose keys are puzzles or players; else none."""
-    if isinstance(holder, list):
-        return holder if all(isinstance(one, dict) for one in holder) else []
-    if not (isinstance(holder, dict) and all(isinstance(one, dict) for one in holder.values())):
-        return []
-    objects = []
-    for key, one in holder.items():
-        names = set(map(folded, one))
-        is_puzzle = any(name in outcomes for name in names) and names.isdisjoint(_SPELLINGS["puzzle"])
-        objects.append({"puzzle" if is_puzzle else "player": key} | one)
-    return objects
+def _held_objects(value: dict[str, Any], outcomes: Container[str]) -> Iterator[dict[str, Any]]:
+    """The objects among the members, and in their lists. A member's name may be its puzzle or its player."""
+    for key, member in value.items():
+        if isinstance(member, list):
+            yield from (one for one in member if isinstance(one, dict))
+        elif isinstance(member, dict):
+            names = set(map(folded, member))
+            is_puzzle = any(name in outcomes for name in names) and names.isdisjoint(_SPELLINGS["puzzle"])
+            yield member if folded(key) in _WRAPPERS else {"puzzle" if is_puzzle else "player": key} | member
 
 
 def _flattened(value: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
