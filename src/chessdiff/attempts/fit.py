@@ -115,7 +115,8 @@ class JointFit:
                 player_names, _fitted(now, players, solved), latest.tolist(), timelines, strict=True
             )
         }
-        self.newcomer = Fitted(*np.ravel(posterior.newcomer).tolist())
+        rating, deviation, own_deviation = np.ravel(posterior.newcomer).tolist()
+        self.newcomer = Fitted(rating, deviation, own_deviation)
         """A player with no attempts yet."""
         self.widening = 1.0
         """The factor for every range. It is above 1 if the predictions did worse than a constant guess."""

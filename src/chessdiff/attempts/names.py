@@ -46,8 +46,8 @@ class PuzzleNames:
             if not result.error and not (own and _line(result.puzzle) in map(_line, own)):
                 own.append(result.puzzle)
 
-    def __contains__(self, name: str) -> bool:
-        return bool(self._ids(name))
+    def __contains__(self, name: object) -> bool:
+        return bool(self._ids(str(name)))
 
     def find(self, name: str) -> tuple[str, Puzzle]:
         """The id and the puzzle. Raises `FormatError` unless the name means exactly one rated puzzle."""

@@ -260,7 +260,7 @@ class _Problem:
         """About each node's variance: that with players who never change, and what their drift adds."""
         steady, players = self._without_drift(matrix), self.periods.players
         nodes = np.r_[: self.count, self.count + players, self.count + players.max(initial=-1) + 1]
-        own = np.bincount(nodes, steady.own)
+        own = np.bincount(nodes, steady.own).astype(np.float64)
         variances = PrecisionMatrix(own, nodes[steady.heads], nodes[steady.tails], steady.weights).variances()
         # A link tells a period less by as much as its other end is in doubt.
         told = steady.weights * (1 - steady.weights / steady.diagonal[steady.tails])

@@ -190,6 +190,6 @@ def _ladder(puzzles: Sequence[Candidate], middle: float, count: int) -> list[Can
     count = min(count, len(puzzles))
     for rung in range(count):
         place = np.argmin(np.abs(ratings - middle - FIRST_SET_SPREAD * ((2 * rung + 1) / count - 1)))
-        chosen.append(puzzles[place])
+        chosen.append(puzzles[int(place)])
         ratings[place] = np.inf
     return chosen
