@@ -45,6 +45,10 @@ class EngineError(ChessdiffError, RuntimeError):
     """Stockfish is missing, or failed."""
 
 
+class SearchError(EngineError):
+    """Stockfish failed on one position, and can still search others."""
+
+
 class CacheError(ChessdiffError, RuntimeError):
     """The training cache cannot be built or read."""
 

@@ -20,7 +20,7 @@ from chessdiff.compose.choosing import Selection
 from chessdiff.compose.generator.yields import Sample, Step, board_in, puzzle_in
 from chessdiff.encoding.position_code import encode_position
 from chessdiff.engines.stockfish import Stockfish
-from chessdiff.errors import EngineError, SettingError
+from chessdiff.errors import SearchError, SettingError
 from chessdiff.formats.records import Record
 from chessdiff.puzzle import Puzzle
 from chessdiff.rating.result import Generated, Rating
@@ -147,7 +147,7 @@ def _solved(
             if not has_time():
                 return None
             sample = replace(sample, puzzle=nearest, variations=tries)
-    except EngineError as error:
+    except SearchError as error:
         return Sample(number, Step.VALID, error=str(error))
     return sample
 

@@ -20,7 +20,7 @@ from chessdiff.compose.mining.kinds import DEFAULT_KINDS, kind_of, origin_of, pa
 from chessdiff.compose.mining.reading import Games, read_games
 from chessdiff.compose.mining.tactics import Tactic, find_tactics
 from chessdiff.engines.stockfish import Stockfish
-from chessdiff.errors import EngineError, PuzzleError, SettingError
+from chessdiff.errors import PuzzleError, SearchError, SettingError
 from chessdiff.formats.records import Record
 from chessdiff.rating.result import Rating
 from chessdiff.rating.stream import as_mined, rate_records
@@ -151,7 +151,7 @@ def _mine_game(entry: Record, engine: Stockfish, player: str | None, kinds: Coll
         for tactic in find_tactics(played.game, engine, solvers_for(sides, kinds)):
             if kind_of(tactic, sides, kinds):
                 tactics.append(tactic)
-    except (PuzzleError, EngineError) as error:
+    except (PuzzleError, SearchError) as error:
         return MinedGame(entry, tuple(tactics), f"line {entry.line}: {error}")
     cut = played.fault and f"line {entry.line}: {played.fault}; the game was mined up to it"
     return MinedGame(entry, tuple(tactics), None if played.is_null else cut, cut)

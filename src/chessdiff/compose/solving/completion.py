@@ -13,7 +13,7 @@ from chessdiff.compose.solving.ranking import DOUBT, GAP, SECOND_LOOK, WINNING, 
 from chessdiff.compose.solving.solver import mate_to_play, moves_asked, point_of, reaches, solve_fully
 from chessdiff.encoding.material import WORTH_WINNING, balance, balances
 from chessdiff.engines.stockfish import Choice, Stockfish, winning_chance
-from chessdiff.errors import EngineError, PuzzleError
+from chessdiff.errors import PuzzleError, SearchError
 from chessdiff.formats.goals import Goal, goal_of
 from chessdiff.formats.records import Record
 from chessdiff.puzzle import Puzzle
@@ -36,8 +36,8 @@ def complete(record: Record, engine: Stockfish) -> Record:
     """Solve a record that has no moves; check any other's line, and cut or extend it. Both follow its goal.
 
     A line that is wrong, or not the only one, is flagged and kept as given, except that a lone winning move
-    is still extended. Never raises: where there is no puzzle, or the engine fails, the record has that
-    error. Any other bad record is returned as it is.
+    is still extended. Where there is no puzzle, or the engine fails on it, the record has that error. Any
+    other bad record is returned as it is. Raises `EngineError` if the engine has stopped working.
     """
     try:
         if record.puzzle is not None:
@@ -47,7 +47,7 @@ def complete(record: Record, engine: Stockfish) -> Record:
             solved = replace(record, error=None, position=None)
             puzzle = Puzzle(solution.puzzle.board(), solution.puzzle.moves, columns=record.columns)
             return _with_line(solved, ended_on(solution.point, puzzle), ["solved", *solution.warnings])
-    except (PuzzleError, EngineError) as error:
+    except (PuzzleError, SearchError) as error:
         return record.failed(error)
     return record
 

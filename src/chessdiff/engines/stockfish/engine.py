@@ -1,32 +1,53 @@
 """One reusable Stockfish process, whose searches repeat exactly and survive its crashes."""
 
+import glob
 import math
 import os
 import re
 import shutil
+import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
 import chess
 from chess.engine import Cp, Mate, Score
 
 from chessdiff.engines.stockfish.uci import IsEnough, Report, UciProcess, finished_ranking, last_ranking
-from chessdiff.errors import EngineError, SettingError
+from chessdiff.errors import EngineError, SearchError, SettingError
 
 DEFAULT_NODES = 40_000
-USUAL_FOLDERS = ("/usr/games", "/usr/local/bin", "/opt/homebrew/bin", "/snap/bin", "~/.local/bin")
-HOW_TO_INSTALL = (
-    "Install it with `sudo apt install stockfish` or `brew install stockfish`, or from "
-    "https://stockfishchess.org/download. If it is not on PATH, set CHESSDIFF_STOCKFISH to the program."
+USUAL_FOLDERS = (
+    "/usr/games",
+    "/usr/local/bin",
+    "/opt/homebrew/bin",
+    "/snap/bin",
+    "~/.local/bin",
+    "~/AppData/Local/Microsoft/WinGet/Links",
+    "C:/Program Files",
+    "~",
+    "~/Downloads",
+    "~/Desktop",
 )
+HOW_TO_INSTALL = (
+    "Install it with `winget install Stockfish.Stockfish`, or unpack the zip from "
+    "https://stockfishchess.org/download in your Downloads folder."
+    if sys.platform == "win32"
+    else "Install it with `sudo apt install stockfish` or `brew install stockfish`, or from "
+    "https://stockfishchess.org/download."
+) + " If it is elsewhere, give its folder as --stockfish or CHESSDIFF_STOCKFISH."
+
+# A download unpacks to stockfish/, within a folder named after the archive if Windows does the unpacking.
+_PLACES = ("[sS]tockfish*", "[sS]tockfish/stockfish*", "stockfish-*/stockfish/stockfish*")
+_PROGRAM = re.compile(r"stockfish(-(windows|macos|linux|ubuntu)[\w-]*)?(\.exe)?", re.IGNORECASE)
 
 _MAX_DEPTH = 30  # a forced mate costs few nodes a ply, and would otherwise be searched to depth 245
 _LONG_SEARCH = 16  # times the ordinary one: this goes deeper, where a faster mate may yet be found
 _SLOWEST_NODES_PER_SECOND = 10_000
+_EARLIEST_STOP = 0.1  # of an ordinary search: the depths before that cost more to read than to search
 _NODES_PER_MEGABYTE = 10_000  # the hash is cleared for every search, so it is no larger than it need be
 
 CURRENT_SCALE = 361 / 208
@@ -66,6 +87,8 @@ class Choice:
     """The play that the engine expects, starting with `move`. Its later moves are less sure."""
 
 
+_Answer = TypeVar("_Answer")
+
 Until = Callable[[list[Choice], float], bool]
 """Given the best moves so far and the effort spent, whether a search has seen enough."""
 
@@ -85,20 +108,34 @@ def classic(score: Score, scale: float) -> Score:
 
 
 def find_stockfish(path: str | Path | None = None) -> Path:
-    """The program named by `path` or `CHESSDIFF_STOCKFISH`, or else the one on PATH or in a usual folder.
+    """The program or folder named by `path` or `CHESSDIFF_STOCKFISH`; or else on PATH or in a usual folder.
 
-    Raises `EngineError`, which says how to install it. A named program is never replaced by another.
+    It may have the name of an official download. Raises `EngineError`, which says how to install it. A named
+    program is never replaced by another.
     """
     if named := path or os.environ.get("CHESSDIFF_STOCKFISH"):
-        found = shutil.which(Path(named).expanduser().absolute()) or shutil.which(named)
-        problem = f"{str(named)!r} is not a program that can be run"
+        place = Path(named).expanduser().absolute()
+        found = _program_in([place]) if place.is_dir() else shutil.which(place) or shutil.which(named)
+        problem = (
+            f"{str(named)!r} {'holds no Stockfish' if place.is_dir() else 'is not a program'} that can be run"
+        )
     else:
-        usual = os.pathsep.join(map(os.path.expanduser, USUAL_FOLDERS))
-        found = shutil.which("stockfish") or shutil.which("stockfish", path=usual)
+        folders = [Path(os.path.expanduser(one)) for one in (*os.get_exec_path(), *USUAL_FOLDERS)]  # noqa: PTH111
+        found = shutil.which("stockfish") or _program_in([one for one in folders if one.is_absolute()])
         problem = "none was found"
     if found is None:
         raise EngineError(f"this needs Stockfish, and {problem}. {HOW_TO_INSTALL}")
     return Path(found).absolute()
+
+
+def _program_in(folders: Sequence[Path]) -> str | None:
+    """The Stockfish in the first folder that has one. Of several, the build that runs on any processor."""
+    for folder in folders:
+        files = [folder / name for place in _PLACES for name in glob.glob(place, root_dir=folder)]  # noqa: PTH207
+        for file in sorted(files, key=lambda file: ("universal" not in file.name, len(file.name), file)):
+            if _PROGRAM.fullmatch(file.name) and shutil.which(file):
+                return str(file)
+    return None
 
 
 class Stockfish:
@@ -145,8 +182,8 @@ class Stockfish:
         """The best `count` moves, best first, after `effort` ordinary searches' worth of nodes.
 
         `among` limits the moves tried. `until` is asked after each depth, and must not use the engine. If the
-        engine crashes or hangs it is restarted and asked once more; a second failure raises `EngineError`,
-        and the next search starts afresh.
+        engine crashes or hangs it is restarted and asked once more. A second failure raises `SearchError` if
+        it can still search other positions, and otherwise `EngineError`, as does an answer that is junk.
         """
         count = min(count, len(among) or board.legal_moves.count())
         if count == 0:
@@ -155,12 +192,27 @@ class Stockfish:
 
         def is_enough(lines: Sequence[str]) -> bool:
             ranking = finished_ranking("".join(lines[-count:]), count) if until else []
-            return bool(
-                until and ranking and until(_choices(ranking, scale), int(ranking[-1]["nodes"]) / self.nodes)
-            )
+            spent = int(ranking[-1]["nodes"] or 0) / self.nodes if ranking else 0
+            return bool(until and spent >= _EARLIEST_STOP and until(_choices(board, ranking, scale), spent))
 
         nodes = max(1, round(self.nodes * effort))
-        return _choices(self._reports(board, count, nodes, among, is_enough), scale)
+        return _choices(board, self._reports(board, count, nodes, among, is_enough), scale)
+
+    def review(self, boards: Sequence[chess.Board], *, effort: float) -> list[Choice]:
+        """The best move in each of a game's positions, which all have one. Raises as `search` does.
+
+        They are searched from the last to the first with the hash kept, so that each search knows what came
+        of its position. That is worth several times the nodes.
+        """
+        nodes = max(1, round(self.nodes * effort))
+
+        def ask() -> list[list[Report]]:
+            self._clear(1)
+            answers = (self._process.ask(self._go(board, nodes), b"bestmove") for board in reversed(boards))
+            return [last_ranking(answer, 1) for answer in answers][::-1]
+
+        rankings = self._retried(ask, nodes * len(boards), "this game") if boards else []
+        return [_choices(*pair, self.scale)[0] for pair in zip(boards, rankings, strict=True)]
 
     def score_move(self, board: chess.Board, move: chess.Move, *, effort: float = 1) -> Choice:
         """One legal move's score for the side that plays it, and its line. Raises `EngineError`."""
@@ -190,31 +242,54 @@ class Stockfish:
         among: Sequence[chess.Move],
         is_enough: IsEnough | None = None,
     ) -> list[Report]:
+        ask = partial(self._search, self._go(board, nodes, among), count, is_enough)
+        return self._retried(ask, nodes, board.fen())
+
+    def _go(self, board: chess.Board, nodes: int, among: Sequence[chess.Move] = ()) -> str:
         depth = f" depth {_MAX_DEPTH}" if nodes < _LONG_SEARCH * self.nodes else ""
-        commands = (
+        return (
             f"position fen {board.root().fen()}{_listed('moves', board.move_stack)}\n"
             f"go nodes {nodes}{depth}{_listed('searchmoves', among)}"
         )
-        with suppress(OSError):
-            return self._search(commands, count, nodes, is_enough)
+
+    def _clear(self, count: int) -> None:
+        self._process.ask(f"setoption name MultiPV value {count}\nucinewgame\nisready", b"readyok")
+
+    def _search(self, commands: str, count: int, is_enough: IsEnough | None = None) -> list[Report]:
+        self._clear(count)
+        return last_ranking(self._process.ask(commands, b"bestmove", is_enough), count)
+
+    def _retried(self, ask: Callable[[], _Answer], nodes: int, where: str) -> _Answer:
+        """After two failures, a search of the starting position tells a bad position from a dead engine."""
+        for _ in range(2):
+            with suppress(OSError), self._process.running(self.timeout + nodes / _SLOWEST_NODES_PER_SECOND):
+                return ask()
         try:
-            return self._search(commands, count, nodes, is_enough)
+            with self._process.running(self.timeout):
+                self._search(self._go(chess.Board(), 1), 1)
         except OSError as error:
-            raise EngineError(f"Stockfish crashed or hung twice in {board.fen()}") from error
-
-    def _search(self, commands: str, count: int, nodes: int, is_enough: IsEnough | None) -> list[Report]:
-        with self._process.running(self.timeout + nodes / _SLOWEST_NODES_PER_SECOND):
-            self._process.ask(f"setoption name MultiPV value {count}\nucinewgame\nisready", b"readyok")
-            return last_ranking(self._process.ask(commands, b"bestmove", is_enough), count)
+            cause = error.strerror or error
+            raise EngineError(f"{self.path} has stopped working, even after a restart: {cause}") from error
+        raise SearchError(f"Stockfish crashed or hung twice in {where}")
 
 
-def _choices(ranking: list[Report], scale: float) -> list[Choice]:
+def _choices(board: chess.Board, ranking: list[Report], scale: float) -> list[Choice]:
     choices = []
     for report in ranking:
         score = (Mate if report["unit"] == "mate" else Cp)(int(report["score"]))
-        line = tuple(map(chess.Move.from_uci, report["line"].split()))
+        line = _legal_line(board, report["line"])
         choices.append(Choice(line[0], classic(score, scale), line))
     return sorted(choices, key=lambda choice: choice.score, reverse=True)
+
+
+def _legal_line(board: chess.Board, text: str) -> tuple[chess.Move, ...]:
+    played = board.copy(stack=False)
+    with suppress(ValueError):
+        if (line := tuple(map(played.push_uci, text.split()))) and all(line):  # a null move is false
+            return line
+    raise EngineError(
+        f"the engine does not answer as Stockfish does: {text[:40]!r} is illegal in {board.fen()}"
+    )
 
 
 def _listed(keyword: str, moves: Sequence[chess.Move]) -> str:

@@ -10,7 +10,8 @@ from chessdiff.engines.stockfish.uci import UciProcess
 from chessdiff.errors import EngineError
 
 _REPORT = re.compile(
-    r"^info depth (\d+) .*?score (cp|mate) (-?\d+) .*?nodes (\d+) .*? pv (\w+)", re.MULTILINE
+    r"^info depth (\d+) .*?score (cp|mate) (-?\d{1,9}) .*?nodes (\d{1,18}) .*? pv ((?:[a-h][1-8]){2}[qrbn]?)",
+    re.MULTILINE,
 )
 
 

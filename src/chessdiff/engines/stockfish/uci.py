@@ -14,6 +14,8 @@ from pathlib import Path
 from chessdiff.errors import EngineError
 
 _NAME = re.compile(r"^id name (.*\S)", re.MULTILINE)
+_LONGEST_LINE = 8_192  # bytes; a line of Stockfish's holds at most 246 moves
+_MOST_LINES = 20_000  # in one answer
 
 IsEnough = Callable[[Sequence[str]], bool]
 """Given the lines that the engine has printed so far, whether to stop it."""
@@ -23,8 +25,8 @@ Report = dict[str, str]
 
 _REPORT = re.compile(
     r"^info (?:depth (?P<depth>\d+) )?(?:.*?multipv (?P<rank>\d+) )?.*?"
-    r"score (?P<unit>cp|mate) (?P<score>-?\d+)(?P<bound> lowerbound| upperbound)?"
-    r"(?:.*? nodes (?P<nodes>\d+))?.*? pv (?P<line>.*)",
+    r"score (?P<unit>cp|mate) (?P<score>-?\d{1,9})\b(?P<bound> lowerbound| upperbound)?"
+    r"(?:.*? nodes (?P<nodes>\d{1,18}))?.*? pv (?P<line>.*)",
     re.MULTILINE,
 )
 
@@ -76,12 +78,17 @@ class UciProcess:
                 watchdog.cancel()
 
     def ask(self, commands: str, last: bytes, is_enough: IsEnough | None = None) -> str:
-        """While `running`, the engine's answer up to the line that begins with `last`, or that is enough."""
+        """While `running`, the engine's answer up to the line that begins with `last`, or that is enough.
+
+        Raises `OSError` if it ends before that, and `EngineError` if it has no end.
+        """
         assert self._process and self._process.stdin and self._process.stdout
         self._process.stdin.write(f"{commands}\n".encode())
         self._process.stdin.flush()
         lines: list[str] = []
-        for line in self._process.stdout:
+        while line := self._process.stdout.readline(_LONGEST_LINE):
+            if len(line) == _LONGEST_LINE or len(lines) == _MOST_LINES:
+                raise EngineError(f"{self._path} does not answer as Stockfish does: its output has no end")
             if line.startswith(last):
                 return "".join(lines)
             lines.append(line.decode(errors="replace"))
@@ -124,7 +131,7 @@ def last_ranking(answer: str, count: int) -> list[Report]:
     """The last ranking of `count` moves, passing over the mere bounds that a cut-off search leaves."""
     if not (rankings := _rankings(answer)):
         raise OSError("it gave no score")
-    return ([ranking for ranking in rankings if _is_exact(ranking, count)] or rankings)[-1]
+    return ([ranking for ranking in rankings if _is_exact(ranking, count)] or rankings)[-1][:count]
 
 
 def finished_ranking(answer: str, count: int) -> list[Report]:
