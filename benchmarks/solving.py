@@ -15,8 +15,8 @@ from pathlib import Path
 
 import pyarrow.parquet
 
-from chessdiff.compose.solving.ranking import Ranking, rank_ideas
-from chessdiff.compose.solving.solver import NoPuzzleError, is_clear, solve_fully
+from chessdiff.compose.solving.ranking import Ranking, is_clear, rank_ideas
+from chessdiff.compose.solving.solver import NoPuzzleError, solve_fully
 from chessdiff.engines.stockfish import DEFAULT_NODES, Choice, Stockfish, winning_chance
 from chessdiff.puzzle import Puzzle
 

@@ -19,12 +19,14 @@ from chessdiff.compose.solving.ranking import (
     WINNING,
     Decides,
     Ranking,
+    is_clear,
     mate_in,
     promoted,
     rank_ideas,
+    rival_warnings,
     with_shortest_mate,
 )
-from chessdiff.compose.solving.solver import NoPuzzleError, Point, Solution, is_clear, solution_from
+from chessdiff.compose.solving.solver import NoPuzzleError, Point, Solution, solution_from
 from chessdiff.encoding.material import WORTH_WINNING, balance, balances, is_ahead, takes_free_piece
 from chessdiff.engines.stockfish import CURRENT_SCALE, Choice, Stockfish, classic, winning_chance
 from chessdiff.notation import board_after
@@ -140,7 +142,7 @@ def _solution(position: Position, engine: Stockfish) -> Solution | None:
     if mating := mate_in_one(board):
         return Solution(Puzzle(board, [mating]), "mate")
     ranking, searched_long = clear_ranking(position, engine)
-    if ranking is None or "several_mates" in ranking.warnings:
+    if ranking is None or "several_mates" in rival_warnings(board, ranking):
         return None
     needs_more = _merely_takes_back(position, ranking.best.move)
     try:

@@ -9,7 +9,16 @@ from chess.engine import Mate
 from chessdiff.cautions import cautions_for
 from chessdiff.compose.solving.lines import Continuation, has_won_material, play_on
 from chessdiff.compose.solving.mates import PROVABLE, forced_mate_length
-from chessdiff.compose.solving.ranking import DOUBT, GAP, SECOND_LOOK, WINNING, Ranking, rank
+from chessdiff.compose.solving.ranking import (
+    DOUBT,
+    GAP,
+    SECOND_LOOK,
+    WINNING,
+    Ranking,
+    is_unique,
+    rank,
+    rival_warnings,
+)
 from chessdiff.compose.solving.solver import mate_to_play, moves_asked, point_of, reaches, solve_fully
 from chessdiff.encoding.material import WORTH_WINNING, balance, balances
 from chessdiff.engines.stockfish import Choice, Stockfish, winning_chance
@@ -56,7 +65,6 @@ def _review(record: Record, puzzle: Puzzle, engine: Stockfish) -> Record:
     start, goal = puzzle.board(), goal_of(record)
     key = weigh(start, puzzle.moves[0], engine, goal)
     check = _check(puzzle, key, goal, engine)
-    # A book's "mate in two" has one key move, even if slower moves win too.
     is_lone_win = check.verdict == "not_unique" and len(puzzle.moves) == 1
     # Where the solver has a free choice the puzzle is over, unless it is a mate, which runs to the end.
     is_mate = key.mate and puzzle.ending == "mate"
@@ -104,10 +112,10 @@ def _check(puzzle: Puzzle, key: Ranking, goal: Goal | None, engine: Stockfish) -
     for ply, move in enumerate(puzzle.moves):
         if ply % 2 == 0:
             weighed = weigh(board, move, engine) if ply else key
-            verdict = verdict_on(weighed)
+            verdict = verdict_on(board, weighed)
             is_needed = wins_material and not (key.mate or has_won_material(start, board))
             if verdict == "not_unique" and ply and (is_needed or ply < 2 * moves_asked(goal)):
-                warnings += weighed.warnings
+                warnings += rival_warnings(board, weighed)
             elif verdict != "sound":
                 return _Check(ply, verdict, kept, tuple(warnings))
             kept = weighed
@@ -150,12 +158,12 @@ def weigh(board: chess.Board, move: chess.Move, engine: Stockfish, goal: Goal | 
     return Ranking(own, next((choice for choice in choices if choice.move != move), None))
 
 
-def verdict_on(weighed: Ranking) -> Verdict:
-    """Whether the move weighed alone wins or holds, is clearly worse than another, or is one of several wins.
+def verdict_on(board: chess.Board, weighed: Ranking) -> Verdict:
+    """Whether the move weighed is the one answer, is clearly worse than another, or is one of several wins.
 
     It is "unclear" if it is none of these, as in a level position.
     """
-    if weighed.rival is None or weighed.lead >= GAP:
+    if weighed.rival is None or is_unique(board, weighed):
         return "sound"
     if weighed.best.score >= WINNING:
         return "not_unique"

@@ -20,6 +20,7 @@ from chessdiff.compose.solving.ranking import (
     mate_in,
     promoted,
     rank,
+    rival_warnings,
     with_shortest_mate,
 )
 from chessdiff.encoding.material import WORTH_WINNING, balance, balances
@@ -61,11 +62,13 @@ class Step:
     """Whether the answer is worth ending on: not the only legal move, nor a mere step to the material."""
 
 
-def best_defences(board: chess.Board, engine: Stockfish, effort: float = 1) -> list[Choice]:
+def best_defences(
+    board: chess.Board, engine: Stockfish, effort: float = 1, among: Sequence[chess.Move] = ()
+) -> list[Choice]:
     """The best few, best first. A forced one is not searched, and so has no true score."""
-    if board.legal_moves.count() == 1:
-        return [Choice(next(iter(board.legal_moves)), Cp(0))]
-    return engine.search(board, count=_DEFENCES, effort=effort)
+    if len(moves := among or list(board.legal_moves)) == 1:
+        return [Choice(moves[0], Cp(0))]
+    return engine.search(board, count=_DEFENCES, effort=effort, among=among)
 
 
 def is_within(margin: float, choice: Choice, best: Choice) -> bool:
@@ -157,7 +160,7 @@ def _next_step(
     if is_open and (step := _towards_material(start, board_after(board, defence), ranking, can_end)):
         return step
     if played < moves:
-        return Step(defence, ranking.best, ranking.warnings)
+        return Step(defence, ranking.best, rival_warnings(board_after(board, defence), ranking))
     if is_doubted and (ranking := _rank(board_after(board, defence), engine, _LAST_LOOK)).lead >= gap:
         return Step(defence, ranking.best, can_end=ranking.rival is not None)
     return None
@@ -209,7 +212,7 @@ def _towards_material(start: chess.Board, board: chess.Board, ranking: Ranking, 
     a pawn that queens at leisure has made its point, and two answers that are alike cannot be marked.
     """
     if ranking.mate:
-        return Step(board.peek(), ranking.best, ranking.warnings)
+        return Step(board.peek(), ranking.best, rival_warnings(board, ranking))
     at_first, now = balance(start, start.turn), balance(board, start.turn)
     horizon = 2 if len(board.move_stack) == 2 else 1  # in the solver's moves
     delays = []
@@ -224,7 +227,7 @@ def _towards_material(start: chess.Board, board: chess.Board, ranking: Ranking, 
     delay, answer = min(delays, key=lambda pair: pair[0])
     if can_end and (len(delays) > 1 or not board.is_capture(answer.move)):
         return None
-    return Step(board.peek(), answer, ranking.warnings, can_end=delay == 0)
+    return Step(board.peek(), answer, rival_warnings(board, ranking), can_end=delay == 0)
 
 
 def _rank(board: chess.Board, engine: Stockfish, effort: float = 1, until: Decides | None = None) -> Ranking:
@@ -263,15 +266,17 @@ def _mating_step(board: chess.Board, left: int, engine: Stockfish) -> Step | Non
             if (ranking.mate or left + 1) > left:
                 ranking = promoted(ranking, engine.search(after, effort=effort)[0])
         if ranking.mate:
-            steps.append(Step(defence, ranking.best, ranking.warnings))
-            if not ranking.warnings:
+            steps.append(Step(defence, ranking.best, rival_warnings(after, ranking)))
+            if not steps[-1].warnings:
                 return steps[-1]
-    return min(steps, key=lambda step: "several_mates" in step.warnings, default=None)
+    return next(iter(steps), None)
 
 
 def _longest_defences(board: chess.Board, left: int, engine: Stockfish) -> list[chess.Move]:
-    """The engine's best defences. Where the mate is short enough to prove, none that shortens it."""
-    choices = best_defences(board, engine)
+    """The engine's best defences but for spite checks. If the mate can be proved, none that shortens it."""
+    legal = list(board.legal_moves)
+    moves = [move for move in legal if not _is_spite_check(board, move)] or legal
+    choices = best_defences(board, engine, among=moves if moves != legal else ())
     defences = [choice.move for choice in choices if choice.score == choices[0].score]
     defences.sort(key=board.is_capture, reverse=True)  # what a person would try
     if left == 1 or left > PROVABLE:
@@ -280,4 +285,10 @@ def _longest_defences(board: chess.Board, left: int, engine: Stockfish) -> list[
     def lasts(defence: chess.Move) -> bool:
         return not shortest_mate(board_after(board, defence), left - 1)
 
-    return list(filter(lasts, defences)) or list(filter(lasts, board.legal_moves))[:2] or defences
+    return list(filter(lasts, defences)) or list(filter(lasts, moves))[:2] or defences
+
+
+def _is_spite_check(board: chess.Board, move: chess.Move) -> bool:
+    """Whether a side that will be mated only puts it off, by a check that parries none and takes no piece."""
+    takes_piece = board.piece_type_at(move.to_square) not in (None, chess.PAWN)
+    return not (board.is_check() or takes_piece) and board.gives_check(move)

@@ -7,7 +7,7 @@ import chess
 from chess.engine import Cp, Mate, Score
 
 from chessdiff.compose.solving.mates import PROVABLE, shortest_mate
-from chessdiff.encoding.material import takes_free_piece
+from chessdiff.encoding.material import VALUES, WORTH_WINNING, balances, takes_free_piece
 from chessdiff.engines.stockfish import Choice, Stockfish, Until, winning_chance
 
 WINNING = Cp(200)
@@ -24,6 +24,10 @@ SECOND_LOOK = 4
 """of this many times the nodes."""
 LONG_LOOKS = (16, 64)
 """The searches for what must be there: a stated goal, or a mate that was seen a move earlier."""
+
+# In a game that is decided anyway, winning chances no longer tell moves apart, and even centipawns shrink.
+_FREE_PIECE_LEAD = 500
+_MAJOR_PIECE_LEAD = 150
 
 
 @dataclass(frozen=True)
@@ -52,16 +56,43 @@ class Ranking:
         """Whether the best move does not win, and it matters more that the rival loses."""
         return self.best.score < WINNING and self.rival is not None and self.best.score < -self.rival.score
 
-    @property
-    def warnings(self) -> tuple[str, ...]:
-        """What to say of the rival, if the best move is set as the answer. Any mate in one is an answer."""
-        if self.has_twin:
-            return ("solution_not_unique",)
-        if self.rival is None or self.lead >= GAP or self.rival.score == Mate(1):
-            return ()
-        if self.mate and self.rival.score == self.best.score:
-            return ("several_mates",)
-        return ("slower_wins",) if self.rival.score >= WINNING else ()
+
+def is_clear(board: chess.Board, ranking: Ranking, gap: float = GAP) -> bool:
+    """Whether the best move leads the next by `gap`, or takes a free piece and is far better for it."""
+    return ranking.lead >= gap or (
+        takes_free_piece(board, ranking.best.move) and _is_far_better(board, ranking, gap)
+    )
+
+
+def is_unique(board: chess.Board, ranking: Ranking) -> bool:
+    """Whether the best move is the one answer: it is clear, the fastest mate, or gains far more material."""
+    best, rival = ranking.best, ranking.rival
+    if rival is None or is_clear(board, ranking):
+        return True
+    if ranking.mate:
+        return best.score > rival.score or ranking.mate == 1
+    gain = balances(board, best.line[:4])[-1] - balances(board, rival.line[:4])[-1]
+    return best.score >= WINNING and gain >= WORTH_WINNING and _is_far_better(board, ranking, GAP)
+
+
+def rival_warnings(board: chess.Board, ranking: Ranking) -> tuple[str, ...]:
+    """What to say if the best move is set as the answer, and a solver could fairly play its rival."""
+    if ranking.has_twin:
+        return ("solution_not_unique",)
+    if ranking.rival is None or is_unique(board, ranking):
+        return ()
+    if ranking.mate and ranking.rival.score == ranking.best.score:
+        return ("several_mates",)
+    return ("slower_wins",) if ranking.rival.score >= WINNING else ()
+
+
+def _is_far_better(board: chess.Board, ranking: Ranking, gap: float) -> bool:
+    best, rival = ranking.best, ranking.rival
+    if rival is None or best.score.is_mate() or rival.score.is_mate():
+        return False
+    centipawns = best.score.score(mate_score=0) - rival.score.score(mate_score=0)
+    pawns = min(balances(board, best.line[:4])) - max(balances(board, rival.line[:4]))
+    return centipawns >= (_MAJOR_PIECE_LEAD if pawns >= VALUES[chess.ROOK] else _FREE_PIECE_LEAD) * gap / GAP
 
 
 def mate_in(score: Score) -> int | None:

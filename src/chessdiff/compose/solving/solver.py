@@ -17,11 +17,14 @@ from chessdiff.compose.solving.ranking import (
     SECOND_LOOK,
     WINNING,
     Ranking,
+    is_clear,
+    is_unique,
     promoted,
     rank_ideas,
+    rival_warnings,
     with_shortest_mate,
 )
-from chessdiff.encoding.material import VALUES, balances, takes_free_piece
+from chessdiff.encoding.material import takes_free_piece
 from chessdiff.engines.stockfish import Choice, Stockfish
 from chessdiff.errors import PuzzleError
 from chessdiff.formats.goals import Goal
@@ -30,10 +33,6 @@ from chessdiff.puzzle import Puzzle
 from chessdiff.rating.stream import ended_on
 
 Point = Literal["mate", "win", "free_piece", "save"]
-
-# In a game that is decided anyway, winning chances no longer tell moves apart, and even centipawns shrink.
-_FREE_PIECE_LEAD = 500
-_MAJOR_PIECE_LEAD = 150
 
 
 class NoPuzzleError(PuzzleError):
@@ -80,7 +79,7 @@ def solution_from(
 ) -> Solution:
     """The puzzle that starts with the ranking's best move. Raises `NoPuzzleError` and `EngineError`."""
     key, asked = ranking.best.move, goal is not None and _serves(ranking, goal)
-    stands_out = asked or is_clear(board, ranking)
+    stands_out = asked or is_clear(board, ranking) or (not ranking.mate and is_unique(board, ranking))
     if not (stands_out or ranking.mate):
         raise NoPuzzleError(f"no puzzle: {_why_not(board, ranking, engine, goal)}")
     line = play_on(
@@ -92,30 +91,14 @@ def solution_from(
     if not stands_out and puzzle.ending != "mate":  # the mate was too long to play out
         raise NoPuzzleError(f"no puzzle: {_why_not(board, ranking, engine, goal)}")
     point = point_of(board, ranking, puzzle, goal)
+    rivals = rival_warnings(board, ranking)
     applies = {
-        "solution_not_unique": not (ranking.mate or is_clear(board, ranking) or ranking.warnings),
+        "solution_not_unique": not (rivals or is_unique(board, ranking)),
         "save": point == "save",
         "goal_not_met": goal is not None and not reaches(puzzle, ranking.best, goal),
     }
-    warnings = (*ranking.warnings, *line.warnings, *(code for code, holds in applies.items() if holds))
+    warnings = (*rivals, *line.warnings, *(code for code, holds in applies.items() if holds))
     return Solution(ended_on(point, puzzle), point, tuple(dict.fromkeys(warnings)))
-
-
-def is_clear(board: chess.Board, ranking: Ranking, gap: float = GAP) -> bool:
-    """Whether the best move leads the next by `gap`, or takes a free piece and is far better for it."""
-    best, rival = ranking.best, ranking.rival
-    if ranking.lead >= gap:
-        return True
-    if (
-        rival is None
-        or best.score.is_mate()
-        or rival.score.is_mate()
-        or not takes_free_piece(board, best.move)
-    ):
-        return False
-    centipawns = best.score.score(mate_score=0) - rival.score.score(mate_score=0)
-    pawns = min(balances(board, best.line[:4])) - max(balances(board, rival.line[:4]))
-    return centipawns >= (_MAJOR_PIECE_LEAD if pawns >= VALUES[chess.ROOK] else _FREE_PIECE_LEAD) * gap / GAP
 
 
 def mate_to_play(ranking: Ranking, goal: Goal | None) -> int | None:

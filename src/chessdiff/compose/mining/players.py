@@ -1,0 +1,134 @@
+"""Find one player's games, under each spelling of the name, without taking in another person's."""
+
+import logging
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from difflib import SequenceMatcher
+from itertools import combinations
+
+import chess
+
+from chessdiff.compose.mining.games import name_of
+from chessdiff.errors import SettingError
+from chessdiff.formats.records import Entry
+
+log = logging.getLogger(__name__)
+
+_MOST_NAMES = 1000  # that are counted, to suggest the commonest
+_ALIKE = 0.85  # by difflib's ratio, as "Muller" and "Mueller" are
+
+Words = tuple[str, ...]
+"""A name's words in alphabetical order, without case, accents or punctuation."""
+
+
+def games_of(players: Sequence[str], entries: Iterable[Entry]) -> list[tuple[Entry, list[chess.Color]]]:
+    """The games of any of `players` with the sides that they had, and damaged games with unknown players.
+
+    Every game is read first, as only the whole file shows whether a name is one person's. A spelling that is
+    counted in, or that is left out though it looks like the player's, is logged. Raises `SettingError` if a
+    name fits several people, or if no game is theirs.
+    """
+    wanted = {words_of(player): player for player in players}
+    if not all(wanted):
+        raise SettingError("the player's name is empty")
+    games: list[Entry] = []
+    similar: dict[Words, str] = {}
+    opponents: dict[Words, set[Words]] = defaultdict(set)
+    commonest: Counter[str] = Counter()
+    for entry in entries:
+        names = [name_of(entry.columns, side) for side in chess.COLORS]
+        white, black = map(words_of, names)
+        for name, words, opponent in zip(names, (white, black), (black, white), strict=True):
+            if any(set(words) & set(one) or _looks_like(one, words) for one in wanted):
+                similar.setdefault(words, name)
+                opponents[words].add(opponent)
+        is_unknown = entry.error and not entry.columns
+        if is_unknown or any(_may_be(one, words) for one in wanted for words in (white, black)):
+            games.append(entry)
+        if len(commonest) < _MOST_NAMES:
+            commonest.update(names)
+
+    spellings = {player: _spellings(player, similar, opponents) for player in wanted.values()}
+    chosen = {words for own in spellings.values() for words in own}
+    if not chosen:
+        near = [name for words, name in similar.items() if any(_looks_like(one, words) for one in wanted)]
+        usual = _listed(name for name, _ in commonest.most_common(4)) or "unknown"
+        advice = f"did you mean {_listed(near[:4])}?" if near else f"the commonest names are {usual}"
+        raise SettingError(f"no game has the player {_listed(players)}; {advice}")
+    strangers = {words: name for words, name in similar.items() if not opponents[words] & chosen}
+    for player, own in spellings.items():
+        _report(player, [similar[words] for words in own], strangers, chosen)
+    sided = [(game, _sides(game, chosen)) for game in games]
+    return [(game, sides) for game, sides in sided if sides or not game.columns]
+
+
+def words_of(name: str) -> Words:
+    """What is compared of a name."""
+    unaccented = "".join(c for c in unicodedata.normalize("NFKD", name) if not unicodedata.combining(c))
+    return tuple(sorted(re.findall(r"[^\s,.]+", unaccented.casefold())))
+
+
+def _spellings(player: str, similar: dict[Words, str], opponents: dict[Words, set[Words]]) -> list[Words]:
+    """The names in the games that are this player's. Raises `SettingError` if they are several people's."""
+    asked = words_of(player)
+    names = [words for words in similar if _may_be(asked, words)]
+    if asked in names:  # a longer name is then somebody else's
+        names = [words for words in names if len(words) == len(asked) and words not in opponents[asked]]
+        names = list(dict.fromkeys([asked, *names]))
+
+    def are_two_people(one: Words, other: Words) -> bool:
+        return other in opponents[one] or not (_shortens(one, other) or _shortens(other, one))
+
+    if any(are_two_people(*pair) for pair in combinations(names, 2)):
+        if asked in names:
+            return [asked]
+        listed = _listed(similar[words] for words in names)
+        raise SettingError(f"the player {player!r} may be any of {listed}: give --player the name in full")
+    # "Marrow, T." is not counted as Tilda Marrow if a Tom Marrow plays too.
+    others = [words for words in similar if not any(_shortens(words, one) for one in (asked, *names))]
+    return [one for one in names if _shortens(asked, one) or not any(_shortens(one, w) for w in others)]
+
+
+def _report(player: str, own: list[str], strangers: dict[Words, str], chosen: Collection[Words]) -> None:
+    asked = words_of(player)
+    if not own:
+        log.warning("no game has the player %r", player)
+    elif len(own) > 1 or not _shortens(asked, words_of(own[0])):
+        log.warning("the games of %s are counted as those of %r", _listed(own), player)
+    names = [asked, *map(words_of, own)]
+    left_out = [
+        name
+        for words, name in strangers.items()
+        if words not in chosen and any(_looks_like(one, words) for one in names)
+    ]
+    if left_out:
+        log.warning(
+            "the games of %s are left out: add a --player for each that is %r", _listed(left_out), player
+        )
+
+
+def _sides(game: Entry, names: Collection[Words]) -> list[chess.Color]:
+    return [side for side in chess.COLORS if words_of(name_of(game.columns, side)) in names]
+
+
+def _shortens(short: Words, full: Words) -> bool:
+    """Whether each word of `short` is one of `full` or its initial, and at least one is written out."""
+    missing, spare = Counter(short) - Counter(full), Counter(full) - Counter(short)
+    return missing.total() < len(short) and missing <= Counter(word[0] for word in spare.elements())
+
+
+def _may_be(asked: Words, name: Words) -> bool:
+    """Whether a name has all the words that were asked for, where an initial stands for a word."""
+    return _shortens(asked, name) or (len(name) == len(asked) and _shortens(name, asked))
+
+
+def _looks_like(one: Words, other: Words) -> bool:
+    letters = SequenceMatcher(None, "".join(one), "".join(other))
+    is_alike = letters.quick_ratio() >= _ALIKE and letters.ratio() >= _ALIKE
+    return is_alike or _shortens(one, other) or _shortens(other, one)
+
+
+def _listed(names: Iterable[str]) -> str:
+    return ", ".join(map(repr, names))
