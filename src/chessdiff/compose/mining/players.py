@@ -12,7 +12,7 @@ import chess
 
 from chessdiff.compose.mining.games import name_of
 from chessdiff.errors import SettingError
-from chessdiff.formats.records import Entry
+from chessdiff.formats.records import Record
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +23,7 @@ Words = tuple[str, ...]
 """A name's words in alphabetical order, without case, accents or punctuation."""
 
 
-def games_of(players: Sequence[str], entries: Iterable[Entry]) -> list[tuple[Entry, list[chess.Color]]]:
+def games_of(players: Sequence[str], entries: Iterable[Record]) -> list[tuple[Record, list[chess.Color]]]:
     """The games of any of `players` with the sides that they had, and damaged games with unknown players.
 
     Every game is read first, as only the whole file shows whether a name is one person's. A spelling that is
@@ -33,7 +33,7 @@ def games_of(players: Sequence[str], entries: Iterable[Entry]) -> list[tuple[Ent
     wanted = {words_of(player): player for player in players}
     if not all(wanted):
         raise SettingError("the player's name is empty")
-    games: list[Entry] = []
+    games: list[Record] = []
     similar: dict[Words, str] = {}
     opponents: dict[Words, set[Words]] = defaultdict(set)
     commonest: Counter[str] = Counter()
@@ -109,7 +109,7 @@ def _report(player: str, own: list[str], strangers: dict[Words, str], chosen: Co
         )
 
 
-def _sides(game: Entry, names: Collection[Words]) -> list[chess.Color]:
+def _sides(game: Record, names: Collection[Words]) -> list[chess.Color]:
     return [side for side in chess.COLORS if words_of(name_of(game.columns, side)) in names]
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 
 import chess
 import chess.pgn
@@ -11,13 +11,10 @@ from chess.engine import Cp, Mate, Score
 
 from chessdiff.compose.solving.mates import PROVABLE, gives_mate, mate_in_one
 from chessdiff.compose.solving.ranking import (
-    DOUBT,
     GAP,
     GLANCE,
     HOLDING,
-    SECOND_LOOK,
     WINNING,
-    Decides,
     Ranking,
     is_clear,
     mate_in,
@@ -26,28 +23,35 @@ from chessdiff.compose.solving.ranking import (
     rival_warnings,
     with_shortest_mate,
 )
-from chessdiff.compose.solving.solver import NoPuzzleError, Point, Solution, solution_from
-from chessdiff.encoding.material import WORTH_WINNING, balance, balances, is_ahead, takes_free_piece
+from chessdiff.compose.solving.solver import NoPuzzleError, Point, solution_from
+from chessdiff.encoding.material import WORTH_WINNING, balance, balances, is_ahead, settle, takes_free_piece
 from chessdiff.engines.stockfish import CURRENT_SCALE, Choice, Stockfish, classic, winning_chance
 from chessdiff.notation import board_after
 from chessdiff.puzzle import Puzzle
 from chessdiff.rating.stream import ended_on
 
-_SWING = 0.45  # how much winning chance the opponent's move must have given away,
-_PIECE_SWING = 150  # or how many centipawns, if it left a piece to be taken
-_HOPELESS = Cp(-150)
-_GAP_OF_LONE_MOVE = 0.55
-
 _START = chess.Board()
 
-_GAP_AT_A_GLANCE = 0.25
-_GAP_FOR_A_LONG_SEARCH = 0.4
-_GAP_AT_ONCE = 0.7  # a move that leads by this much needs no long search
+# Which positions are searched. An effort is a multiple of the engine's nodes.
+_REVIEW_EFFORT = 1 / 16  # for the rough score of a position without an [%eval]
+_SWING = 0.45  # how much winning chance the opponent's move must have given away,
+_ROUGH_SWING = 0.35  # or this much by rough scores,
+_PIECE_SWING = 150  # or how many centipawns, if it left a piece to be taken
+_HOPELESS = Cp(-150)
+
+# When a search ends. A narrow lead often melts away, so it must clear `GAP` by a margin that shrinks with the
+# square root of the effort.
+_LEAST_EFFORT, _MOST_EFFORT = 0.2, 10
+_MARGIN = 0.2
+_FREE_PIECE_MARGIN = 0.5  # in a decided game, where a free piece is judged in centipawns
+_LEAST_LEADS = ((3, GAP), (0.8, 0.4), (0, 0.25))  # from each effort on, what keeps a search going
 _UNDERRATED = 150  # if a search falls this many centipawns short of the game's own score,
-_BENEFIT_OF_DOUBT = 0.06  # its best move need lead by this much less for the search to go on
-_LEAST_EFFORT, _MOST_EFFORT = 3, 16  # times the nodes
-_MARGIN = 0.12  # a narrow lead often melts away, so the shortest search must clear `GAP` by this,
-_FREE_PIECE_MARGIN = 0.3  # or by this in a decided game, where a free piece is judged in centipawns
+_BENEFIT_OF_DOUBT = 0.06  # its best move need lead by this much less
+_PATIENCE = 1.5  # the effort spent on a search that is far short of the game's own score
+_MATE_EFFORT = 0.5  # enough to see a second mate as short as the first
+
+_GAP_OF_LONE_MOVE = 0.55
+_FOLLOW_UP, _LONGEST_FOLLOW_UP = 4, 8  # plies
 
 
 @dataclass(frozen=True)
@@ -61,6 +65,8 @@ class Tactic:
     """What the solver played, unless the game ended here."""
     point: Point = "win"
     warnings: tuple[str, ...] = ()
+    follow_up: tuple[chess.Move, ...] = ()
+    """The play that shows the point of a lone move which neither mates nor takes a free piece."""
 
     @property
     def found(self) -> bool:
@@ -85,6 +91,8 @@ class Position:
     score: Score
     played: Choice | None
     """The player's answer, unless the game ended here."""
+    is_rough: bool
+    """Whether the score is a short search's, and not the game's own."""
 
 
 def find_tactics(
@@ -101,13 +109,10 @@ def find_tactics(
         last = current.pop(side, None)
         if last and _is_under_way(last, position):
             current[side] = last
-        elif _is_candidate(position) and (solution := _solution(position, engine)):
-            puzzle = Puzzle(position.before, solution.puzzle.moves, setup_move=position.last_move)
-            puzzle = ended_on(solution.point, puzzle)
-            played = position.played.move if position.played else None
-            current[side] = Tactic(puzzle, position.board.ply(), played, solution.point, solution.warnings)
-            if not (last and not last.found and last.puzzle.moves[::2] == puzzle.moves[::2]):
-                yield current[side]
+        elif _is_candidate(position) and (tactic := _tactic_in(position, engine)):
+            current[side] = tactic
+            if not (last and not last.found and last.puzzle.moves[::2] == tactic.puzzle.moves[::2]):
+                yield tactic
 
 
 def _is_under_way(tactic: Tactic, position: Position) -> bool:
@@ -123,41 +128,70 @@ def _is_under_way(tactic: Tactic, position: Position) -> bool:
 
 def _is_candidate(position: Position) -> bool:
     """Whether the last move may have given the side to move a puzzle, by the scores alone."""
-    if (
-        position.score >= _HOPELESS
-        and winning_chance(position.score) - winning_chance(position.earlier) >= _SWING
+    if position.score >= _HOPELESS and winning_chance(position.score) - winning_chance(position.earlier) >= (
+        _ROUGH_SWING if position.is_rough else _SWING
     ):
         return True
     if mate := mate_in(position.score):  # but not each step of mopping up
         return not is_ahead(position.board) or (mate <= PROVABLE and not mate_in(position.earlier))
-    return centipawns(position.score) - centipawns(position.earlier) >= _PIECE_SWING and any(
+    return _centipawns(position.score) - _centipawns(position.earlier) >= _PIECE_SWING and any(
         takes_free_piece(position.board, move) and _gains(position, [move])
         for move in position.board.generate_legal_captures()
     )
 
 
-def _solution(position: Position, engine: Stockfish) -> Solution | None:
-    """The position's puzzle, if it has one with a single first move."""
+def _tactic_in(position: Position, engine: Stockfish) -> Tactic | None:
+    """The position's puzzle, if it has one with a single first move that is worth setting."""
     board = position.board
-    if mating := mate_in_one(board):
-        return Solution(Puzzle(board, [mating]), "mate")
-    ranking, searched_long = clear_ranking(position, engine)
-    if ranking is None or "several_mates" in rival_warnings(board, ranking):
+    if not (_has_choice(board) and (ranking := _clear_ranking(position, engine))):
         return None
-    needs_more = _merely_takes_back(position, ranking.best.move)
+    if "several_mates" in rival_warnings(board, ranking):
+        return None
     try:
-        solution = solution_from(board, ranking, engine, hasty=not needs_more)
+        solution = solution_from(board, ranking, engine, hasty=True)
     except NoPuzzleError:
         return None
-    if len(solution.puzzle.moves) > 1:
-        return solution
-    if needs_more:
+    is_lone = len(solution.puzzle.moves) == 1 and solution.point != "mate"
+    if is_lone and not _stands_alone(position, ranking):
         return None
-    # No later move bears a lone move out, so it must stand out more, and to a long search.
-    if not (searched_long or (solution.point == "free_piece" and is_clear(board, ranking, GAP + 2 * DOUBT))):
-        ranking = long_search(position, engine)
-    holds = ranking.best.move == solution.puzzle.moves[0] and is_clear(board, ranking, _GAP_OF_LONE_MOVE)
-    return solution if holds else None
+    puzzle = Puzzle(position.before, solution.puzzle.moves, setup_move=position.last_move)
+    return Tactic(
+        ended_on(solution.point, puzzle),
+        board.ply(),
+        position.played.move if position.played else None,
+        solution.point,
+        solution.warnings,
+        _follow_up(board, ranking.best, engine) if is_lone and solution.point != "free_piece" else (),
+    )
+
+
+def _has_choice(board: chess.Board) -> bool:
+    """Whether a solver can go wrong: not if there is one move, or all moves take one piece or mate."""
+    moves = list(board.legal_moves)
+    takes_one_piece = len({move.to_square for move in moves}) == 1 and board.is_capture(moves[0])
+    return len(moves) > 1 and not takes_one_piece and not all(gives_mate(board, move) for move in moves)
+
+
+def _stands_alone(position: Position, ranking: Ranking) -> bool:
+    """Whether the best move is a puzzle with nothing to follow. One of two legal moves is a coin's toss."""
+    return (
+        position.board.legal_moves.count() > 2
+        and is_clear(position.board, ranking, _GAP_OF_LONE_MOVE)
+        and not _merely_takes_back(position, ranking.best.move)
+    )
+
+
+def _follow_up(board: chess.Board, choice: Choice, engine: Stockfish) -> tuple[chess.Move, ...]:
+    """The engine's line after a move, to the solver's move that wins the material, or else for two moves."""
+    line = choice.line[1:]
+    if len(line) < _FOLLOW_UP:
+        replies = engine.search(board_after(board, choice.move), effort=GLANCE)
+        line = max(line, replies[0].line if replies else (), key=len)
+    trade = settle(board, (choice.move, *line))
+    shown = (
+        trade.plies if trade and trade.balance > 0 and 2 < trade.plies <= _LONGEST_FOLLOW_UP else _FOLLOW_UP
+    )
+    return line[: shown - shown % 2]
 
 
 def _merely_takes_back(position: Position, move: chess.Move) -> bool:
@@ -184,16 +218,21 @@ def positions_of(
         boards[-1].push(move)
         boards[-1].clear_stack()
 
-    @cache
-    def score(ply: int) -> Score:
-        return _score(nodes[ply], boards[ply], engine)
+    scores = {
+        ply: score for ply, node in enumerate(nodes) if (score := _known_score(node, boards[ply])) is not None
+    }
+    rough = [ply for ply in range(len(boards)) if ply not in scores]
+    reviewed = engine.review([boards[ply] for ply in rough], effort=_REVIEW_EFFORT)
+    scores |= {ply: choice.score for ply, choice in zip(rough, reviewed, strict=True)}
 
     for ply, board in enumerate(boards):
         if ply and board.turn in sides and not board.is_game_over():
-            played = Choice(moves[ply], one_move_earlier(score(ply + 1))) if ply < len(moves) else None
+            played = Choice(moves[ply], one_move_earlier(scores[ply + 1])) if ply < len(moves) else None
             # The player may have seen more than a quick search does, which shows one move later.
-            best = max(score(ply), played.score) if played else score(ply)
-            yield Position(boards[ply - 1], moves[ply - 1], board, -score(ply - 1), best, played)
+            best = max(scores[ply], played.score) if played else scores[ply]
+            yield Position(
+                boards[ply - 1], moves[ply - 1], board, -scores[ply - 1], best, played, ply in rough
+            )
 
 
 def one_move_earlier(score: Score) -> Score:
@@ -202,77 +241,60 @@ def one_move_earlier(score: Score) -> Score:
     return Mate(1 - moves) if moves is not None and moves <= 0 else -score
 
 
-def _score(node: chess.pgn.GameNode, board: chess.Board, engine: Stockfish) -> Score:
-    """The score for the side to move: from the node's `[%eval]`, or else a quick search."""
+def _known_score(node: chess.pgn.GameNode, board: chess.Board) -> Score | None:
+    """The score for the side to move, if the rules or the node's `[%eval]` give it."""
     if board.is_game_over():
         return Mate(0) if board.is_checkmate() else Cp(0)
     if board == _START:
         return Cp(0)
-    if (given := node.eval()) is not None:
-        return classic(given.pov(board.turn), CURRENT_SCALE)
-    return engine.search(board, effort=GLANCE)[0].score
+    given = node.eval()
+    return None if given is None else classic(given.pov(board.turn), CURRENT_SCALE)
 
 
-def clear_ranking(position: Position, engine: Stockfish) -> tuple[Ranking | None, bool]:
-    """Search a position for a clearly best move or a short mate, and say if that took a long search."""
-    for effort, gap in (GLANCE, _GAP_AT_A_GLANCE), (1, _GAP_FOR_A_LONG_SEARCH):
-        ranking = _ranking(position, engine, effort)
-        if not (
-            _soon_mates(ranking)
-            or _has_hope(position, ranking, gap)
-            or _has_missed(position, ranking, effort)
-        ):
-            return None, False
-    if searched_long := not _soon_mates(ranking) and ranking.lead < _GAP_AT_ONCE:
-        ranking = long_search(position, engine)
+def _clear_ranking(position: Position, engine: Stockfish) -> Ranking | None:
+    """Search a position for a clearly best move or a short mate: once, and only until the answer is plain."""
+    board, played = position.board, position.played
+    if mating := mate_in_one(board):
+        return Ranking(Choice(mating, Mate(1)), None)
+    ranking = rank_ideas(board, engine, _MOST_EFFORT, partial(_is_decided, position))
+    # The player may have seen more than the engine does, which shows in the position after their move.
+    if played and winning_chance(played.score) - winning_chance(ranking.best.score) >= GAP:
+        for reply in engine.search(board_after(board, played.move), effort=_PATIENCE):
+            ranking = promoted(ranking, Choice(played.move, one_move_earlier(reply.score)))
     if _soon_mates(ranking):
-        return with_shortest_mate(position.board, ranking), searched_long
-    return ranking if is_clear(position.board, ranking) else None, searched_long
+        return with_shortest_mate(board, ranking)
+    return ranking if is_clear(board, ranking) else None
 
 
-def long_search(position: Position, engine: Stockfish) -> Ranking:
-    """One search that goes on while the lead is too near the bar to call."""
-    return _ranking(position, engine, _MOST_EFFORT, partial(_is_decided, position))
-
-
-def centipawns(score: Score) -> int:
+def _centipawns(score: Score) -> int:
     return score.score(mate_score=10_000)
 
 
 def _is_decided(position: Position, ranking: Ranking, effort: float) -> bool:
+    """Whether a search has seen enough: a short mate, a lead that is safe, or no hope of one."""
     if effort < _LEAST_EFFORT:
         return False
-    doubt = math.sqrt(_LEAST_EFFORT / effort)
-    return (
-        _soon_mates(ranking)
-        or ranking.lead >= GAP + _MARGIN * doubt
-        or is_clear(position.board, ranking, GAP + _FREE_PIECE_MARGIN * doubt)
-        or not _has_hope(position, ranking, GAP)
-    )
+    if _soon_mates(ranking):
+        return effort >= _MATE_EFFORT
+    doubt = 1 / math.sqrt(effort)
+    if ranking.lead >= GAP + _MARGIN * doubt or is_clear(
+        position.board, ranking, GAP + _FREE_PIECE_MARGIN * doubt
+    ):
+        return True
+    return not _has_hope(position, ranking, effort)
+
+
+def _has_hope(position: Position, ranking: Ranking, effort: float) -> bool:
+    """Whether the lead may yet prove enough. The game's own score may know more than the search does."""
+    best, promised = ranking.best.score, position.score
+    misses_a_save = best < HOLDING <= promised
+    if effort < _PATIENCE and (misses_a_save or winning_chance(promised) - winning_chance(best) >= GAP):
+        return True
+    gap = next(lead for start, lead in _LEAST_LEADS if effort >= start)
+    if _centipawns(promised) - _centipawns(best) >= _UNDERRATED:
+        gap -= _BENEFIT_OF_DOUBT
+    return is_clear(position.board, ranking, gap)
 
 
 def _soon_mates(ranking: Ranking) -> bool:
     return 0 < (ranking.mate or 0) <= PROVABLE
-
-
-def _has_hope(position: Position, ranking: Ranking, gap: float) -> bool:
-    """Whether the best move leads by `gap`. The game's own scores may know more of it than a search does."""
-    is_underrated = centipawns(position.score) - centipawns(ranking.best.score) >= _UNDERRATED
-    return is_clear(position.board, ranking, gap - _BENEFIT_OF_DOUBT * is_underrated)
-
-
-def _has_missed(position: Position, ranking: Ranking, effort: float) -> bool:
-    """Whether the search lacks what the game's own scores promise. A glance often misses a perpetual."""
-    if effort == GLANCE and ranking.best.score < HOLDING <= position.score:
-        return True
-    return winning_chance(position.score) - winning_chance(ranking.best.score) >= GAP
-
-
-def _ranking(position: Position, engine: Stockfish, effort: float, until: Decides | None = None) -> Ranking:
-    """The player may have seen more than the engine does, which shows in the position after their move."""
-    ranking, played = rank_ideas(position.board, engine, effort, until), position.played
-    if played and winning_chance(played.score) - winning_chance(ranking.best.score) >= GAP:
-        after = board_after(position.board.copy(stack=False), played.move)
-        if replies := engine.search(after, effort=min(effort, SECOND_LOOK)):
-            return promoted(ranking, Choice(played.move, one_move_earlier(replies[0].score)))
-    return ranking

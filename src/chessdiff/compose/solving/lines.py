@@ -17,6 +17,7 @@ from chessdiff.compose.solving.ranking import (
     SECOND_LOOK,
     Decides,
     Ranking,
+    is_unique,
     mate_in,
     promoted,
     rank,
@@ -37,9 +38,9 @@ GAP_TO_GO_ON = 0.7
 _NEAR_BEST = 0.05  # a move whose winning chance is this close to the best is as good,
 _PLAUSIBLE = 0.15  # and one this close will do as a defence while the point is still to be made
 _GAP_AT_A_GLANCE = 0.4
-_HASTE = 1 / 2
+_HASTY_GLANCE, _HASTY_DEFENCES, _HASTY_ANSWERS = 1 / 10, 1 / 4, 1.5  # efforts
 _LAST_LOOK = 8
-_FIRST_LOOK, _FULL_LOOK = 0.2, 0.8  # a search is judged at the end of a depth, which comes somewhat later
+_FIRST_LOOK, _FULL_LOOK = 0.15, 0.5  # a search is judged at the end of a depth, which comes somewhat later
 _FAR = 0.25
 
 
@@ -142,9 +143,12 @@ def _next_step(
     """
     played = (len(board.move_stack) + 1) // 2
     is_doubted = played == 1 and not hasty  # few puzzles are over after one move
-    if is_over(board) or (played >= moves and not is_doubted and _seems_finished(start, board, engine)):
+    glance = _HASTY_GLANCE if hasty else GLANCE
+    if is_over(board) or (
+        played >= moves and not is_doubted and _seems_finished(start, board, engine, glance)
+    ):
         return None
-    choices = best_defences(board, engine, _HASTE if hasty else 1)
+    choices = best_defences(board, engine, _HASTY_DEFENCES if hasty else 1)
     is_open = not has_won_material(start, board_after(board, choices[0].move))
     if not is_open and played >= moves > 0:
         return None
@@ -153,7 +157,13 @@ def _next_step(
     defences = [choice.move for choice in choices if is_within(margin, choice, choices[0])]
     if not (answers := _answers(board, defences, engine, gap, hasty)):
         return None
-    if single := [defence for defence, ranking in answers.items() if ranking.lead >= gap]:
+    # A lone move leaves its point unseen, so a second move also counts if it gains far more than any other.
+    if single := [
+        defence
+        for defence, ranking in answers.items()
+        if ranking.lead >= gap
+        or (played == 1 and is_open and is_unique(board_after(board, defence), ranking))
+    ]:
         defence = min(single, key=lambda move: answers[move].rival is None)  # one that leaves a choice
         return Step(defence, answers[defence].best, can_end=answers[defence].rival is not None)
     defence, ranking = next(iter(answers.items()))
@@ -166,14 +176,14 @@ def _next_step(
     return None
 
 
-def _seems_finished(start: chess.Board, board: chess.Board, engine: Stockfish) -> bool:
+def _seems_finished(start: chess.Board, board: chess.Board, engine: Stockfish, glance: float) -> bool:
     """Whether material is won, and a glance finds no defence that wins it back or leaves one answer."""
     if not has_won_material(start, board):
         return False
-    choices = best_defences(board, engine, GLANCE)
+    choices = best_defences(board, engine, glance)
     return all(
         has_won_material(start, after)
-        and (is_over(after) or _rank(after, engine, GLANCE).lead < _GAP_AT_A_GLANCE)
+        and (is_over(after) or _rank(after, engine, glance).lead < _GAP_AT_A_GLANCE)
         for after in (
             board_after(board, one.move) for one in choices if is_within(_NEAR_BEST, one, choices[0])
         )
@@ -189,7 +199,7 @@ def _answers(
         if is_over(after := board_after(board, defence)):
             continue
         if hasty:
-            ranking = _rank(after, engine, SECOND_LOOK, partial(_is_decided, gap))
+            ranking = _rank(after, engine, _HASTY_ANSWERS, partial(_is_decided, gap))
         elif gap - DOUBT < (ranking := _rank(after, engine)).lead < gap:
             ranking = _rank(after, engine, SECOND_LOOK)
         answers[defence] = ranking
