@@ -56,7 +56,7 @@ MESSAGES: Mapping[str, str] = {
     "solution_wrong": "Stockfish finds a move of the solution wrong.",
     "solution_not_unique": "Stockfish finds that another move than the solution's also wins.",
     "unverified": "Stockfish found no Lichess-style puzzle here, so the line is rated as given.",
-    "slower_wins": "The line is the shortest way to the mate or the material, but slower moves also win.",
+    "slower_wins": "At one turn another move wins about as much, only later: accept it too.",
     "several_mates": "Another move mates just as fast, so the solution is not the only one.",
     "save": (
         "The solution is a save, the only move that holds a lost-looking position. Saves are rare in the "
@@ -67,6 +67,9 @@ MESSAGES: Mapping[str, str] = {
     "game_cut": "The game has a null or illegal move, and was mined up to it.",
 }
 """Each warning's message, by its code."""
+
+USUAL_IN_GAMES = ("single_move", "long_line", "drawing_goal", "solver_ahead", "save", "material_given_away")
+"""The codes that a mined row goes without. Stockfish has checked its line, so they only describe it."""
 
 
 def cautions_for(puzzle: Puzzle) -> tuple[str, ...]:

@@ -117,7 +117,7 @@ def generate(
             stockfish=stockfish,
         )
     if lost := len(tally.errors):
-        tell(f"warning: {lost:,} sample{'s' * (lost != 1)} lost: {tally.errors[0]}")
+        tell(f"warning: {lost:,} sample{'' if lost == 1 else 's'} lost: {tally.errors[0]}")
     tell(f"Seed {seed}: {tally} ({time.monotonic() - start:,.0f} s)")
     if tally.kept:
         tell(_CAVEAT)

@@ -27,8 +27,10 @@ def mine(
         ),
     ],
     player: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="Only this player's tactics, and a summary. A surname will do."),
+        list[str] | None,
+        typer.Option(
+            metavar="NAME", help="Only this player's tactics, and a summary. Repeat it for other spellings."
+        ),
     ] = None,
     kind: Annotated[
         list[str] | None,
@@ -50,6 +52,9 @@ def mine(
     stockfish: options.StockfishPath = None,
     nodes: options.Nodes = None,
     workers: options.Workers = None,
+    no_cache: Annotated[
+        bool, typer.Option("--no-cache", help="Search games that were mined before, and keep none.")
+    ] = False,
     nets: options.Nets = None,
     no_download: options.NoDownload = False,
 ) -> None:
@@ -82,9 +87,10 @@ def mine(
             read_games(files, encoding=encoding, language=language),
             engine,
             rater,
-            player=player,
+            player=player or None,
             kinds=KINDS if player else kinds,  # the summary counts them all
             workers=workers or usable_cores(),
+            cache=not no_cache,
             journal=journal,
         )
         stack.enter_context(closing(games))
@@ -118,10 +124,10 @@ def mine(
     fitting = f", {counts['fitting']:,} of them {selection}" if selection and str(selection) else ""
     tell(f"{_totals(counts)}{fitting} ({pace:,.0f} games a minute)")
     if player and counts["games"]:
-        tell("", *f"{player}: {summary}".split("\n"))
+        tell("", *f"{' / '.join(player)}: {summary}".split("\n"))
     raise typer.Exit(code)
 
 
 def _totals(counts: Counter[str]) -> str:
     tactics, games = counts["tactics"], counts["games"]
-    return f"{tactics:,} tactic{'s' * (tactics != 1)} in {games:,} game{'s' * (games != 1)}"
+    return f"{tactics:,} tactic{'' if tactics == 1 else 's'} in {games:,} game{'' if games == 1 else 's'}"

@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import chess
 
+from chessdiff.errors import PuzzleError
 from chessdiff.formats.records import Record
 from chessdiff.formats.writing.tables import Scalar, Value
+from chessdiff.notation import board_after, parse_moves
 from chessdiff.puzzle import Puzzle
 
 if TYPE_CHECKING:
@@ -56,6 +58,8 @@ class Mined:
     """What the tactic was to the player: ``missed``, ``found``, ``allowed`` or ``unplayed``."""
     point: str | None = None
     """What the line achieves: ``mate``, ``win``, ``free_piece`` or ``save``."""
+    follow_up: str | None = None
+    """The play after a lone move that shows its point, in UCI, starting with the reply."""
     title: str | None = None
     """The game and the move's number. It gives nothing away."""
     story: str | None = None
@@ -168,6 +172,18 @@ class Rating:
     def title(self) -> str:
         """What people call the puzzle: the game that it was mined from, or else its id."""
         return str((self.mined and self.mined.title) or self.kept.get("title") or self.id)
+
+    @property
+    def follow_up(self) -> tuple[chess.Move, ...]:
+        """The moves to show once a mined lone move is solved. Empty if there are none that fit the puzzle."""
+        if not (self.mined and self.mined.follow_up and self.puzzle and len(self.puzzle.moves) == 1):
+            return ()
+        try:
+            return tuple(
+                parse_moves(board_after(self.puzzle.board(), *self.puzzle.moves), self.mined.follow_up)
+            )
+        except PuzzleError:
+            return ()
 
     def explain(
         self,

@@ -9,6 +9,7 @@ from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, get_args
 
 from chessdiff._runtime.parallel import batched, ordered_map
+from chessdiff.cautions import USUAL_IN_GAMES
 from chessdiff.errors import BundleError
 from chessdiff.formats.records import Record
 from chessdiff.puzzle import Puzzle
@@ -25,7 +26,7 @@ POOL_CHUNKS = 8
 """A shorter input is done before a pool would have started."""
 
 _MINED_KINDS = get_args(Kind)
-_MINED_FIELDS = ("kind", "point", "title", "story", "white", "black", "date", "link")
+_MINED_FIELDS = ("kind", "point", "follow_up", "title", "story", "white", "black", "date", "link")
 _THEME_OF_POINT = {"free_piece": "hangingPiece", "save": "save"}
 
 
@@ -40,14 +41,13 @@ def ended_on(point: str | None, puzzle: Puzzle) -> Puzzle:
 
 
 def as_mined(result: Rating, mined: Mined | None) -> Rating:
-    """The result with the game that it was mined from, and with the theme and warning of its `point`."""
+    """The result with its game, with the theme of its `point`, and without warnings that only describe it."""
     if mined is None or result.error:
         return result
     theme = _THEME_OF_POINT.get(mined.point or "")
-    if theme is None or theme in result.themes:
-        return replace(result, mined=mined)
-    warnings = dict.fromkeys([*result.warnings, "save"] if theme == "save" else result.warnings)
-    return replace(result, mined=mined, themes=(*result.themes, theme), warnings=tuple(warnings))
+    themes = (*result.themes, theme) if theme and theme not in result.themes else result.themes
+    warnings = tuple(code for code in result.warnings if not (mined.point and code in USUAL_IN_GAMES))
+    return replace(result, mined=mined, themes=themes, warnings=warnings)
 
 
 def rate_records(rater: Rater, records: Iterable[Record]) -> list[Rating]:
@@ -121,7 +121,8 @@ def _origin(entry: Record) -> Mined | None:
     if cells.get("kind", cells.get("ChessdiffKind")) not in _MINED_KINDS:
         return None
     kept: dict[str, Any] = {
-        name: cells.get(name) or cells.get(f"Chessdiff{name.title()}") or None for name in _MINED_FIELDS
+        name: cells.get(name) or cells.get(f"Chessdiff{name.title().replace('_', '')}") or None
+        for name in _MINED_FIELDS
     }
     return Mined(**kept)
 

@@ -1,8 +1,6 @@
 """One game as it was read: its legal moves, and who played it."""
 
 import io
-import re
-import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -59,14 +57,6 @@ def name_of(tags: Mapping[str, str], side: chess.Color) -> str:
     return _known(tags, tag) or tag
 
 
-def sides_of(tags: Mapping[str, str], player: str) -> list[chess.Color]:
-    """The sides whose name has every word of `player`, in any case or order. A whole match beats a part."""
-    wanted = _words(player)
-    names = {side: _words(name_of(tags, side)) for side in (chess.WHITE, chess.BLACK)}
-    whole = [side for side, words in names.items() if wanted == words]
-    return whole or [side for side, words in names.items() if wanted <= words]
-
-
 def link_of(tags: Mapping[str, str]) -> str | None:
     """The game's web address."""
     addresses = (tags.get(tag, "") for tag in ("Link", "GameURL", "Site"))
@@ -93,11 +83,6 @@ def title_of(tags: Mapping[str, str]) -> str:
 def _known(tags: Mapping[str, str], tag: str) -> str:
     value = tags.get(tag, "")
     return value if value.strip("?. ") else ""
-
-
-def _words(name: str) -> set[str]:
-    unaccented = "".join(c for c in unicodedata.normalize("NFKD", name) if not unicodedata.combining(c))
-    return set(re.findall(r"[^\s,.]+", unaccented.casefold()))
 
 
 class _QuietBuilder(chess.pgn.GameBuilder[chess.pgn.Game]):

@@ -67,6 +67,7 @@ def origin_of(tactic: Tactic, kind: Kind, tags: Mapping[str, str]) -> Mined:
         found=tactic.found if tactic.played else None,
         kind=kind,
         point=tactic.point,
+        follow_up=" ".join(move.uci() for move in tactic.follow_up) or None,
         title=", ".join(filter(None, [heading_of(tags), f"move {number}", link_of(tags)])),
         story=f"{player} {stories[kind]}",
         white=name_of(tags, chess.WHITE),

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-from collections import Counter
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator
 from contextlib import closing, nullcontext
 from dataclasses import dataclass, replace
@@ -15,12 +14,14 @@ import chess
 
 from chessdiff._runtime.parallel import ordered_map
 from chessdiff.compose.choosing import Selection
-from chessdiff.compose.mining.games import name_of, play_through, sides_of
+from chessdiff.compose.mining.cache import cached_tactics
+from chessdiff.compose.mining.games import play_through
 from chessdiff.compose.mining.kinds import DEFAULT_KINDS, kind_of, origin_of, parse_kinds, solvers_for
+from chessdiff.compose.mining.players import PlayersGame, games_of
 from chessdiff.compose.mining.reading import Games, read_games
 from chessdiff.compose.mining.tactics import Tactic, find_tactics
 from chessdiff.engines.stockfish import Stockfish
-from chessdiff.errors import PuzzleError, SearchError, SettingError
+from chessdiff.errors import PuzzleError, SearchError
 from chessdiff.formats.records import Record
 from chessdiff.rating.result import Rating
 from chessdiff.rating.stream import as_mined, rate_records
@@ -31,14 +32,14 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_MOST_NAMES = 1000
-
 
 @dataclass(frozen=True)
 class MinedGame:
-    """A game's tactics of the kinds asked for; with an error, those before it."""
+    """A game's tactics of the kinds asked for."""
 
     entry: Record
+    sides: tuple[chess.Color, ...]
+    """The player's, or both."""
     tactics: tuple[Tactic, ...]
     error: str | None
     cut: str | None = None
@@ -51,7 +52,7 @@ def mine(
     games: Games | Iterable[Games],
     engine: Stockfish | None = None,
     *,
-    player: str | None = None,
+    player: str | Iterable[str] | None = None,
     kinds: str | Iterable[str] = DEFAULT_KINDS,
     rating: str | tuple[float, float] | None = None,
     themes: str | Iterable[str] = (),
@@ -60,18 +61,20 @@ def mine(
     workers: int = 1,
     encoding: str | None = None,
     language: str | None = None,
+    cache: bool = True,
     on_game: Callable[[MinedGame], object] | None = None,
 ) -> Generator[Rating, None, None]:
     """Yield a rated result for each tactic in some games, and an error for each bad game.
 
     `games` is a path, a file's text, an open file or a `chess.pgn.Game`, or any number of these. Files are
-    PGN, Lichess's NDJSON or chess.com's archives, and may be compressed or zipped. `player` keeps that
-    player's games, and `kinds` the tactics that they ``missed``, ``found`` or ``allowed``. `rating`, `themes`
-    and `count` are those of `choose`. Each result's `mined` says what kind it is, and which game it is from.
-    The results are the same, in the same order, for any number of `workers`, each with a copy of `engine`.
+    PGN, Lichess's NDJSON or chess.com's archives, and may be compressed or zipped. `player`, a name or
+    one person's several, keeps that player's games, and `kinds` the tactics that they ``missed``, ``found``
+    or ``allowed``. `rating`, `themes` and `count` are those of `choose`. Each result's `mined` says what kind
+    it is, and which game it is from. The results are the same, in the same order, for any number of
+    `workers`, each with a copy of `engine`. With `cache`, a game is not searched again with the same engine.
 
-    Raises `FormatError` if a lone file holds no games, `SettingError` for a wrong setting or if `player`
-    played in none, and `EngineError` if Stockfish is missing.
+    Raises `FormatError` if a lone file holds no games, `SettingError` for a wrong setting or if `player` fits
+    nobody or several people, and `EngineError` if Stockfish is missing or stops working.
     """
     from chessdiff.rating.rater import Rater
 
@@ -86,7 +89,7 @@ def mine(
 
     with nullcontext(engine) if engine else Stockfish() as engine:
         mined = mine_games(
-            entries, engine, rater or Rater.load(), player=player, kinds=kinds, workers=workers
+            entries, engine, rater or Rater.load(), player=player, kinds=kinds, workers=workers, cache=cache
         )
         with closing(mined):
             yield from selection.select(results(mined))
@@ -97,9 +100,10 @@ def mine_games(
     engine: Stockfish,
     rater: Rater,
     *,
-    player: str | None = None,
+    player: str | Iterable[str] | None = None,
     kinds: str | Iterable[str] = DEFAULT_KINDS,
     workers: int = 1,
+    cache: bool = True,
     journal: Journal | None = None,
 ) -> Generator[MinedGame, None, None]:
     """Yield each of `read_games`'s games that `player` played, mined and rated. Raises `SettingError`.
@@ -107,66 +111,45 @@ def mine_games(
     A `journal` keeps the finished games for a later run.
     """
     kinds = parse_kinds(kinds)
-    if player is not None and not player.strip(" ,."):
-        raise SettingError("the player's name is empty")
-    job = partial(_mine_game, engine=engine, player=player, kinds=kinds)
+    job = partial(_mine_game, engine=engine, kinds=kinds, cache=cache)
+    if player is None:
+        tasks: Iterable[PlayersGame] = ((entry, (chess.WHITE, chess.BLACK)) for entry in entries)
+    else:
+        tasks = games_of([player] if isinstance(player, str) else list(player), entries)
 
-    def work(games: Iterator[Record]) -> Generator[MinedGame, None, None]:
+    def work(games: Iterator[PlayersGame]) -> Generator[MinedGame, None, None]:
         first = list(islice(games, workers))  # no more workers than games
         return ordered_map(job, chain(first, games), len(first))
 
-    wanted = _played_by(player, entries) if player else iter(entries)
-    with closing(journal.map(work, wanted, MinedGame) if journal else work(wanted)) as games:
+    with closing(journal.map(work, tasks, MinedGame) if journal else work(iter(tasks))) as games:
         for game in games:
             if game.cut and not game.error:
                 log.warning("%s: %s", game.entry.source, game.cut)
-            yield replace(game, results=tuple(_results(game, rater, player, kinds)))
+            yield replace(game, results=tuple(_results(game, rater, kinds)))
 
 
-def _played_by(player: str, entries: Iterable[Record]) -> Iterator[Record]:
-    """The player's games, and the damaged ones whose players are unknown."""
-    others: Counter[str] = Counter()
-    played = False
-    for entry in entries:
-        if sides_of(entry.columns, player):
-            played = True
-            yield entry
-        elif entry.error and not entry.columns:
-            yield entry
-        elif len(others) < _MOST_NAMES:
-            others.update(name_of(entry.columns, side) for side in chess.COLORS)
-    if not played:
-        names = ", ".join(repr(name) for name, _ in others.most_common(4))
-        raise SettingError(f"no game has the player {player!r}; the commonest names are {names or 'unknown'}")
-
-
-def _sides(entry: Record, player: str | None) -> Collection[chess.Color]:
-    return sides_of(entry.columns, player) if player else chess.COLORS
-
-
-def _mine_game(entry: Record, engine: Stockfish, player: str | None, kinds: Collection[str]) -> MinedGame:
-    tactics, sides = [], _sides(entry, player)
+def _mine_game(game: PlayersGame, engine: Stockfish, kinds: Collection[str], cache: bool) -> MinedGame:
+    entry, sides = game
     try:
         played = play_through(entry)
-        for tactic in find_tactics(played.game, engine, solvers_for(sides, kinds)):
-            if kind_of(tactic, sides, kinds):
-                tactics.append(tactic)
+        found = (cached_tactics if cache else find_tactics)(played.game, engine, solvers_for(sides, kinds))
+        tactics = tuple(tactic for tactic in found if kind_of(tactic, sides, kinds))
     except (PuzzleError, SearchError) as error:
-        return MinedGame(entry, tuple(tactics), f"line {entry.line}: {error}")
+        return MinedGame(entry, sides, (), f"line {entry.line}: {error}")
     cut = played.fault and f"line {entry.line}: {played.fault}; the game was mined up to it"
-    return MinedGame(entry, tuple(tactics), None if played.is_null else cut, cut)
+    return MinedGame(entry, sides, tactics, None if played.is_null else cut, cut)
 
 
-def _results(game: MinedGame, rater: Rater, player: str | None, kinds: Collection[str]) -> Iterator[Rating]:
+def _results(game: MinedGame, rater: Rater, kinds: Collection[str]) -> Iterator[Rating]:
     # A row is about its puzzle, so it does not carry the game's text.
-    place, sides = Record(game.entry.source, game.entry.line, game.entry.id), _sides(game.entry, player)
+    place = Record(game.entry.source, game.entry.line, game.entry.id)
     cut = ("game_cut",) if game.cut else ()
     records = [
         place.amended(id=f"{place.id}-{one.ply}", puzzle=one.puzzle, warnings=(*one.warnings, *cut))
         for one in game.tactics
     ]
     for tactic, result in zip(game.tactics, rate_records(rater, records), strict=True):
-        kind = kind_of(tactic, sides, kinds)
+        kind = kind_of(tactic, game.sides, kinds)
         assert kind is not None
         yield as_mined(result, origin_of(tactic, kind, game.entry.columns))
     if game.error:

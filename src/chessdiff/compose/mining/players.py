@@ -19,19 +19,22 @@ log = logging.getLogger(__name__)
 _MOST_NAMES = 1000  # that are counted, to suggest the commonest
 _ALIKE = 0.85  # by difflib's ratio, as "Muller" and "Mueller" are
 
+PlayersGame = tuple[Record, tuple[chess.Color, ...]]
+"""A game, and the sides that the player had in it."""
+
 Words = tuple[str, ...]
 """A name's words in alphabetical order, without case, accents or punctuation."""
 
 
-def games_of(players: Sequence[str], entries: Iterable[Record]) -> list[tuple[Record, list[chess.Color]]]:
+def games_of(players: Sequence[str], entries: Iterable[Record]) -> list[PlayersGame]:
     """The games of any of `players` with the sides that they had, and damaged games with unknown players.
 
     Every game is read first, as only the whole file shows whether a name is one person's. A spelling that is
     counted in, or that is left out though it looks like the player's, is logged. Raises `SettingError` if a
     name fits several people, or if no game is theirs.
     """
-    wanted = {words_of(player): player for player in players}
-    if not all(wanted):
+    wanted = {_words(player): player for player in players}
+    if not (wanted and all(wanted)):
         raise SettingError("the player's name is empty")
     games: list[Record] = []
     similar: dict[Words, str] = {}
@@ -39,7 +42,7 @@ def games_of(players: Sequence[str], entries: Iterable[Record]) -> list[tuple[Re
     commonest: Counter[str] = Counter()
     for entry in entries:
         names = [name_of(entry.columns, side) for side in chess.COLORS]
-        white, black = map(words_of, names)
+        white, black = map(_words, names)
         for name, words, opponent in zip(names, (white, black), (black, white), strict=True):
             if any(set(words) & set(one) or _looks_like(one, words) for one in wanted):
                 similar.setdefault(words, name)
@@ -64,15 +67,14 @@ def games_of(players: Sequence[str], entries: Iterable[Record]) -> list[tuple[Re
     return [(game, sides) for game, sides in sided if sides or not game.columns]
 
 
-def words_of(name: str) -> Words:
-    """What is compared of a name."""
+def _words(name: str) -> Words:
     unaccented = "".join(c for c in unicodedata.normalize("NFKD", name) if not unicodedata.combining(c))
     return tuple(sorted(re.findall(r"[^\s,.]+", unaccented.casefold())))
 
 
 def _spellings(player: str, similar: dict[Words, str], opponents: dict[Words, set[Words]]) -> list[Words]:
     """The names in the games that are this player's. Raises `SettingError` if they are several people's."""
-    asked = words_of(player)
+    asked = _words(player)
     names = [words for words in similar if _may_be(asked, words)]
     if asked in names:  # a longer name is then somebody else's
         names = [words for words in names if len(words) == len(asked) and words not in opponents[asked]]
@@ -92,12 +94,12 @@ def _spellings(player: str, similar: dict[Words, str], opponents: dict[Words, se
 
 
 def _report(player: str, own: list[str], strangers: dict[Words, str], chosen: Collection[Words]) -> None:
-    asked = words_of(player)
+    asked = _words(player)
     if not own:
         log.warning("no game has the player %r", player)
-    elif len(own) > 1 or not _shortens(asked, words_of(own[0])):
+    elif len(own) > 1 or not _shortens(asked, _words(own[0])):
         log.warning("the games of %s are counted as those of %r", _listed(own), player)
-    names = [asked, *map(words_of, own)]
+    names = [asked, *map(_words, own)]
     left_out = [
         name
         for words, name in strangers.items()
@@ -109,8 +111,8 @@ def _report(player: str, own: list[str], strangers: dict[Words, str], chosen: Co
         )
 
 
-def _sides(game: Record, names: Collection[Words]) -> list[chess.Color]:
-    return [side for side in chess.COLORS if words_of(name_of(game.columns, side)) in names]
+def _sides(game: Record, names: Collection[Words]) -> tuple[chess.Color, ...]:
+    return tuple(side for side in chess.COLORS if _words(name_of(game.columns, side)) in names)
 
 
 def _shortens(short: Words, full: Words) -> bool:

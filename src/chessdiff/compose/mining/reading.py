@@ -160,7 +160,8 @@ def _tags(game: Any) -> dict[str, str]:
     tags = {"Link": _text(game, "url") or (f"https://lichess.org/{on_lichess}" if on_lichess else "")}
     for side in "white", "black":
         level = _text(game, "players", side, "aiLevel")
-        name = _text(game, "players", side, "user", "name") or _text(game, side, "username")
+        name = _text(game, "players", side, "user", "name") or _text(game, "players", side, "name")
+        name = name or _text(game, side, "username")
         tags[side.title()] = name or (level and f"Stockfish level {level}")
     with suppress(ValueError, OverflowError, OSError):
         tags["Date"] = f"{datetime.fromtimestamp(int(_text(game, 'createdAt')) / 1000, UTC):%Y.%m.%d}"
