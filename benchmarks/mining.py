@@ -1,11 +1,11 @@
 """How many known puzzles `mine` finds in real games, whether its other rows hold, and how fast it is.
 
-    python benchmarks/mining.py known  GAMES.pgn PUZZLES.csv RESULTS_FOLDER [--no-eval]
-    python benchmarks/mining.py others GAMES.pgn PUZZLES.csv RESULTS_FOLDER [--sample 80]
-    python benchmarks/mining.py speed  GAMES.pgn OTHER_CHECKOUT [--count 40]
+    python benchmarks/mining.py accuracy GAMES.pgn PUZZLES.csv RESULTS_FOLDER [--no-eval] [--check GAMES]
+    python benchmarks/mining.py speed GAMES.pgn OTHER_CHECKOUT [--count 24]
 
-All start at game --skip + 1. PUZZLES.csv has Lichess's columns, and each puzzle's GameId and Ply. Results are
-appended to the folder as they arrive, so a second run reports at once, or goes on where the first stopped.
+Both start at game --skip + 1, and search every game afresh. PUZZLES.csv has Lichess's columns, and each
+puzzle's GameId and Ply. Results are appended to the folder as they arrive, so a second run reports at once,
+or goes on where the first stopped. The mined rows are left there as CSV.
 """
 
 import argparse
@@ -23,129 +23,128 @@ from pathlib import Path
 import chess.pgn
 from solving import LONGER, first_fault, report_share, resumed
 
-from chessdiff.compose.mining.tactics import find_tactics
+from chessdiff import Puzzle, Rater
+from chessdiff.compose import mine
+from chessdiff.compose.solving.ranking import GAP, rank_ideas
+from chessdiff.encoding.material import takes_free_piece
 from chessdiff.engines.stockfish import Stockfish
 
 
-def read(path: Path, skip: int, count: int) -> dict[str, chess.pgn.Game]:
+def read(path: Path, skip: int, count: int, *, evals: bool) -> dict[str, chess.pgn.Game]:
     with path.open(encoding="utf-8") as file:
         for _ in range(skip):
             chess.pgn.skip_game(file)
-        games = islice(iter(lambda: chess.pgn.read_game(file), None), count)
-        return {game.headers["Site"].rsplit("/", 1)[-1]: game for game in games}
-
-
-def drop_evals(games: dict[str, chess.pgn.Game]) -> None:
-    for game in games.values():
+        games = list(islice(iter(lambda: chess.pgn.read_game(file), None), count))
+    for game in () if evals else games:
         for node in game.mainline():
             node.set_eval(None)
-
-
-def finds(game: chess.pgn.Game, known: dict[str, str], engine: Stockfish) -> bool:
-    """Whether there is a row with the known puzzle's position and first move.
-
-    The other side's tactics, and the moves after the solver's answer, do not bear on that and are left out.
-    """
-    ply, nodes = int(known["Ply"]), list(game.mainline())
-    if ply < len(nodes):
-        nodes[ply].variations.clear()
-    key = ply, known["Moves"].split()[1]
-    tactics = find_tactics(game, engine, [nodes[ply - 1].turn()])
-    return any((tactic.ply, tactic.puzzle.moves[0].uci()) == key for tactic in tactics)
-
-
-def other_rows(game: chess.pgn.Game, known: dict[str, str], engine: Stockfish) -> list[dict]:
-    return [
-        {
-            "fen": tactic.puzzle.fen,
-            "line": tactic.puzzle.san,
-            "point": tactic.point,
-            "warnings": tactic.warnings,
-            "fault": first_fault(tactic.puzzle, tactic.warnings, engine),
-        }
-        for tactic in find_tactics(game, engine)
-        if tactic.ply != int(known["Ply"])
-    ]
+    return {game.headers["Site"].rsplit("/", 1)[-1]: game for game in games}
 
 
 def report_accuracy(args: argparse.Namespace) -> None:
-    games = read(args.games, args.skip, args.count)
+    games, rater = read(args.games, args.skip, args.count, evals=not args.no_eval), Rater.load()
     with args.puzzles.open(encoding="utf-8") as file:
         known = {row["GameId"]: row for row in csv.DictReader(file)}
-    if args.no_eval:
-        drop_evals(games)
     with Stockfish() as engine:
         print(engine.name)
-        name = f"{args.measure}{'-no-eval' * args.no_eval}.jsonl"
-        path = args.results / engine.name.replace(" ", "-") / name
-        if args.measure == "known":
-            found = resumed(
-                path, {id_: id_ for id_ in games}, lambda id_: finds(games[id_], known[id_], engine)
-            )
-            report_share("known puzzles found", list(found.values()))
-            if saves := [hit for id_, hit in found.items() if "equality" in known[id_]["Themes"]]:
-                report_share("of the saves", saves)
-            return
-        order = random.Random(0).sample(list(games), len(games))
-        sample = {id_: id_ for id_ in order[: args.sample]}
-        by_game = resumed(path, sample, lambda id_: other_rows(games[id_], known[id_], engine))
-    rows = [row for rows in by_game.values() for row in rows]
-    print(f"{len(rows)} other rows in {len(by_game)} games: {dict(Counter(row['point'] for row in rows))}")
-    report_share(f"pass a search {LONGER} times as long", [not row["fault"] for row in rows])
-    report_share("warn that another move also wins", [bool(set(row["warnings"]) - {"save"}) for row in rows])
-    for row in rows:
-        if row["fault"]:
-            print(f"  {row['fen']}  {row['line']}: {row['fault']}")
+        folder = args.results / engine.name.replace(" ", "-") / ("no-eval" if args.no_eval else "eval")
+        mined = resumed(
+            folder / "rows.jsonl",
+            games,
+            lambda game: [result.fields() for result in mine(game, engine, rater=rater, cache=False)],
+        )
+        report_rows([row for rows in mined.values() for row in rows], folder / "rows.csv")
+        found = {id_: any(is_known(row, known[id_]) for row in rows) for id_, rows in mined.items()}
+        report_share("known puzzles found", list(found.values()))
+        if saves := [hit for id_, hit in found.items() if "equality" in known[id_]["Themes"]]:
+            report_share("of the saves", saves)
+
+        sample = random.Random(0).sample(list(games), len(games))[: args.check]
+        others = {id_: [row for row in mined[id_] if row["ply"] != int(known[id_]["Ply"])] for id_ in sample}
+        checks = resumed(folder / "checks.jsonl", others, lambda rows: [check(row, engine) for row in rows])
+    if checked := [one for of_game in checks.values() for one in of_game]:
+        passed = [not one["fault"] for one in checked]
+        report_share(f"other rows of {len(sample)} games that pass a search {LONGER} times as long", passed)
+        report_share("pass only as gaining far more", [one["gains"] and not one["fault"] for one in checked])
+        print(
+            *(f"  {one['fen']}  {one['line']}: {one['fault']}" for one in checked if one["fault"]), sep="\n"
+        )
+
+
+def is_known(row: dict, known: dict[str, str]) -> bool:
+    """Whether a row has the known puzzle's position and first move."""
+    return (row["ply"], row["moves"].split()[0]) == (int(known["Ply"]), known["Moves"].split()[1])
+
+
+def report_rows(rows: list[dict], path: Path) -> None:
+    print(f"{len(rows)} rows: {dict(Counter(row['point'] for row in rows))}")
+    report_share("have a warning", [bool(row["warnings"]) for row in rows])
+    lone = [" " not in row["moves"] and row["point"] in ("win", "save") for row in rows]
+    report_share("are one move that neither mates nor takes a free piece", lone)
+    report_share("have a follow-up", [bool(row["follow_up"]) for row in rows])
+    with path.open("w", encoding="utf-8", newline="") as file:
+        table = csv.DictWriter(file, rows[0])
+        table.writeheader()
+        for row in rows:
+            lists = {name: cell for name, cell in row.items() if isinstance(cell, list | tuple)}
+            table.writerow(row | {name: " ".join(map(str, cell)) for name, cell in lists.items()})
+
+
+def check(row: dict, engine: Stockfish) -> dict:
+    """A row's fault, and whether its first move has no clear lead, and neither mates nor takes a free piece."""
+    puzzle = Puzzle.parse(row["fen"], row["moves"])
+    board = puzzle.board()
+    first = rank_ideas(board, engine, LONGER)
+    return {
+        "fen": puzzle.fen,
+        "line": puzzle.san,
+        "fault": first_fault(puzzle, row["warnings"], engine, first),
+        "gains": first.lead < GAP and not first.mate and not takes_free_piece(board, puzzle.moves[0]),
+    }
 
 
 def report_speed(args: argparse.Namespace) -> None:
-    """Time the whole command of each checkout on one worker, with `[%eval]` and then without."""
-    games = read(args.games, args.skip, args.count)
+    """Time the whole command of each checkout on one worker. They take turns, on half the games each time."""
     checkouts = {"other": args.other, "this": Path(__file__).parents[1]}
-    with tempfile.TemporaryDirectory() as folder:
-        for label in "with [%eval]", "without":
-            path, pace = Path(folder, "games.pgn"), {}
-            path.write_text("".join(f"{game}\n\n" for game in games.values()), encoding="utf-8")
-            for name, checkout in checkouts.items():
-                command = [
-                    sys.executable,
-                    "-m",
-                    "chessdiff",
-                    "mine",
-                    path,
-                    "--workers",
-                    "1",
-                    "--format",
-                    "ints",
-                ]
-                environment, start = os.environ | {"PYTHONPATH": str(checkout / "src")}, time.monotonic()
-                rows = subprocess.run(
-                    command, env=environment, capture_output=True, check=True
-                ).stdout.split()
-                pace[name] = len(games) * 60 / (time.monotonic() - start)
-                print(f"{label}, {name} checkout: {pace[name]:.0f} games a minute, {len(rows)} rows")
-            print(f"{label}: {pace['this'] / pace['other']:.2f} times the other's speed")
-            drop_evals(games)
+    for label, evals in ("with [%eval]", True), ("without", False):
+        games = list(read(args.games, args.skip, args.count, evals=evals).values())
+        seconds, rows = dict.fromkeys(checkouts, 0.0), dict.fromkeys(checkouts, 0)
+        for name, half in ("other", 0), ("this", 0), ("this", 1), ("other", 1):
+            start = time.monotonic()
+            rows[name] += rows_mined(checkouts[name], games[half::2])
+            seconds[name] += time.monotonic() - start
+        for name in checkouts:
+            print(
+                f"{label}, {name} checkout: {len(games) * 60 / seconds[name]:.0f} games a minute, {rows[name]} rows"
+            )
+        print(f"{label}: {seconds['other'] / seconds['this']:.2f} times the other's speed")
+
+
+def rows_mined(checkout: Path, games: list[chess.pgn.Game]) -> int:
+    with tempfile.TemporaryDirectory() as folder:  # also an empty cache
+        path = Path(folder, "games.pgn")
+        path.write_text("".join(f"{game}\n\n" for game in games), encoding="utf-8")
+        command = [sys.executable, "-m", "chessdiff", "mine", path, "--workers", "1", "--format", "ints"]
+        environment = os.environ | {"PYTHONPATH": str(checkout.absolute() / "src"), "CHESSDIFF_CACHE": folder}
+        return len(subprocess.run(command, env=environment, capture_output=True, check=True).stdout.split())
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    measures = parser.add_subparsers(dest="measure", required=True)
-    for name in "known", "others", "speed":
-        measure = measures.add_parser(name)
+    measures = parser.add_subparsers(required=True)
+    accuracy, speed = measures.add_parser("accuracy"), measures.add_parser("speed")
+    for measure, report, count in (accuracy, report_accuracy, 500), (speed, report_speed, 24):
+        measure.set_defaults(report=report)
         measure.add_argument("games", type=Path)
         measure.add_argument("--skip", type=int, default=500, help="the games before these were for tuning")
-        measure.add_argument("--count", type=int, default=40 if name == "speed" else 500)
-        if name == "speed":
-            measure.add_argument("other", type=Path)
-            continue
-        measure.add_argument("puzzles", type=Path)
-        measure.add_argument("results", type=Path)
-        measure.add_argument("--no-eval", action="store_true", help="drop the games' [%%eval] comments")
-        if name == "others":
-            measure.add_argument("--sample", type=int, default=80, help="how many games, drawn at random")
+        measure.add_argument("--count", type=int, default=count)
+    speed.add_argument("other", type=Path)
+    accuracy.add_argument("puzzles", type=Path)
+    accuracy.add_argument("results", type=Path)
+    accuracy.add_argument("--no-eval", action="store_true", help="drop the games' [%%eval] comments")
+    accuracy.add_argument("--check", type=int, default=0, help="check the other rows of so many random games")
     args = parser.parse_args()
-    (report_speed if args.measure == "speed" else report_accuracy)(args)
+    args.report(args)
 
 
 if __name__ == "__main__":

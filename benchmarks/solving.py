@@ -15,7 +15,7 @@ from pathlib import Path
 
 import pyarrow.parquet
 
-from chessdiff.compose.solving.ranking import Ranking, is_clear, rank_ideas
+from chessdiff.compose.solving.ranking import Ranking, is_unique, rank_ideas
 from chessdiff.compose.solving.solver import NoPuzzleError, solve_fully
 from chessdiff.engines.stockfish import DEFAULT_NODES, Choice, Stockfish, winning_chance
 from chessdiff.puzzle import Puzzle
@@ -53,17 +53,18 @@ def steps(puzzle: Puzzle) -> list[str]:
     return [*moves[:-1], "#"] if puzzle.san.endswith("#") else moves
 
 
-def first_fault(puzzle: Puzzle, warnings: Collection[str], engine: Stockfish) -> str | None:
-    """What a longer search has against the solver's moves, if anything.
+def first_fault(
+    puzzle: Puzzle, warnings: Collection[str], engine: Stockfish, first: Ranking | None = None
+) -> str | None:
+    """What a longer search has against the solver's moves, if anything. `first` is its ranking at the start.
 
-    The first must be clear of every other move, as `solve` asks, or else be a mate that has a warning and
-    that no other beats. A later one must not trail the best by as much as `SLIP`.
+    The first move must be the one answer, as `solve` asks. A later one must not trail the best by `SLIP`.
     """
     board = puzzle.board()
     for ply, step in enumerate(steps(puzzle)):
         move = puzzle.moves[ply]
         if ply % 2 == 0 and step != "#" and board.legal_moves.count() > 1:
-            ranking = rank_ideas(board, engine, LONGER) if ply == 0 else None
+            ranking = (first or rank_ideas(board, engine, LONGER)) if ply == 0 else None
             best = ranking.best if ranking else engine.search(board, effort=LONGER)[0]
             own = best if best.move == move else engine.score_move(board, move, effort=LONGER)
             if winning_chance(best.score) - winning_chance(own.score) >= SLIP:
@@ -75,12 +76,12 @@ def first_fault(puzzle: Puzzle, warnings: Collection[str], engine: Stockfish) ->
 
 
 def stands_out(puzzle: Puzzle, own: Choice, ranking: Ranking, warnings: Collection[str]) -> bool:
-    if puzzle.ending == "mate" and own.score.is_mate() and "slower_wins" in warnings:
+    if own.score.is_mate() and "several_mates" in warnings:
         return own.score >= ranking.best.score
     is_same_idea = ranking.has_twin and ranking.best.move.to_square == own.move.to_square
     if is_same_idea and "solution_not_unique" not in warnings:
         return False
-    return (is_same_idea or ranking.best.move == own.move) and is_clear(puzzle.board(), ranking)
+    return (is_same_idea or ranking.best.move == own.move) and is_unique(puzzle.board(), ranking)
 
 
 def report_share(label: str, outcomes: list[bool]) -> None:

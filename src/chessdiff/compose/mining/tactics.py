@@ -41,16 +41,19 @@ _HOPELESS = Cp(-150)
 
 # When a search ends. A narrow lead often melts away, so it must clear `GAP` by a margin that shrinks with the
 # square root of the effort.
-_LEAST_EFFORT, _MOST_EFFORT = 0.2, 10
+_LEAST_EFFORT, _MOST_EFFORT = 0.2, 6
 _MARGIN = 0.2
-_FREE_PIECE_MARGIN = 0.5  # in a decided game, where a free piece is judged in centipawns
-_LEAST_LEADS = ((3, GAP), (0.8, 0.4), (0, 0.25))  # from each effort on, what keeps a search going
+_MATERIAL_MARGIN = 0.35  # in a decided game, where a gain of material is judged in centipawns
+_LEAST_LEADS = ((2, GAP), (0.6, 0.4), (0, 0.25))  # from each effort on, what keeps a search going
 _UNDERRATED = 150  # if a search falls this many centipawns short of the game's own score,
 _BENEFIT_OF_DOUBT = 0.06  # its best move need lead by this much less
-_PATIENCE = 1.5  # the effort spent on a search that is far short of the game's own score
+_PATIENCE = 1  # the effort spent on a search that is far short of the game's own score
 _MATE_EFFORT = 0.5  # enough to see a second mate as short as the first
+_SAVE_EFFORT = 1  # enough to see a second way to hold
 
-_GAP_OF_LONE_MOVE = 0.55
+# No later move bears a lone move out, so it must stand out more, and more still if it wins only a little.
+_GAP_OF_LONE_MOVE, _GAP_OF_LONE_SMALL_WIN = 0.55, 0.7
+_SMALL_WIN = Cp(250), Cp(500)
 _FOLLOW_UP, _LONGEST_FOLLOW_UP = 4, 8  # plies
 
 
@@ -147,12 +150,13 @@ def _tactic_in(position: Position, engine: Stockfish) -> Tactic | None:
         return None
     if "several_mates" in rival_warnings(board, ranking):
         return None
+    takes_back = _merely_takes_back(position, ranking.best.move)
     try:
-        solution = solution_from(board, ranking, engine, hasty=True)
+        solution = solution_from(board, ranking, engine, hasty=not takes_back)
     except NoPuzzleError:
         return None
     is_lone = len(solution.puzzle.moves) == 1 and solution.point != "mate"
-    if is_lone and not _stands_alone(position, ranking):
+    if is_lone and (takes_back or not _stands_alone(board, ranking, solution.point)):
         return None
     puzzle = Puzzle(position.before, solution.puzzle.moves, setup_move=position.last_move)
     return Tactic(
@@ -172,13 +176,13 @@ def _has_choice(board: chess.Board) -> bool:
     return len(moves) > 1 and not takes_one_piece and not all(gives_mate(board, move) for move in moves)
 
 
-def _stands_alone(position: Position, ranking: Ranking) -> bool:
+def _stands_alone(board: chess.Board, ranking: Ranking, point: Point) -> bool:
     """Whether the best move is a puzzle with nothing to follow. One of two legal moves is a coin's toss."""
-    return (
-        position.board.legal_moves.count() > 2
-        and is_clear(position.board, ranking, _GAP_OF_LONE_MOVE)
-        and not _merely_takes_back(position, ranking.best.move)
-    )
+    if board.legal_moves.count() <= 2:
+        return False
+    if point == "win" and ranking.best.score < _SMALL_WIN[1]:
+        return ranking.best.score >= _SMALL_WIN[0] and ranking.lead >= _GAP_OF_LONE_SMALL_WIN
+    return is_clear(board, ranking, _GAP_OF_LONE_MOVE)
 
 
 def _follow_up(board: chess.Board, choice: Choice, engine: Stockfish) -> tuple[chess.Move, ...]:
@@ -278,9 +282,9 @@ def _is_decided(position: Position, ranking: Ranking, effort: float) -> bool:
         return effort >= _MATE_EFFORT
     doubt = 1 / math.sqrt(effort)
     if ranking.lead >= GAP + _MARGIN * doubt or is_clear(
-        position.board, ranking, GAP + _FREE_PIECE_MARGIN * doubt
+        position.board, ranking, GAP + _MATERIAL_MARGIN * doubt
     ):
-        return True
+        return effort >= _SAVE_EFFORT or not ranking.is_save
     return not _has_hope(position, ranking, effort)
 
 

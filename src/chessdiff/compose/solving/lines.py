@@ -17,7 +17,7 @@ from chessdiff.compose.solving.ranking import (
     SECOND_LOOK,
     Decides,
     Ranking,
-    is_unique,
+    is_clear,
     mate_in,
     promoted,
     rank,
@@ -38,9 +38,9 @@ GAP_TO_GO_ON = 0.7
 _NEAR_BEST = 0.05  # a move whose winning chance is this close to the best is as good,
 _PLAUSIBLE = 0.15  # and one this close will do as a defence while the point is still to be made
 _GAP_AT_A_GLANCE = 0.4
-_HASTY_GLANCE, _HASTY_DEFENCES, _HASTY_ANSWERS = 1 / 10, 1 / 4, 1.5  # efforts
+_HASTY_GLANCE, _HASTY_DEFENCES, _HASTY_ANSWERS = 1 / 10, 1 / 5, 1  # efforts
 _LAST_LOOK = 8
-_FIRST_LOOK, _FULL_LOOK = 0.15, 0.5  # a search is judged at the end of a depth, which comes somewhat later
+_FIRST_LOOK, _FULL_LOOK = 0.15, 0.4  # a search is judged at the end of a depth, which comes somewhat later
 _FAR = 0.25
 
 
@@ -161,8 +161,7 @@ def _next_step(
     if single := [
         defence
         for defence, ranking in answers.items()
-        if ranking.lead >= gap
-        or (played == 1 and is_open and is_unique(board_after(board, defence), ranking))
+        if ranking.lead >= gap or (played == 1 and is_open and is_clear(board_after(board, defence), ranking))
     ]:
         defence = min(single, key=lambda move: answers[move].rival is None)  # one that leaves a choice
         return Step(defence, answers[defence].best, can_end=answers[defence].rival is not None)
@@ -171,7 +170,13 @@ def _next_step(
         return step
     if played < moves:
         return Step(defence, ranking.best, rival_warnings(board_after(board, defence), ranking))
-    if is_doubted and (ranking := _rank(board_after(board, defence), engine, _LAST_LOOK)).lead >= gap:
+    if (
+        is_doubted
+        and (
+            ranking := _rank(board_after(board, defence), engine, _LAST_LOOK, partial(_is_settled, gap))
+        ).lead
+        >= gap
+    ):
         return Step(defence, ranking.best, can_end=ranking.rival is not None)
     return None
 
@@ -213,6 +218,11 @@ def _is_decided(gap: float, ranking: Ranking, effort: float) -> bool:
     if effort >= _FULL_LOOK:
         return not gap - DOUBT < ranking.lead < gap
     return effort >= _FIRST_LOOK and abs(ranking.lead - gap) >= _FAR
+
+
+def _is_settled(gap: float, ranking: Ranking, effort: float) -> bool:
+    """Whether the last search for a second move can end early."""
+    return effort >= 2 and not gap - _FAR < ranking.lead < gap + DOUBT
 
 
 def _towards_material(start: chess.Board, board: chess.Board, ranking: Ranking, can_end: bool) -> Step | None:

@@ -26,7 +26,7 @@ LONG_LOOKS = (16, 64)
 """The searches for what must be there: a stated goal, or a mate that was seen a move earlier."""
 
 # In a game that is decided anyway, winning chances no longer tell moves apart, and even centipawns shrink.
-_FREE_PIECE_LEAD = 500
+_MATERIAL_LEAD = 500
 _MAJOR_PIECE_LEAD = 150
 
 
@@ -58,21 +58,26 @@ class Ranking:
 
 
 def is_clear(board: chess.Board, ranking: Ranking, gap: float = GAP) -> bool:
-    """Whether the best move leads the next by `gap`, or takes a free piece and is far better for it."""
-    return ranking.lead >= gap or (
-        takes_free_piece(board, ranking.best.move) and _is_far_better(board, ranking, gap)
-    )
+    """Whether the best move leads the next by `gap`, or gains material and scores far more for it."""
+    best, rival = ranking.best, ranking.rival
+    if ranking.lead >= gap:
+        return True
+    if rival is None or best.score.is_mate() or rival.score.is_mate():
+        return False
+    centipawns = (best.score.score(mate_score=0) - rival.score.score(mate_score=0)) * GAP / gap
+    if centipawns < _MAJOR_PIECE_LEAD:
+        return False
+    ours, theirs = balances(board, best.line[:6]), balances(board, rival.line[:6])
+    if takes_free_piece(board, best.move):
+        return centipawns >= _MATERIAL_LEAD or min(ours[:2]) - max(theirs[:2]) >= VALUES[chess.ROOK]
+    return centipawns >= _MATERIAL_LEAD and best.score >= WINNING and ours[-1] - theirs[-1] >= WORTH_WINNING
 
 
 def is_unique(board: chess.Board, ranking: Ranking) -> bool:
-    """Whether the best move is the one answer: it is clear, the fastest mate, or gains far more material."""
-    best, rival = ranking.best, ranking.rival
-    if rival is None or is_clear(board, ranking):
+    """Whether the best move is the one answer: it is clear, or the fastest mate. Any mate in one is that."""
+    if ranking.rival is None or ranking.mate == 1 or is_clear(board, ranking):
         return True
-    if ranking.mate:
-        return best.score > rival.score or ranking.mate == 1
-    gain = balances(board, best.line[:4])[-1] - balances(board, rival.line[:4])[-1]
-    return best.score >= WINNING and gain >= WORTH_WINNING and _is_far_better(board, ranking, GAP)
+    return ranking.mate is not None and ranking.best.score > ranking.rival.score
 
 
 def rival_warnings(board: chess.Board, ranking: Ranking) -> tuple[str, ...]:
@@ -84,15 +89,6 @@ def rival_warnings(board: chess.Board, ranking: Ranking) -> tuple[str, ...]:
     if ranking.mate and ranking.rival.score == ranking.best.score:
         return ("several_mates",)
     return ("slower_wins",) if ranking.rival.score >= WINNING else ()
-
-
-def _is_far_better(board: chess.Board, ranking: Ranking, gap: float) -> bool:
-    best, rival = ranking.best, ranking.rival
-    if rival is None or best.score.is_mate() or rival.score.is_mate():
-        return False
-    centipawns = best.score.score(mate_score=0) - rival.score.score(mate_score=0)
-    pawns = min(balances(board, best.line[:4])) - max(balances(board, rival.line[:4]))
-    return centipawns >= (_MAJOR_PIECE_LEAD if pawns >= VALUES[chess.ROOK] else _FREE_PIECE_LEAD) * gap / GAP
 
 
 def mate_in(score: Score) -> int | None:

@@ -79,7 +79,7 @@ def solution_from(
 ) -> Solution:
     """The puzzle that starts with the ranking's best move. Raises `NoPuzzleError` and `EngineError`."""
     key, asked = ranking.best.move, goal is not None and _serves(ranking, goal)
-    stands_out = asked or is_clear(board, ranking) or (not ranking.mate and is_unique(board, ranking))
+    stands_out = asked or is_clear(board, ranking)
     if not (stands_out or ranking.mate):
         raise NoPuzzleError(f"no puzzle: {_why_not(board, ranking, engine, goal)}")
     line = play_on(
