@@ -91,7 +91,7 @@ def report_rows(rows: list[dict], path: Path) -> None:
 
 
 def check(row: dict, engine: Stockfish) -> dict:
-    """A row's fault, and whether its first move has no clear lead, and neither mates nor takes a free piece."""
+    """A row's fault, and whether its first move lacks a clear lead, a mate and a free piece."""
     puzzle = Puzzle.parse(row["fen"], row["moves"])
     board = puzzle.board()
     first = rank_ideas(board, engine, LONGER)
@@ -114,9 +114,8 @@ def report_speed(args: argparse.Namespace) -> None:
             rows[name] += rows_mined(checkouts[name], games[half::2])
             seconds[name] += time.monotonic() - start
         for name in checkouts:
-            print(
-                f"{label}, {name} checkout: {len(games) * 60 / seconds[name]:.0f} games a minute, {rows[name]} rows"
-            )
+            pace = len(games) * 60 / seconds[name]
+            print(f"{label}, {name} checkout: {pace:.0f} games a minute, {rows[name]} rows")
         print(f"{label}: {seconds['other'] / seconds['this']:.2f} times the other's speed")
 
 

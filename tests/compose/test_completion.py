@@ -53,10 +53,10 @@ def test_a_key_move_is_extended_and_loses_what_held_only_of_the_old_line(engine)
     assert record.warnings == ("bad_tag", "line_extended")
 
 
-def test_a_problems_key_is_flagged_but_played_out_where_slower_moves_win_too(engine):
+def test_a_problems_key_is_played_out_though_slower_moves_win_too(engine):
     record = complete(record_of("kbK5/pp6/1P6/8/8/8/8/R7 w - - 0 1", "Ra6", "single_move"), engine)
     assert (len(record.puzzle.moves), record.puzzle.san[-1]) == (3, "#")
-    assert record.warnings == ("solution_not_unique", "line_extended")
+    assert record.warnings == ("line_extended",)
 
 
 def test_a_long_line_is_cut_and_keeps_its_own_defence(engine):
@@ -107,7 +107,7 @@ def test_a_stated_goal_is_followed(engine, tmp_path, name, text):
         (tmp_path / name).write_text(text.format(fen=fen, epd=chess.Board(fen).epd()))
         [entry] = read_entries(tmp_path / name)
         warnings.append(complete(check_entry(entry), engine).warnings)
-    assert warnings == [("solved", "slower_wins"), ("solved", "goal_not_met")]
+    assert warnings == [("solved",), ("solved", "goal_not_met")]
 
 
 @pytest.mark.parametrize("moves", ["", "Nc7+"])

@@ -2,6 +2,7 @@ import csv
 import gzip
 import io
 import json
+from dataclasses import replace
 
 import chess
 import chess.pgn
@@ -13,7 +14,7 @@ from chessdiff import Rater, read_puzzles
 from chessdiff.cli.mine import mine as mine_command
 from chessdiff.cli.rate import rate as rate_command
 from chessdiff.compose import mine
-from chessdiff.compose.mining.games import play_through, sides_of, title_of
+from chessdiff.compose.mining.games import play_through, title_of
 from chessdiff.compose.mining.reading import read_games
 from chessdiff.compose.mining.tactics import find_tactics
 from chessdiff.compose.solving.completion import complete
@@ -39,6 +40,7 @@ FOUND, MISSED, RESIGNED = pgn(f"{TRAP} 6. Bxf7+ Ke7 7. Nd5#"), pgn(f"{TRAP} 6. K
 FOOL = pgn("1. f3 e5 2. g4 Qh4#", "Fool", "Wise")
 HUNG = pgn("1. e4 e5 2. Nf3 Qh4 3. Nxh4")
 RETI = "e4 c6 d4 d5 Nc3 dxe4 Nxe4 Nf6 Qd3 e5 dxe5 Qa5+ Bd2 Qxe5 O-O-O Nxe4 Qd8+ Kxd8 Bg5+"
+LONE, LONE_MOVE = pgn("1... Qe5", FEN="7k/6pp/5p2/q7/8/8/PP6/1K2Q3 b - - 0 1"), "e1e5"
 BEFORE_THE_SAVE = "q5k1/6p1/2p5/7Q/8/1r6/6PP/7K b - - 0 1"
 
 
@@ -46,6 +48,19 @@ BEFORE_THE_SAVE = "q5k1/6p1/2p5/7Q/8/1r6/6PP/7K b - - 0 1"
 def engine():
     with real_stockfish(nodes=NODES) as engine:
         yield engine
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("CHESSDIFF_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache" / "mined-1.sqlite"
+
+
+@pytest.fixture
+def searches(engine, monkeypatch):
+    boards, search = [], engine.search
+    monkeypatch.setattr(engine, "search", lambda board, **how: boards.append(board) or search(board, **how))
+    return boards
 
 
 @pytest.fixture
@@ -81,6 +96,7 @@ def test_a_tactic_is_found_missed_or_never_played(engine, save):
         "found": True,
         "kind": "found",
         "point": "mate",
+        "follow_up": None,
         "title": "Kermur de Légal - Saint Brie, move 6",
         "story": "Kermur de Légal found it",
         "white": "Kermur de Légal",
@@ -154,6 +170,66 @@ def test_a_save_is_a_tactic(engine):
     assert (tactic.point, tactic.found, tactic.warnings) == ("save", True, ("save",))
 
 
+@pytest.mark.parametrize(
+    ("fen", "move"),
+    [
+        ("3q2k1/5ppp/8/8/8/8/5PPP/R5K1 b - - 0 1", "Qd1+"),
+        ("3q2k1/5ppp/8/8/8/2N5/5PPP/R5K1 b - - 0 1", "Qd1+"),
+    ],
+)
+def test_a_position_with_nothing_to_choose_is_left_out(engine, fen, move):
+    assert tactics_in(pgn(f"1... {move}", FEN=fen), engine, [chess.WHITE]) == []
+
+
+def test_a_game_is_not_searched_again_with_the_same_settings(engine, searches, cache):
+    first = list(mine([FOUND, HUNG, LONE], engine))
+    searches.clear()
+    assert list(mine([FOUND, HUNG, LONE], engine)) == first
+    [renamed] = mine(FOUND.replace("Saint Brie", "Another"), engine)
+    assert (renamed.mined.black, searches) == ("Another", [])
+    assert b"Brie" not in cache.read_bytes()
+    for changed in FOUND.replace("e5 2.", "e5 { [%eval 0.3] } 2."), MISSED:
+        assert list(mine(changed, engine))
+        assert searches.pop()
+        searches.clear()
+    assert list(mine(FOUND, engine, cache=False)) == first[:1]
+    assert searches
+
+
+def test_another_engine_or_side_is_another_search(engine, searches, monkeypatch):
+    assert list(mine(FOOL, engine, player="Fool")) == []
+    assert len(list(mine(FOOL, engine))) == 1
+    for name, value in ("nodes", engine.nodes), ("nodes", NODES + 1), ("name", "Stockfish 15.1b"):
+        monkeypatch.setattr(engine, name, value)
+        searches.clear()
+        list(mine(HUNG, engine))
+        assert searches
+
+
+def test_a_damaged_cache_costs_only_the_search(engine, cache, caplog):
+    first = list(mine(HUNG, engine))
+    cache.write_bytes(cache.read_bytes().replace(b"f3h4", b"f3h5"))
+    assert list(mine(HUNG, engine)) == first
+    cache.write_text("not a database " * 100)
+    assert list(mine(HUNG, engine)) == first
+    assert caplog.text.count("every game is searched") == 1
+
+
+@pytest.mark.parametrize("extension", ["csv", "jsonl", "pgn"])
+def test_a_lone_move_carries_its_follow_up_and_no_warning(engine, save, tmp_path, extension):
+    [result] = mine(LONE, engine)
+    assert (result.puzzle.uci, result.mined.point, result.warnings) == (LONE_MOVE, "save", ())
+    assert (len(result.follow_up), result.follow_up[0].uci()) == (4, "f6e5")
+    assert replace(result, mined=replace(result.mined, follow_up="a1a1")).follow_up == ()
+    run(save(LONE), "-o", tmp_path / f"mined.{extension}")
+    app = typer.Typer()
+    app.command()(rate_command)
+    again = json.loads(
+        CliRunner().invoke(app, [str(tmp_path / f"mined.{extension}"), "--format", "jsonl"]).stdout
+    )
+    assert (again["follow_up"], again["warnings"]) == (result.mined.follow_up, [])
+
+
 def test_what_a_player_allowed_is_solved_from_the_other_side(engine):
     [result] = mine(HUNG, engine, player="Brie", kinds="allowed")
     assert result.record.puzzle.san == "3. Nxh4"
@@ -201,7 +277,7 @@ def test_a_mined_puzzle_is_chosen_by_the_theme_that_the_summary_counts_it_under(
     app.command()(rate_command)
     flags = [str(tmp_path / "mined.json"), "--theme", theme, "--format", "jsonl"]
     row = json.loads(CliRunner().invoke(app, flags).stdout)
-    assert (row["point"], "save" in row["warnings"]) == (point, point == "save")
+    assert (row["point"], row["warnings"]) == (point, [])
 
 
 def test_evals_in_comments_spare_the_engine(engine, save, monkeypatch):
@@ -214,14 +290,6 @@ def test_evals_in_comments_spare_the_engine(engine, save, monkeypatch):
     [result] = mine(save(pgn(moves.replace("d6", "d6 (2... Ke3)"))), engine)
     assert result.record.puzzle.fen == LEGAL_FEN
     assert min(searched) == 10
-
-
-@pytest.mark.parametrize(
-    ("player", "sides"),
-    [("ann lee", [chess.WHITE]), ("LEE", [chess.WHITE, chess.BLACK]), ("Zoe", [chess.BLACK]), ("An", [])],
-)
-def test_players_are_matched_by_words(player, sides):
-    assert sides_of({"White": "Lee, Ann", "Black": "Lee, Ann Zoë"}, player) == sides
 
 
 def test_a_game_is_named_by_its_address_or_its_players():
@@ -256,6 +324,19 @@ def test_a_crashing_engine_fails_one_game(save, tmp_path):
         [result] = mine(save(pgn("1. e4"), pgn("1. d4")), engine, on_game=games.append)
     assert result.error.startswith("line 1: Stockfish crashed")
     assert games[1].error is None
+
+
+def test_a_dead_engine_stops_the_run_and_leaves_the_old_output_and_work_to_resume(save, tmp_path):
+    dying = StandIn(tmp_path, faults="fine crash crash crash", infos=["score cp 0 pv a7a6"])
+    output = tmp_path / "mined.csv"
+    output.write_text("last week's")
+    command = save(pgn("1. e4"), pgn("1. d4")), "--stockfish", dying.path, "-o", output, "--no-cache"
+    with pytest.raises(EngineError, match="has stopped working"):
+        run(*command)
+    assert output.read_text() == "last week's"
+    (tmp_path / "faults").write_text("fine crash")
+    assert "0 tactics in 2 games" in run(*command, "--resume").stderr
+    assert (tmp_path / "faults").read_text() == "crash"  # only the second game was searched
 
 
 def test_compressed_cut_off_and_empty_files(tmp_path):

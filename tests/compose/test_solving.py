@@ -60,10 +60,10 @@ def test_a_pawn_that_queens_at_leisure_has_made_its_point(engine):
 
 
 @pytest.mark.parametrize(("fen", "key"), [(OPERA, "16. Qb8+ Nxb8 17. Rd8#"), (MORPHY, "1. Ra6 ")])
-def test_the_shortest_mate_is_played_though_slower_moves_win(engine, fen, key):
+def test_the_shortest_mate_is_the_one_answer_though_slower_moves_win(engine, fen, key):
     solution = solve_fully(fen, engine)
     assert solution.puzzle.san.startswith(key)
-    assert (len(solution.puzzle.moves), solution.point, solution.warnings) == (3, "mate", ("slower_wins",))
+    assert (len(solution.puzzle.moves), solution.point, solution.warnings) == (3, "mate", ())
 
 
 def test_a_mate_with_two_keys_says_so(engine):
@@ -76,6 +76,16 @@ def test_a_mate_in_three_is_found_by_an_engine_that_sees_nothing():
     with real_stockfish(nodes=1) as engine:
         assert not engine.search(chess.Board(fen))[0].score.is_mate()
         assert solve(fen, engine).san == "1... Bc5+ 2. Kxc5 Qb6+ 3. Kd5 Qd6#"
+
+
+def test_a_mate_is_not_padded_with_spite_checks(engine):
+    solution = solve_fully("3r2k1/5p1p/5Pp1/6Q1/8/7P/5PP1/6K1 w - - 0 1", engine)
+    assert (solution.puzzle.uci.split()[::2], solution.warnings) == (["g5h6", "h6g7"], ())
+
+
+def test_a_fork_that_gains_far_more_is_the_one_answer_in_a_won_game(engine):
+    solution = solve_fully("6k1/5pp1/2q4p/3N4/8/8/PP3PPP/1R3RK1 w - - 0 1", engine)
+    assert (solution.puzzle.uci.split()[::2], solution.warnings) == (["d5e7", "e7c6"], ())
 
 
 def test_a_longer_mate_is_played_to_the_end(engine):
@@ -137,10 +147,14 @@ def test_an_impossible_position_never_reaches_the_engine():
     [
         (FORK, "Nc7+", "sound"),
         (FORK, "h3", "wrong"),
+        (OPERA, "Qb8+", "sound"),
+        (OPERA, "Qxe6+", "wrong"),
+        ("r5k1/p4pp1/7p/8/3q4/5N2/PP2QPPP/R4RK1 w - - 0 1", "Nxd4", "sound"),
+        ("r5k1/p4pp1/7p/8/3q4/5N2/PP2QPPP/R2R2K1 w - - 0 1", "Nxd4", "not_unique"),
         ("4k3/8/8/8/8/8/8/QQ2K3 w - - 0 1", "Qb7", "not_unique"),
         (chess.STARTING_FEN, "e4", "unclear"),
     ],
 )
 def test_verdicts(engine, fen, san, verdict):
     board = chess.Board(fen)
-    assert verdict_on(weigh(board, board.parse_san(san), engine)) == verdict
+    assert verdict_on(board, weigh(board, board.parse_san(san), engine)) == verdict

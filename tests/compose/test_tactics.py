@@ -8,7 +8,7 @@ import pytest
 from chess.engine import Cp
 
 from chessdiff.compose.mining.tactics import find_tactics
-from chessdiff.engines.stockfish import Choice
+from chessdiff.engines.stockfish import DEFAULT_NODES, Choice
 from tests.stockfishes import real_stockfish
 
 FORK = "q2k4/5ppp/8/3N4/8/8/5PPP/2B3K1 b - - 0 1", "1... Ke8 { [%eval 4.0] }"
@@ -17,6 +17,8 @@ PERPETUAL = "q5k1/6p1/2p5/7Q/8/1r6/6PP/7K b - - 0 1", "1... Qa2 { [%eval 0.0] }"
 
 class Wavering:
     """Stockfish, but in one position the two best moves score what `scores` says for each effort."""
+
+    nodes = DEFAULT_NODES
 
     def __init__(self, engine, board, moves, scores):
         self.engine, self.board, self.moves, self.scores = engine, board, moves, scores
@@ -33,6 +35,9 @@ class Wavering:
                 break
         return choices
 
+    def review(self, boards, *, effort):
+        return self.engine.review(boards, effort=effort)
+
     def describe(self, score):
         return self.engine.describe(score)
 
@@ -48,13 +53,21 @@ def keys(position, moves, scores):
 
 @pytest.mark.parametrize(("rival", "expected"), [(0, ["Nc7+"]), (300, [])])
 def test_a_narrow_lead_must_outlast_a_long_search(rival, expected):
-    scores = {0.25: (500, 90), 1: (500, 90), 4: (500, 90), 16: (500, rival)}
+    scores = {0.25: (500, 90), 1: (500, 90), 3: (500, 90), 6: (500, rival)}
     assert keys(FORK, ["Nc7+", "Ne3"], scores) == expected
 
 
 def test_a_wide_lead_ends_the_long_search():
-    scores = {0.25: (500, 90), 1: (500, 90), 4: (500, 0), 16: (500, 300)}
+    scores = {0.25: (500, 90), 1: (500, 90), 3: (500, 0), 6: (500, 300)}
     assert keys(FORK, ["Nc7+", "Ne3"], scores) == ["Nc7+"]
+
+
+def test_a_position_without_hope_is_given_up_at_a_glance():
+    assert keys(FORK, ["Nc7+", "Ne3"], {0.25: (600, 500), 1: (600, 0)}) == []
+
+
+def test_a_save_is_not_believed_at_a_glance():
+    assert keys(PERPETUAL, ["Qe8+", "h3"], {0.25: (0, -1500), 1: (0, -100)}) == []
 
 
 def test_a_perpetual_that_a_glance_misses_is_found():

@@ -9,7 +9,7 @@ from chess.engine import Cp, Mate
 
 from chessdiff.engines.stockfish import Stockfish, find_stockfish, winning_chance
 from chessdiff.engines.stockfish import engine as stockfish
-from chessdiff.errors import EngineError, SettingError
+from chessdiff.errors import EngineError, SearchError, SettingError
 from tests.stockfishes import StandIn, inflated, real_stockfish
 from tests.support import LEGAL_FEN
 
@@ -44,6 +44,28 @@ def test_the_order_of_places(nowhere, monkeypatch, tmp_path):
     assert find_stockfish(paths["argument"].relative_to(tmp_path / "argument")) == paths["argument"]
     with pytest.raises(EngineError, match="misspelt"):
         find_stockfish(tmp_path / "misspelt")
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        "stockfish-ubuntu-x86-64-avx2",
+        "stockfish/stockfish-macos-m1-apple-silicon",
+        "stockfish-windows-x86-64-universal/stockfish/stockfish-windows-x86-64-universal.exe",
+    ],
+)
+def test_an_official_download_is_found_in_a_usual_or_named_folder(nowhere, monkeypatch, tmp_path, place):
+    program = tmp_path / "Downloads" / place
+    program.parent.mkdir(parents=True)
+    for decoy in "stockfish-linux.tar", "stockfish-tool":
+        (tmp_path / "Downloads" / decoy).touch(0o755)
+    with pytest.raises(EngineError, match="holds no Stockfish"):
+        find_stockfish(tmp_path / "Downloads")
+    StandIn(tmp_path).path.rename(program)
+    assert find_stockfish(tmp_path / "Downloads") == find_stockfish(program.parent) == program
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setattr(stockfish, "USUAL_FOLDERS", ("~/Downloads",))
+    assert find_stockfish() == program
 
 
 @pytest.mark.parametrize("script", ["#!/bin/sh\nexit 0\n", "#!/bin/sh\nexec sleep 60\n", "not a program"])
@@ -113,9 +135,45 @@ def test_one_failure_costs_nothing(tmp_path, fault):
 
 def test_two_failures_cost_one_search(tmp_path):
     with Stockfish(StandIn(tmp_path, faults="crash crash").path) as engine:
-        with pytest.raises(EngineError, match="crashed or hung twice in rnbqkbnr"):
+        with pytest.raises(SearchError, match="crashed or hung twice in rnbqkbnr"):
             engine.search(START)
         assert engine.search(START)[0].score == Cp(100)
+
+
+def test_an_engine_that_cannot_search_at_all_has_stopped_working(tmp_path):
+    with Stockfish(StandIn(tmp_path, faults="crash " * 3).path) as engine:
+        with pytest.raises(EngineError, match="has stopped working") as raised:
+            engine.search(START)
+        assert not isinstance(raised.value, SearchError)
+
+
+@pytest.mark.parametrize("line", ["e2e5", "e2e4 e2e4", "0000", "banana", ""])
+def test_an_illegal_line_is_a_clear_error(tmp_path, line):
+    path = StandIn(tmp_path, infos=[f"score cp 1 pv {line}"]).path
+    with Stockfish(path) as engine, pytest.raises(EngineError, match="is illegal in rnbqkbnr"):
+        engine.search(START)
+
+
+@pytest.mark.parametrize("flood", ["exec cat /dev/zero", "exec yes"])
+def test_endless_output_is_a_clear_error(tmp_path, flood):
+    path = StandIn(tmp_path).path
+    path.write_text(f"#!/bin/sh\n{flood}\n")
+    with pytest.raises(EngineError, match="its output has no end"):
+        Stockfish(path)
+
+
+def test_a_review_knows_what_came_of_a_position_and_repeats():
+    game = chess.Board("r1b1kb1r/pppp1ppp/5q2/4n3/3KP3/2N3PN/PPP4P/R1BQ1B1R b kq - 0 1")
+    boards = []
+    for move in "Bc5+", "Kxc5", "Qb6+", "Kd5", "Qd6#":
+        boards.append(game.copy(stack=False))
+        game.push_san(move)
+    with real_stockfish(nodes=100) as engine:
+        choices = engine.review(boards, effort=1)
+        assert [choice.score for choice in choices[-2:]] == [Mate(-1), Mate(1)]
+        engine.search(START)
+        assert engine.review(boards, effort=1) == choices
+        assert choices[0].score == Mate(3) != engine.search(boards[0])[0].score
 
 
 def test_a_pickled_copy_has_its_own_process(tmp_path):
@@ -181,7 +239,7 @@ def test_a_search_ends_where_it_has_seen_enough_and_leaves_no_trace():
 
 def test_only_finished_depths_can_end_a_search(tmp_path):
     infos = [
-        f"depth {depth} multipv {rank} score cp {score} nodes 500 pv {move}"
+        f"depth {depth} multipv {rank} score cp {score} nodes 50000 pv {move}"
         for depth, rank, score, move in [
             (9, 1, "30", "e2e4"),
             (8, 2, "20", "d2d4"),

@@ -25,7 +25,14 @@ from chessdiff.compose.solving.ranking import (
 )
 from chessdiff.compose.solving.solver import NoPuzzleError, Point, solution_from
 from chessdiff.encoding.material import WORTH_WINNING, balance, balances, is_ahead, settle, takes_free_piece
-from chessdiff.engines.stockfish import CURRENT_SCALE, Choice, Stockfish, classic, winning_chance
+from chessdiff.engines.stockfish import (
+    CURRENT_SCALE,
+    DEFAULT_NODES,
+    Choice,
+    Stockfish,
+    classic,
+    winning_chance,
+)
 from chessdiff.notation import board_after
 from chessdiff.puzzle import Puzzle
 from chessdiff.rating.stream import ended_on
@@ -226,7 +233,7 @@ def positions_of(
         ply: score for ply, node in enumerate(nodes) if (score := _known_score(node, boards[ply])) is not None
     }
     rough = [ply for ply in range(len(boards)) if ply not in scores]
-    reviewed = engine.review([boards[ply] for ply in rough], effort=_REVIEW_EFFORT)
+    reviewed = engine.review([boards[ply] for ply in rough], effort=_floored(_REVIEW_EFFORT, engine, GLANCE))
     scores |= {ply: choice.score for ply, choice in zip(rough, reviewed, strict=True)}
 
     for ply, board in enumerate(boards):
@@ -260,7 +267,9 @@ def _clear_ranking(position: Position, engine: Stockfish) -> Ranking | None:
     board, played = position.board, position.played
     if mating := mate_in_one(board):
         return Ranking(Choice(mating, Mate(1)), None)
-    ranking = rank_ideas(board, engine, _MOST_EFFORT, partial(_is_decided, position))
+    ranking = rank_ideas(
+        board, engine, _MOST_EFFORT, partial(_is_decided, position, _floored(_LEAST_EFFORT, engine, 1))
+    )
     # The player may have seen more than the engine does, which shows in the position after their move.
     if played and winning_chance(played.score) - winning_chance(ranking.best.score) >= GAP:
         for reply in engine.search(board_after(board, played.move), effort=_PATIENCE):
@@ -270,13 +279,18 @@ def _clear_ranking(position: Position, engine: Stockfish) -> Ranking | None:
     return ranking if is_clear(board, ranking) else None
 
 
+def _floored(effort: float, engine: Stockfish, most: float) -> float:
+    """A small effort, raised up to `most` for an engine of few nodes, which would overlook a mate in two."""
+    return min(effort * max(DEFAULT_NODES / engine.nodes, 1), most)
+
+
 def _centipawns(score: Score) -> int:
     return score.score(mate_score=10_000)
 
 
-def _is_decided(position: Position, ranking: Ranking, effort: float) -> bool:
+def _is_decided(position: Position, least: float, ranking: Ranking, effort: float) -> bool:
     """Whether a search has seen enough: a short mate, a lead that is safe, or no hope of one."""
-    if effort < _LEAST_EFFORT:
+    if effort < least:
         return False
     if _soon_mates(ranking):
         return effort >= _MATE_EFFORT
