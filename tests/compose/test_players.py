@@ -1,4 +1,5 @@
 import json
+import logging
 
 import chess
 import pytest
@@ -12,7 +13,7 @@ from chessdiff.formats.records import Record
 def kept(players, *pairs):
     """The names under which the players are taken to have played."""
     games = [Record("a.pgn", 1, "", columns={"White": white, "Black": black}) for white, black in pairs]
-    found = games_of([players] if isinstance(players, str) else players, games)
+    found = games_of([players] if isinstance(players, str) else players, games, logging.getLogger().warning)
     return [game.columns[chess.COLOR_NAMES[side].title()] for game, sides in found for side in sides]
 
 
@@ -27,12 +28,14 @@ def test_two_people_are_never_pooled(pairs):
         kept("Lee", *pairs)
 
 
-def test_a_whole_name_beats_a_longer_one_and_says_so_unless_they_met(caplog):
+def test_a_longer_name_is_the_same_person_unless_they_met_or_there_are_several(caplog):
     assert kept("Ann", ("Ann", "Ann Lee")) == ["Ann"]
     assert kept("ann_1234", ("ann_1234", "ann_1235")) == ["ann_1234"]
     assert not caplog.text
-    assert kept("Ann", ("Ann", "Bo"), ("Ann Lee", "Bo")) == ["Ann"]
-    assert "'Ann Lee' are left out" in caplog.text
+    assert kept("Ann", ("Ann", "Bo"), ("Ann Lee", "Bo")) == ["Ann", "Ann Lee"]
+    assert "'Ann', 'Ann Lee' are counted" in caplog.text
+    assert kept("Ann", ("Ann", "Bo"), ("Ann Lee", "Bo"), ("Ann Fox", "Bo")) == ["Ann"]
+    assert "'Ann Lee', 'Ann Fox' are left out" in caplog.text
 
 
 @pytest.mark.parametrize("player", ["Ann Lee", "A. Lee", "Lee"])
@@ -51,7 +54,7 @@ def test_an_initial_that_fits_two_people_is_neither(player, name, caplog):
 def test_another_spelling_is_named_and_can_be_added(other, caplog):
     pairs = ("Müller, Ann", "Bo"), ("Bo", other)
     assert kept(["Ann Müller", other], *pairs) == ["Müller, Ann", other]
-    assert not caplog.text
+    assert "left out" not in caplog.text
     assert kept("Ann Müller", *pairs) == ["Müller, Ann"]
     assert f"{other!r} are left out" in caplog.text
 
@@ -67,5 +70,5 @@ def test_a_name_in_no_game(caplog):
 
 def test_a_lichess_player_may_have_a_bare_name():
     game = {"id": "x", "moves": "e4", "players": {"white": {"name": "Ann"}, "black": {"name": "Bo"}}}
-    [(_, sides)] = games_of(["Bo"], read_games(json.dumps(game)))
+    [(_, sides)] = games_of(["Bo"], read_games(json.dumps(game)), pytest.fail)
     assert sides == (chess.BLACK,)

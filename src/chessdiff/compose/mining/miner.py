@@ -105,17 +105,19 @@ def mine_games(
     workers: int = 1,
     cache: bool = True,
     journal: Journal | None = None,
+    tell: Callable[[str], object] = log.warning,
 ) -> Generator[MinedGame, None, None]:
     """Yield each of `read_games`'s games that `player` played, mined and rated. Raises `SettingError`.
 
-    A `journal` keeps the finished games for a later run.
+    A `journal` keeps the finished games for a later run. `tell` gets a sentence on any other spellings of the
+    player's name.
     """
     kinds = parse_kinds(kinds)
     job = partial(_mine_game, engine=engine, kinds=kinds, cache=cache)
     if player is None:
         tasks: Iterable[PlayersGame] = ((entry, (chess.WHITE, chess.BLACK)) for entry in entries)
     else:
-        tasks = games_of([player] if isinstance(player, str) else list(player), entries)
+        tasks = games_of([player] if isinstance(player, str) else list(player), entries, tell)
 
     def work(games: Iterator[PlayersGame]) -> Generator[MinedGame, None, None]:
         first = list(islice(games, workers))  # no more workers than games

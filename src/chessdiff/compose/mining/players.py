@@ -1,10 +1,9 @@
 """Find one player's games, under each spelling of the name, without taking in another person's."""
 
-import logging
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from itertools import combinations
 
@@ -13,8 +12,6 @@ import chess
 from chessdiff.compose.mining.games import name_of
 from chessdiff.errors import SettingError
 from chessdiff.formats.records import Record
-
-log = logging.getLogger(__name__)
 
 _MOST_NAMES = 1000  # that are counted, to suggest the commonest
 _ALIKE = 0.85  # by difflib's ratio, as "Muller" and "Mueller" are
@@ -26,12 +23,14 @@ Words = tuple[str, ...]
 """A name's words in alphabetical order, without case, accents or punctuation."""
 
 
-def games_of(players: Sequence[str], entries: Iterable[Record]) -> list[PlayersGame]:
+def games_of(
+    players: Sequence[str], entries: Iterable[Record], tell: Callable[[str], object]
+) -> list[PlayersGame]:
     """The games of any of `players` with the sides that they had, and damaged games with unknown players.
 
-    Every game is read first, as only the whole file shows whether a name is one person's. A spelling that is
-    counted in, or that is left out though it looks like the player's, is logged. Raises `SettingError` if a
-    name fits several people, or if no game is theirs.
+    Every game is read first, as only the whole file shows whether a name is one person's. `tell` gets a sentence
+    on the spellings that are counted in, and on those left out that look like the player's. Raises
+    `SettingError` if a name fits several people, or if no game is theirs.
     """
     wanted = {_words(player): player for player in players}
     if not (wanted and all(wanted)):
@@ -62,7 +61,8 @@ def games_of(players: Sequence[str], entries: Iterable[Record]) -> list[PlayersG
         raise SettingError(f"no game has the player {_listed(players)}; {advice}")
     strangers = {words: name for words, name in similar.items() if not opponents[words] & chosen}
     for player, own in spellings.items():
-        _report(player, [similar[words] for words in own], strangers, chosen)
+        for note in _notes(player, [similar[words] for words in own], strangers, chosen):
+            tell(note)
     sided = [(game, _sides(game, chosen)) for game in games]
     return [(game, sides) for game, sides in sided if sides or not game.columns]
 
@@ -76,9 +76,8 @@ def _spellings(player: str, similar: dict[Words, str], opponents: dict[Words, se
     """The names in the games that are this player's. Raises `SettingError` if they are several people's."""
     asked = _words(player)
     names = [words for words in similar if _may_be(asked, words)]
-    if asked in names:  # a longer name is then somebody else's
-        names = [words for words in names if len(words) == len(asked) and words not in opponents[asked]]
-        names = list(dict.fromkeys([asked, *names]))
+    if asked in names:
+        names = [words for words in names if words == asked or words not in opponents[asked]]
 
     def are_two_people(one: Words, other: Words) -> bool:
         return other in opponents[one] or not (_shortens(one, other) or _shortens(other, one))
@@ -93,12 +92,14 @@ def _spellings(player: str, similar: dict[Words, str], opponents: dict[Words, se
     return [one for one in names if _shortens(asked, one) or not any(_shortens(one, w) for w in others)]
 
 
-def _report(player: str, own: list[str], strangers: dict[Words, str], chosen: Collection[Words]) -> None:
+def _notes(
+    player: str, own: list[str], strangers: dict[Words, str], chosen: Collection[Words]
+) -> Iterator[str]:
     asked = _words(player)
     if not own:
-        log.warning("no game has the player %r", player)
+        yield f"no game has the player {player!r}"
     elif len(own) > 1 or not _shortens(asked, _words(own[0])):
-        log.warning("the games of %s are counted as those of %r", _listed(own), player)
+        yield f"the games of {_listed(own)} are counted as those of {player!r}"
     names = [asked, *map(_words, own)]
     left_out = [
         name
@@ -106,9 +107,7 @@ def _report(player: str, own: list[str], strangers: dict[Words, str], chosen: Co
         if words not in chosen and any(_looks_like(one, words) for one in names)
     ]
     if left_out:
-        log.warning(
-            "the games of %s are left out: add a --player for each that is %r", _listed(left_out), player
-        )
+        yield f"the games of {_listed(left_out)} are left out: if that is {player!r} too, give both names"
 
 
 def _sides(game: Record, names: Collection[Words]) -> tuple[chess.Color, ...]:
