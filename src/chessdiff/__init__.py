@@ -12,6 +12,7 @@ from chessdiff.errors import (
     FormatError,
     NetError,
     PuzzleError,
+    SearchError,
     SettingError,
 )
 
@@ -38,6 +39,7 @@ __all__ = [
     "PuzzleError",
     "Rater",
     "Rating",
+    "SearchError",
     "SettingError",
     "atomic_path",
     "choose",

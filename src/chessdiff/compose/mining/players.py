@@ -28,8 +28,8 @@ def games_of(
 ) -> list[PlayersGame]:
     """The games of any of `players` with the sides that they had, and damaged games with unknown players.
 
-    Every game is read first, as only the whole file shows whether a name is one person's. `tell` gets a sentence
-    on the spellings that are counted in, and on those left out that look like the player's. Raises
+    Every game is read first, as only the whole file shows whether a name is one person's. `tell` gets a
+    sentence on the spellings that are counted in, and on those left out that look like the player's. Raises
     `SettingError` if a name fits several people, or if no game is theirs.
     """
     wanted = {_words(player): player for player in players}
