@@ -3,7 +3,8 @@
     python examples/make_generated.py examples/generated.csv [--count 300] [--model lite]
 
 Puzzles already in the file are kept, and games are played only if it has fewer than --count. Every puzzle
-then gets the model's rating. These are model-labelled: no person has tried the puzzles.
+then gets the model's rating. These are model-labelled: no person has tried the puzzles. They are for trying
+training offline, and say nothing of a model's accuracy.
 """
 
 import argparse

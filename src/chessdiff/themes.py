@@ -195,7 +195,15 @@ class Plies:
 
 
 def named_mates(mates: Boards) -> Iterator[tuple[str, Mask]]:
-    """Which patterns each board shows, if we have just mated their king. Otherwise it means nothing."""
+    """Which patterns each board shows, if we have just mated their king. Otherwise it means nothing.
+
+    - Anastasia's: a rook or queen mates along a side file, with the king's own piece beside it and a knight
+      three files away on its rank.
+    - Arabian: a rook mates beside a cornered king, guarded by a knight on the corner's diagonal.
+    - Hook: a rook mates beside the king, guarded by a knight that is beside it too, which a pawn guards.
+    - Boden's, double bishop: only bishops attack the king's field, from both sides of its file or from one.
+    - Dovetail: a queen mates diagonally beside a king off the edge, whose own pieces block the two exits.
+    """
     king = mates.king(THEIRS)
     pawns, knights, bishops, rooks, queens = mates.bits[chess.PAWN : chess.KING] & mates.row(OURS)
     checkers = mates.attackers(king) & mates.row(OURS)
