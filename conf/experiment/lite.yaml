@@ -1,6 +1,6 @@
 # @package _global_
-# The shipped `lite`: the project's own trunk, with a head for the tempting wrong move, in several passes over the
-# first fifteen of the train split's sixteen parts. The last stage learns from `best`.
+# The shipped `lite`: the project's own trunk, with a head for the tempting wrong move, in several passes over
+# `data.train`. Its eighth stage learns from `best`.
 defaults:
   - /embedder@model.embedders.pieces: pieces
   - /embedder@model.embedders.facts: facts
@@ -9,7 +9,7 @@ defaults:
 
 name: lite
 data:
-  parts: [0, 15]
+  min_plays: 100
   validation_min_plays: 500
   full_weight_plays: 200
   play_on: true
@@ -37,10 +37,11 @@ schedule:
 trainer:
   max_epochs: 1
 average: 100
+last_stage: 8  # the shipped weights end here
 stages:
   # These seven need no teacher, and end in a member of `best`.
   - {data: {teacher: null, full_weight_plays: 500, copies: {tails: 0}}}
-  - {data: {parts: [0, 3], teacher: null, full_weight_plays: 500, copies: {tails: 0}}, schedule: {warmup: 0.05}}
+  - {data: {portion: [0, 0.2], teacher: null, full_weight_plays: 500, copies: {tails: 0}}, schedule: {warmup: 0.05}}
   - {data: {teacher: null, copies: {tails: 0}}}
   - {data: {teacher: null, copies: {tails: 0}}, schedule: {warmup: 0.005, start: 1.0, end: 0.72}}
   - {data: {teacher: null, copies: {tails: 0}}, schedule: {warmup: 0.005, start: 0.72, end: 0.44}}
@@ -48,3 +49,16 @@ stages:
   - {data: {min_plays: 500, teacher: null, copies: {tails: 0}}, schedule: {start: 0.16, end: 0.0}, average: null}
   # Two passes over the settled puzzles and their copies, as the teacher rates them.
   - {data: {min_plays: 500, maia_limit: null}, schedule: {start: 0.4, end: 0.0}, trainer: {max_epochs: 2}, average: null}
+  # The model grows, and learns free pieces and lines that are no solution.
+  - grow: true
+    model: {embedders: {pieces: {readers: 2}}, sequence: {hidden: 256}, mixer_layers: 3, head: 384, doubt: true}
+    data:
+      portion: [0, 0.5]
+      min_plays: 500
+      teacher: null
+      maia_limit: 49152
+      copies: {tails: 0, free_pieces: 0.04, ahead: 0.03, unfinished: 0.04, spoilt: 0.15}
+      batch_size: 1024
+    objective: {doubt: 0.4}
+    schedule: {start: 0.3, end: 0.0}
+    average: null

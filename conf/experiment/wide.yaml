@@ -1,11 +1,12 @@
 # @package _global_
-# `branches` at twice the width, on the first fifteen of the train split's sixteen parts.
+# `branches` at twice the width, in stages that each need only their portion of the cache.
 defaults:
   - branches
   - override /schedule: ramp
 
 width: 384
 data:
+  min_plays: 100
   live: [solver_pieces/1, solver_relations/1]
   batch_size: 2048
 model:
@@ -27,9 +28,8 @@ trainer:
   max_epochs: 1  # a second pass over a stage's few puzzles is mostly learnt by heart
 average: 100
 stages:
-  # The cheap embedders alone, on the settled puzzles: the wider head of the first release's `best`.
+  # The cheap embedders alone, on the settled puzzles.
   - data:
-      parts: [0, 14]
       min_plays: 500
       play_on: false
       copies: {key_moves: 0, thinned: 0, bare: 0}
@@ -39,15 +39,15 @@ stages:
     schedule: {warmup: 0.03, end: 0.0}
     trainer: {max_epochs: 3}
     average: null
-  - {data: {parts: [0, 3]}, grow: true}
-  - {data: {parts: [3, 6]}}
-  - {data: {parts: [6, 9]}}
-  - {data: {parts: [9, 12]}}
+  - {data: {portion: [0, 0.2]}, grow: true}
+  - {data: {portion: [0.2, 0.4]}}
+  - {data: {portion: [0.4, 0.6]}}
+  - {data: {portion: [0.6, 0.8]}}
   # From here on, puzzles with few plays count nearly in full: they are predicted as closely as the others.
-  - data: {parts: [12, 15], full_weight_plays: 200, copies: {key_moves: 0.08}}
-  - data: {parts: [0, 15], full_weight_plays: 200, copies: {key_moves: 0.08}}
+  - data: {portion: [0.8, 1], full_weight_plays: 200, copies: {key_moves: 0.08}}
+  - data: {full_weight_plays: 200, copies: {key_moves: 0.08}}
     schedule: {warmup: 0.005, start: 1.0, end: 0.56}
   # Puzzles with few plays are rated some 20 points higher than settled ones that look the same, so this drops them.
-  - data: {parts: [0, 15], min_plays: 500, copies: {key_moves: 0.08}}
+  - data: {min_plays: 500, copies: {key_moves: 0.08}}
     schedule: {warmup: 0.01, start: 0.48, end: 0.0}
     average: null

@@ -18,8 +18,8 @@ from chessdiff._runtime.sessions import check_graph, is_graph
 from chessdiff._runtime.settings import fault_in
 from chessdiff.errors import BundleError
 
-FORMAT = 2
-"""2 adds what training needs, and models that play a key move on. 1 reads as it is."""
+FORMAT = 3
+"""2 adds what training needs, and key moves. 3 adds free pieces and doubt. Earlier ones read as they are."""
 
 MANIFEST = "manifest.json"
 RATING_KINDS = ("neural", "boosting")

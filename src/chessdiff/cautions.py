@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from chessdiff.encoding.material import takes_free_piece
 from chessdiff.puzzle import Puzzle
 
 __all__ = ["MESSAGES", "cautions_for"]
@@ -9,14 +10,17 @@ __all__ = ["MESSAGES", "cautions_for"]
 LONGEST_USUAL_LINE = 15
 """Plies. Longer solutions are too rare in the training data for a rating's range to hold."""
 
+DOUBTFUL = "line_doubtful"
+"""The code of a line that a model takes for no solution. Whatever chooses puzzles leaves those out."""
+
 _UNLIKE = "so the rating's range does not hold; --solve has Stockfish work out a Lichess-style line."
 
 MESSAGES: Mapping[str, str] = {
     # A record unlike the training data.
     "single_move": (
-        "The solution is one move that does not mate. lite and best rate it as the key move of a puzzle that "
-        "goes on, with a wider range; a model trained without key moves may rate it as trivial. rate --solve "
-        "has Stockfish work out the rest."
+        "The solution is one move that neither mates nor takes a free piece. lite and best rate it as the "
+        "key move of a puzzle that goes on, with a wider range; a model trained without key moves may rate "
+        "it as trivial. rate --solve has Stockfish work out the rest."
     ),
     "long_line": f"The solution has more than {LONGEST_USUAL_LINE} plies, {_UNLIKE}",
     "drawing_goal": f"The goal is a draw, which is rare in the training data, {_UNLIKE}",
@@ -25,7 +29,11 @@ MESSAGES: Mapping[str, str] = {
         "The solver starts ahead in material, which never happens in Lichess's puzzles, so the rating may "
         "be too high and its range does not hold."
     ),
-    # A line that is plainly no solution.
+    # A line that is no solution.
+    DOUBTFUL: (
+        "The line does not look like a solution, so check it (--solve). Its rating means little, and it is "
+        "left out when puzzles are chosen."
+    ),
     "mate_passed_up": "The solver passes up a mate in one, so check the line (--solve).",
     "material_given_away": (
         "The line's last move gives material away: it is no solution, or it stops before the point of its "
@@ -68,14 +76,23 @@ MESSAGES: Mapping[str, str] = {
 }
 """Each warning's message, by its code."""
 
-USUAL_IN_GAMES = ("single_move", "long_line", "drawing_goal", "solver_ahead", "save", "material_given_away")
+USUAL_IN_GAMES = (
+    "single_move",
+    "long_line",
+    "drawing_goal",
+    "solver_ahead",
+    "save",
+    "material_given_away",
+    DOUBTFUL,
+)
 """The codes that a mined row goes without. Stockfish has checked its line, so they only describe it."""
 
 
 def cautions_for(puzzle: Puzzle) -> tuple[str, ...]:
     """The codes that follow from a puzzle's length and ending. A rater adds those that need its boards."""
+    is_lone = len(puzzle.moves) == 1 and puzzle.ending != "mate"
     applies = {
-        "single_move": len(puzzle.moves) == 1 and puzzle.ending != "mate" and not puzzle.is_whole,
+        "single_move": is_lone and not takes_free_piece(puzzle.board(), puzzle.moves[0]),
         "long_line": len(puzzle.moves) > LONGEST_USUAL_LINE,
         "drawing_goal": puzzle.ending == "draw",
     }

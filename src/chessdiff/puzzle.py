@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -49,8 +48,6 @@ class Puzzle:
     success_probabilities: tuple[float, ...] | None
     columns: Mapping[str, str] = field(compare=False, repr=False)
     """The cells of the row that it came from, for a model that takes one as an input."""
-    is_whole: bool = field(default=False, compare=False, repr=False)
-    """Whether the solution is known to end here, so that a single move is not rated as a key move."""
 
     def __init__(
         self,
@@ -141,12 +138,6 @@ class Puzzle:
         if len(moves) % 2 and line.ending != "draw":
             object.__setattr__(puzzle, "ending", line.ending)
         return puzzle
-
-    def as_whole(self) -> Puzzle:
-        """An equal puzzle that `is_whole`."""
-        whole = copy(self)
-        object.__setattr__(whole, "is_whole", True)
-        return whole
 
     def board(self) -> chess.Board:
         """A new board with the solver to move."""

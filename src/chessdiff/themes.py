@@ -66,9 +66,9 @@ class Plies:
     def __init__(self, lines: Lines) -> None:
         self.lines, at = lines, lines.at
         self.origin, self.target = lines.moves.origin, lines.moves.target
-        self.before, self.after = lines.boards[at], lines.boards[at + 1].turned()
+        self.before, self.after = lines.before, lines.after
         self.piece, self.captured = self.after.piece_at(self.target), self.before.captured(lines.moves)
-        self.checkers = self.after.attackers(self.after.king(THEIRS)) & self.after.row(OURS)
+        self.checkers = bb.flip_ranks(lines.checkers[at + 1])
         self.first = lines.ply[at] < 2
         self.goes_on = lines.plies_left[at] > 2
         self.reply_origin, self.reply_target = lines.squares(1)
@@ -169,7 +169,7 @@ class Plies:
         legal, at, after = self.lines.legal, self.lines.at, self.after
         hunted = np.full(len(self.lines), -1)
         hunted[at + 1] = square ^ 56
-        tried = np.flatnonzero(legal.moves.origin == hunted[legal.board])
+        tried = bb.where(legal.moves.origin == hunted[legal.board])
         lost = exchange_gain(legal.after[tried], legal.moves.target[tried] ^ 56)
         saved = lost <= VALUE[legal.before[tried].captured(legal.moves[tried])]
         escapes = np.bincount(legal.board[tried], saved, len(self.lines))[at + 1]
@@ -328,7 +328,7 @@ def themes_of(lines: Lines, predicted: Sequence[Sequence[str]]) -> list[tuple[st
         ruled_out[theme] = ruled_out.get(theme, False) | impossible
     dropped = {theme: impossible.tolist() for theme, impossible in ruled_out.items()}
     no_mate, themes = (~solutions.mate).tolist(), []
-    for n, holds in enumerate(np.stack([decided[theme] for theme in DECIDED], axis=1).tolist()):
+    for n, holds in enumerate(np.array([decided[theme] for theme in DECIDED]).T.tolist()):
         allowed = [
             theme
             for theme in predicted[n]
@@ -345,8 +345,8 @@ class _Solutions:
     def __init__(self, lines: Lines) -> None:
         self.lines, self.plies = lines, Plies(lines)
         self.solver = ~lines.black[lines.at]
-        self.first = np.flatnonzero(self.plies.first & self.solver)
-        self.last = np.flatnonzero(lines.plies_left[lines.at] == 1)
+        self.first = bb.where(self.plies.first & self.solver)
+        self.last = bb.where(lines.plies_left[lines.at] == 1)
         self.length = (self.last - self.first) // 2 + 1
         """In the solver's moves."""
         self.mate = lines.mated[lines.at[self.last] + 1]

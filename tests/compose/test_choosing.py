@@ -1,6 +1,7 @@
 import json
 import random
 import weakref
+from dataclasses import replace
 from itertools import pairwise
 
 import pytest
@@ -8,10 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from typer.testing import CliRunner
 
+from chessdiff import Rater
 from chessdiff.cli.main import app
 from chessdiff.cli.output import write_results
 from chessdiff.compose.choosing import Selection, choose
 from chessdiff.errors import SettingError
+from chessdiff.formats import Record
 from chessdiff.puzzle import Puzzle
 from tests.results import LEGAL, failed, rated, rating_of
 from tests.support import LEGAL_FEN, ROOT, random_puzzles
@@ -126,3 +129,15 @@ def test_rate_chooses_by_its_flags():
     chosen, said = rows("--theme=mateIn2", "--count=50")
     assert len(chosen) == len(mates)
     assert f"only {len(mates)} of 50 puzzles with the theme mateIn2" in said
+
+
+def test_doubted_lines_are_left_out_and_counted_unless_stockfish_confirmed_them(caplog):
+    sound = Rater.load().rate(random_puzzles(4))
+    doubted = [replace(one, warnings=("line_doubtful",)) for one in sound[1:]]
+    confirmed = doubted[0].of_record(Record("mine.csv", 2, "checked", confirmed=True))
+    ratings = [replace(sound[0], warnings=()), confirmed, *doubted[1:]]
+    assert choose(ratings, rating="0-4000") == ratings[:2]
+    assert caplog.messages == ["left out 2 lines that look like no solution"]
+    assert len(choose(ratings, count=3)) == 2
+    assert caplog.messages[1] == "found only 2 of 3 puzzles, and left out 2 lines that look like no solution"
+    assert choose(ratings) == ratings

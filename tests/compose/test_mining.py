@@ -133,17 +133,17 @@ def test_a_free_piece_is_a_tactic_but_a_recapture_is_not(engine):
     assert tactics_in(pgn("1. e4 e5 2. d3 d6 3. f4 Nc6 4. fxe5 dxe5 5. d4 Qxd4 6. Qxd4 Nxd4"), engine) == []
 
 
-def test_a_free_piece_is_rated_as_a_whole_puzzle_wherever_it_is_known_to_be_one(engine):
+def test_a_free_piece_has_one_rating_however_it_arrives(engine):
     rater = Rater.load()
     [mined] = mine(HUNG, engine, rater=rater)
     fen, move = mined.puzzle.fen, mined.puzzle.uci
     given = check_entry(entry_of(fen, move))
     saved = given.amended(columns=mined.added_fields())
     solved = [complete(record, engine) for record in (given, check_entry(entry_of(fen, "")))]
-    key_move, *whole = rate_records(rater, [given, saved, *solved])
-    assert [one.rating for one in whole] == pytest.approx([mined.rating] * 3, abs=0.1)
-    assert mined.rating < min(1000, key_move.rating - 100)
-    assert ["single_move" in one.warnings for one in (key_move, mined, *whole)] == [True] + [False] * 4
+    again = rate_records(rater, [given, saved, *solved])
+    assert [one.rating for one in again] == pytest.approx([mined.rating] * 4, abs=0.1)
+    assert mined.rating < 1050
+    assert not any("single_move" in one.warnings for one in (mined, *again))
 
 
 def test_a_free_piece_counts_in_a_decided_game_and_whichever_piece_takes_it(engine):

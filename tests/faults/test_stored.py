@@ -6,6 +6,7 @@ import shutil
 import numpy as np
 import pytest
 
+from chessdiff._runtime.settings import checked
 from chessdiff.bundle import Bundle
 from chessdiff.features.inputs import Featurizer, Recipe
 from chessdiff.formats.reading import read_puzzles
@@ -43,7 +44,7 @@ def test_a_bundle_gives_its_recorded_ratings(folder):
 @each("cache")
 def test_a_cache_is_hit_and_holds_what_is_computed_today(tmp_path, folder):
     cache = shutil.copytree(folder / "cache", tmp_path / "cache")
-    recipe = Recipe.from_json(recorded(folder)["recipe"])
+    recipe = checked(Recipe, recorded(folder)["recipe"])
     [part] = build_cache(cache, recipe)
     assert contents(cache) == contents(folder / "cache")
     assert not list(cache.rglob("lock"))  # no builder came near it

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from chessdiff import read_puzzles
+from chessdiff._runtime.settings import checked
 from chessdiff.encoding.facts import FACT_NAMES
 from chessdiff.encoding.pieces import QUEENSIDE
 from chessdiff.engines.lc0.runtime import EngineNet
@@ -181,7 +182,7 @@ def test_chances_equal_lc0s_and_are_summed_over_mates():
 
 def test_a_recipe_survives_json_and_its_keys_follow_nets_and_settings(recipe, net, tmp_path):
     name = f"opinion/1:{net}"
-    assert Recipe.from_json(json.loads(json.dumps(asdict(recipe)))).key(name) == recipe.key(name)
+    assert checked(Recipe, json.loads(json.dumps(asdict(recipe)))).key(name) == recipe.key(name)
     moved, other = (f"opinion/1:{write_random_net(tmp_path / f'{seed}.pb.gz', seed=seed)}" for seed in (0, 1))
     assert make_recipe([moved], int8=False).key(moved) == recipe.key(name)
     keys = [
@@ -197,3 +198,23 @@ def test_a_recipe_survives_json_and_its_keys_follow_nets_and_settings(recipe, ne
 def test_an_unknown_input_is_named(name):
     with pytest.raises(SettingError, match=name):
         make_recipe([name])
+
+
+def test_the_inputs_of_a_key_move_that_is_played_on_never_change():
+    key_moves = [
+        ("rn1qkbnr/ppp2p1p/3p2p1/4N3/2B1P3/2N5/PPPP1PPP/R1BbK2R w KQkq - 0 6", "Bxf7+"),
+        ("kbK5/pp6/1P6/8/8/8/8/R7 w - -", "Ra6"),
+        ("r4r1k/6pp/8/6N1/8/1Q6/8/6K1 w - -", "Nf7+"),
+        ("r1bqk2r/pppp1ppp/2n2n2/2b1p3/2B1P3/2N2N2/PPPP1PPP/R1BQK2R b KQkq -", "Nxe4"),
+    ]
+    golden = {
+        "key_move/1": 3040137268,
+        "move_facts/1": 2183880638,
+        "solver_pieces/1": 326929799,
+        "solver_relations/1": 2103644241,
+        "choices/1": 2553961846,
+    }
+    featurizer = Featurizer(make_recipe(golden, view=View(play_on=True)))
+    [inputs] = featurizer([Puzzle.parse(*one) for one in key_moves])
+    assert inputs[PLIES].tolist() == [3, 3, 3, 3]
+    assert {name: zlib.crc32(inputs[name].tobytes()) for name in golden} == golden

@@ -6,8 +6,10 @@ import pytest
 
 from chessdiff import Puzzle, Rater, read_puzzles
 from chessdiff.data.copies import Copies, thinned
+from chessdiff.data.spoilt import Maia
 from chessdiff.encoding.continuation import played_on
 from chessdiff.encoding.lines import Lines, Packed
+from chessdiff.encoding.material import takes_free_piece
 from chessdiff.encoding.planes import maia2_planes
 from chessdiff.features.calibration import make_recipe
 from chessdiff.features.inputs import Featurizer, View
@@ -72,7 +74,7 @@ def test_thinning_keeps_just_what_the_mate_needs():
 def test_a_bare_mate_with_few_pieces_is_bounded_by_lichesss_median():
     ladder = pack(("7k/8/8/8/7p/7P/R7/1R2K3 w - -", "Ra7 Kg8 Rb8#"))
     copies = Copies("bare", 0.0)  # a quiet first move is always copied
-    rows, bare = copies.of(ladder)
+    rows, bare = copies.of(ladder, View(), Maia())
     assert rows.tolist() == [0]
     assert [copies.targets(bare, np.array([own], np.float32))[0] for own in (1700, 900)] == [1082, 900]
 
@@ -82,7 +84,7 @@ def test_a_tail_starts_two_plies_on():
     board = puzzle.board()
     for move in puzzle.moves[:2]:
         board.push(move)
-    _, tail = Copies("tails", 1.0).of(Packed.from_puzzles([puzzle]))
+    _, tail = Copies("tails", 1.0).of(Packed.from_puzzles([puzzle]), View(), Maia())
     expected = Packed.from_puzzles([Puzzle(board, puzzle.moves[2:])])
     assert (tail.roots.tolist(), tail.moves.tolist()) == (expected.roots.tolist(), expected.moves.tolist())
 
@@ -120,7 +122,8 @@ def test_key_moves_get_a_range_of_their_own_and_no_guessed_theme(tmp_path, files
     assert_rates_as_trained(bundle, files[1])
     rows = read_rows(tmp_path / "validation-key-moves.csv")
     rater = Rater.load(bundle.folder)
-    ratings = rater.rate(key_move(puzzle) for puzzle in read_puzzles(files[1]) if len(puzzle.moves) > 1)
+    longer = [one for one in read_puzzles(files[1]) if len(one.moves) > 1]
+    ratings = rater.rate(key_move(one) for one in longer if not takes_free_piece(one.board(), one.moves[0]))
     np.testing.assert_allclose(
         [one.rating for one in ratings], [float(row["rating"]) for row in rows], atol=1
     )

@@ -30,6 +30,7 @@ from chessdiff.attempts.names import PuzzleNames, plain_name, position_of
 from chessdiff.attempts.players import Progress
 from chessdiff.attempts.practice import Candidate, next_set, theme_ratings
 from chessdiff.attempts.tracker import Tracker
+from chessdiff.cautions import DOUBTFUL
 from chessdiff.errors import FormatError, SettingError
 from chessdiff.formats.rated import read_rated_rows
 from chessdiff.notation import quoted
@@ -165,7 +166,7 @@ class Update:
         offered = {
             puzzle: self._candidates[puzzle]
             for puzzle, result in self._usable()
-            if "line_doubtful" not in result.warnings and (fits is None or fits(result))
+            if DOUBTFUL not in result.warnings and (fits is None or fits(result))
         }
         tried = {attempt.puzzle: self._candidates[attempt.puzzle] for attempt in attempts}
         own, now = fit.players.get(player, fit.newcomer), time.time() if now is None else now

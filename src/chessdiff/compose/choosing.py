@@ -7,8 +7,9 @@ import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from chessdiff.cautions import DOUBTFUL
 from chessdiff.errors import SettingError
 from chessdiff.formats.records import folded
 from chessdiff.rating.result import Rating
@@ -27,8 +28,9 @@ def choose(
     """The ratings, or the results of `mine`, that lie in the range `rating` and have any of the `themes`.
 
     With a `count` they are so many different positions, spread over the range, easiest first, and the same
-    each time. Bad records are left out, and a warning is logged if there are too few. Raises `SettingError`
-    for a theme that is not among `chessdiff.themes.THEMES` or a model's `own_themes`.
+    each time. Bad records and doubted lines are left out, and a warning is logged for those lines, or if
+    there are too few. Raises `SettingError` for a theme that is not among `chessdiff.themes.THEMES` or a
+    model's `own_themes`.
     """
     selection = Selection(rating, themes, count, own_themes)
     chosen = [one for one in selection.select(puzzles) if not one.error]
@@ -45,6 +47,8 @@ class Selection:
     high: float
     themes: tuple[str, ...]
     count: int | None
+    doubted: int = field(default=0, compare=False)
+    """How many puzzles the last `select` left out only because their lines look like no solution."""
 
     def __init__(
         self,
@@ -74,19 +78,30 @@ class Selection:
 
         Without a count they come as they arrive, and so do the bad records among them.
         """
-        fitting = (one for one in puzzles if one.error or self.fits(one))
+        self.doubted, is_choosing = 0, self != Selection()
+        fitting = (one for one in puzzles if one.error or not is_choosing or self._is_wanted(one))
         if self.count is None:
             yield from fitting
         elif candidates := _candidates(fitting, self.count):
             places = _spread([points for points, _ in candidates], min(self.count, len(candidates)))
             yield from (candidates[place][1] for place in places)
 
+    def _is_wanted(self, rating: Rating) -> bool:
+        if not self.fits(rating):
+            return False
+        self.doubted += DOUBTFUL in rating.warnings
+        return DOUBTFUL not in rating.warnings
+
     def shortfall(self, chosen: int) -> str | None:
-        """A sentence on there being too few, if `select` gave only `chosen` puzzles; or else `None`."""
-        if chosen >= (self.count or 1):
-            return None
-        found = f"only {chosen:,} of {self.count:,}" if chosen else "no"
-        return f"found {found} puzzles {self}".rstrip()
+        """A sentence on `select` having given too few puzzles or left out doubted lines; or else `None`."""
+        said = []
+        if chosen < (self.count or 1):
+            found = f"only {chosen:,} of {self.count:,}" if chosen else "no"
+            said.append(f"found {found} puzzles {self}".rstrip())
+        if self.doubted:
+            lines = "1 line that looks" if self.doubted == 1 else f"{self.doubted:,} lines that look"
+            said.append(f"left out {lines} like no solution")
+        return ", and ".join(said) or None
 
     def __str__(self) -> str:
         """The conditions in words, as in ``rated 900 to 1200 with the theme fork or pin``."""

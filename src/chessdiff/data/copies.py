@@ -22,7 +22,7 @@ from chessdiff.encoding.lines import Lines, Packed, spans
 from chessdiff.features.inputs import View
 
 Kind = Literal["key_moves", "thinned", "bare", "tails", "free_pieces", "ahead", "unfinished", "spoilt"]
-NEED_MAIA = ("free_pieces", "spoilt")
+NEED_MAIA: tuple[Kind, ...] = ("free_pieces", "spoilt")
 """The kinds that are made with Maia-1500."""
 
 _FEW_PIECES = 7

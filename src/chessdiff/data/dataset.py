@@ -1,9 +1,12 @@
 """From the files that the config names to training and validation batches."""
 
 import logging
+import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any, Protocol
 
@@ -18,7 +21,7 @@ from chessdiff.data.batches import Batches, count_chosen
 from chessdiff.data.cache import Cache, LabelledShard, chosen_hashes
 from chessdiff.data.copies import Copies, Kind, free_piece_ratings
 from chessdiff.data.labels import expand, fetch_puzzle_database, read_labelled
-from chessdiff.data.leakage import BUCKETS, split_of_bucket, warn_of_overlap
+from chessdiff.data.leakage import BUCKETS, bucket_of, split_of_bucket, warn_of_overlap
 from chessdiff.data.shards import Teacher
 from chessdiff.errors import SettingError
 from chessdiff.features.calibration import make_recipe
@@ -32,6 +35,7 @@ from chessdiff.features.inputs import (
     auxiliary_inputs,
     column_of,
 )
+from chessdiff.formats.checking import check_entry
 from chessdiff.formats.rated import read_column
 
 _Place = Annotated[int, Meta(ge=0)]
@@ -75,11 +79,19 @@ class DataSettings:
     copies: Mapping[Kind, Share] = field(default_factory=dict)
     copy_weight: Share = 0.5
     live: Sequence[str] = ()
+    free_pieces: bool = True
+    """As in `View`. It is no key of the config."""
 
     @property
-    def free_pieces(self) -> bool:
-        """A model that is taught lone plain captures takes them for whole puzzles."""
-        return bool(self.copies.get("free_pieces"))
+    def fewest_validation_plays(self) -> float | None:
+        return self.min_plays if self.validation_min_plays is None else self.validation_min_plays
+
+    def training_files(self) -> list[Path]:
+        """Raises `FormatError` if there are none, and `SettingError` if `parts` leaves none."""
+        files = expand(self.train or fetch_puzzle_database())[slice(*self.parts or [None])]
+        if not files:
+            raise SettingError(f"data.parts is {self.parts}, but data.train has fewer files")
+        return files
 
     def __post_init__(self) -> None:
         if self.auxiliary_nets and self.maia_limit == 0:
@@ -132,17 +144,16 @@ class Data:
     ) -> None:
         """`base` is the recipe of a model that goes on training. Its boards and its nets' scales are kept."""
         self.settings = settings = checked(DataSettings, vars(settings), "data")
-        self.files = expand(settings.train or fetch_puzzle_database())[slice(*settings.parts or [None])]
-        if not self.files:
-            raise SettingError(f"data.parts is {settings.parts}, but data.train has fewer files")
+        self.files = settings.training_files()
         validation_files = expand(settings.validation) if settings.validation else None
         self.stored = [
             name for name in model.cacheable_inputs if not (column_of(name) or name in settings.live)
         ]
         self.has_maia_targets = settings.maia_limit != 0 and HUMAN_OPINION not in model.inputs
         self._auxiliary = [name for names in auxiliary_inputs(settings.auxiliary_nets) for name in names]
-        self._auxiliary += [HUMAN_MOVES] * (self.has_maia_targets and CHOICES in model.inputs)
-        from_maia = [HUMAN_OPINION] * self.has_maia_targets + self._auxiliary
+        if self.has_maia_targets and CHOICES in model.inputs:
+            self._auxiliary.append(HUMAN_MOVES)
+        from_maia = [HUMAN_OPINION, *self._auxiliary] if self.has_maia_targets else self._auxiliary
         everything = _recipe(settings, [*model.inputs, *from_maia, *settings.also_store], base, teacher)
         self.recipe = everything.with_inputs(model.inputs)
         live = everything.with_inputs(name for name in model.inputs if name not in self.stored)
@@ -150,7 +161,9 @@ class Data:
 
         def recipe_at(record: int) -> Recipe:
             with_maia = settings.maia_limit is None or record < settings.maia_limit
-            return everything.with_inputs([*self.stored, *from_maia * with_maia, *settings.also_store])
+            return everything.with_inputs(
+                [*self.stored, *(from_maia if with_maia else ()), *settings.also_store]
+            )
 
         cache = Cache(
             folder=Path(settings.cache or user_cache() / "training"),
@@ -162,23 +175,25 @@ class Data:
             by_file=settings.parts is not None,
         )
         copies = [Copies(kind, share) for kind, share in settings.copies.items() if share]
-        key_moves = [Copies("key_moves", 1.0)] * self.recipe.view.play_on
+        key_moves = [Copies("key_moves", 1.0)] if self.recipe.view.play_on else []
         read = partial(read_labelled, min_plays=settings.min_plays, max_deviation=settings.max_deviation)
         self.train = replace(
             cache,
             teacher=teacher,
             portion=settings.portion,
-            copies=copies + key_moves * (not validation_files),
+            copies=copies if validation_files else copies + key_moves,
         ).build(partial(read, self.files, limit=settings.limit), recipe_at, model.themes)
         if validation_files:
-            min_plays = settings.validation_min_plays or settings.min_plays
+            min_plays = settings.fewest_validation_plays
             read_validation = partial(
                 read, validation_files, limit=settings.validation_limit, min_plays=min_plays
             )
             self.validation = replace(cache, copies=key_moves).build(read_validation, recipe_at, model.themes)
         else:
             self.train, self.validation = _split(self.train, settings)
-        self._check_counts()
+        counts = count_chosen(self.train), count_chosen(self.validation)
+        log.info("%d puzzles to train on, %d to validate on", *counts)
+        _check_counts(*counts)
         self.positions = chosen_hashes(self.train)
         warn_of_overlap(self.positions, chosen_hashes(self.validation))
 
@@ -194,15 +209,6 @@ class Data:
             self.train, self.copies = (
                 [_towards(part, part.shard.ratings(teacher.label), settings.teacher_share) for part in parts]
                 for parts in (self.train, self.copies)
-            )
-
-    def _check_counts(self) -> None:
-        counts = count_chosen(self.train), count_chosen(self.validation)
-        log.info("%d puzzles to train on, %d to validate on", *counts)
-        if min(counts) < FEWEST:
-            raise SettingError(
-                f"{counts[0]} training and {counts[1]} validation puzzles, but "
-                f"each needs {FEWEST}. Give data.validation, or a share to set aside: data.holdout=0.2"
             )
 
     def batches(self, parts: Sequence[LabelledShard], size: int | None = None, **order: Any) -> Batches:
@@ -225,7 +231,7 @@ class Data:
 
 def _recipe(settings: DataSettings, names: list[str], base: Recipe | None, teacher: Teacher | None) -> Recipe:
     view = View(**{field.name: getattr(settings, field.name) for field in fields(View)})
-    view = base.view if base else view
+    view = replace(base.view, free_pieces=settings.free_pieces) if base else view
     if teacher and (teacher.recipe.view.use_setup_move != view.use_setup_move or teacher.recipe.columns):
         raise SettingError("data.teacher must agree on data.use_setup_move, and read no column of a table")
     if teacher and teacher.recipe.view.play_on != view.play_on:
@@ -235,14 +241,47 @@ def _recipe(settings: DataSettings, names: list[str], base: Recipe | None, teach
     )
 
 
-def _split(parts: Sequence[LabelledShard], settings: DataSettings) -> list[list[LabelledShard]]:
-    """Training and validation puzzles by position. Test and reserved positions are in neither."""
+def check_enough(settings: DataSettings) -> None:
+    """Raise as `Data` would for too few puzzles, but at once: this reads only until it has found enough."""
+    read = partial(read_labelled, max_deviation=settings.max_deviation)
+    fewest_plays, splits = settings.fewest_validation_plays, _splits(settings)
+    counts = Counter[str]()
+    if settings.validation:
+        records = read(settings.validation, min_plays=fewest_plays, limit=settings.validation_limit)
+        usable = (one for one in records if one.rating is not None and check_entry(one.entry).puzzle)
+        counts["validation"], splits = len(list(islice(usable, FEWEST))), np.full(BUCKETS, "train")
+    for one in read(settings.training_files(), min_plays=settings.min_plays, limit=settings.limit):
+        if puzzle := check_entry(one.entry).puzzle:
+            split = splits[bucket_of(puzzle)]
+            if split == "train":
+                counts[split] += one.rating is not None or bool(settings.teacher)
+            else:
+                counts[split] += one.rating is not None and (one.plays or math.inf) >= (fewest_plays or 0)
+        if min(counts["train"], counts["validation"]) >= FEWEST:
+            return
+    _check_counts(counts["train"], counts["validation"])
+
+
+def _check_counts(train: int, validation: int) -> None:
+    if min(train, validation) < FEWEST:
+        raise SettingError(
+            f"{train} training and {validation} validation puzzles, but "
+            f"each needs {FEWEST}. Give data.validation, or a share to set aside: data.holdout=0.2"
+        )
+
+
+def _splits(settings: DataSettings) -> NDArray[np.str_]:
+    """[buckets] The split that each bucket of positions falls to, if there is no validation file."""
     buckets = np.arange(BUCKETS)
     if settings.folds:
         in_fold = np.where(buckets % settings.folds == settings.fold, "validation", "train")
-        splits = np.where(np.isin(_SPLITS, ["train", "validation"]), in_fold, _SPLITS)
-    else:
-        splits = np.where(buckets >= BUCKETS * (1 - settings.holdout), "validation", _SPLITS)
+        return np.where(np.isin(_SPLITS, ["train", "validation"]), in_fold, _SPLITS)
+    return np.where(buckets >= BUCKETS * (1 - settings.holdout), "validation", _SPLITS)
+
+
+def _split(parts: Sequence[LabelledShard], settings: DataSettings) -> list[list[LabelledShard]]:
+    """Training and validation puzzles by position. Test and reserved positions are in neither."""
+    splits = _splits(settings)
     train, validation = (
         [replace(part, chosen=part.chosen & (splits == split)[part.shard.buckets()]) for part in parts]
         for split in ("train", "validation")

@@ -52,7 +52,8 @@ class Shard:
             view.use_setup_move,
             [entry.fingerprint for entry in entries],
         ]
-        content += [flag for flag in ("play_on", "free_pieces") if getattr(view, flag)]
+        if view.play_on:
+            content += ["play_on", "free_pieces"] if view.free_pieces else ["play_on"]
         return cls(cache / f"v{FORMAT}" / _name(content))
 
     def copied(self, copies: Copies) -> "Shard":

@@ -9,21 +9,30 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, cast
 
 import chess
 import numpy as np
 
 from chessdiff.encoding import bitboards as bb
-from chessdiff.encoding.bitboards import BIT, NOTHING, Bits, Ints, Mask
+from chessdiff.encoding.bitboards import BIT, Bits, Ints, Mask
 from chessdiff.notation import spread_out
 
 # Rows of `Boards.bits`. Rows 1 to 6 are python-chess's piece types, of both sides.
 EN_PASSANT, OURS, THEIRS, CASTLING = 0, 7, 8, 9
 ROWS = 10
 PIECE_ROWS = slice(chess.PAWN, chess.KING + 1)
-_OTHER_SIDE = [*range(OURS), THEIRS, OURS, CASTLING]
+_OTHER_SIDE = np.array([*range(OURS), THEIRS, OURS, CASTLING])
+_TYPES = np.arange(1, 7, dtype=np.uint8)[:, None]
+_SLIDER_ROWS = np.array([chess.BISHOP, chess.BISHOP, chess.ROOK, chess.ROOK])
+_LEAPER_ROWS = np.array([chess.PAWN, chess.PAWN, chess.KNIGHT, chess.KING])
+# For each kind of leaper: what it attacks from a square, and from where it attacks that square.
+_LEAPS_FROM = np.stack([bb.OUR_PAWN_ATTACKS, bb.THEIR_PAWN_ATTACKS, bb.KNIGHT_ATTACKS, bb.KING_ATTACKS])
+_LEAPS = _LEAPS_FROM[[1, 0, 2, 3]]
 _ROOK_OF_RIGHT = {"K": chess.BB_H1, "Q": chess.BB_A1, "k": chess.BB_H8, "q": chess.BB_A8, "-": 0}
+_ROOK_HOP = np.zeros(64, np.uint64)  # by the target of a king that leaves e1
+_ROOK_HOP[[chess.G1, chess.C1]] = chess.BB_H1 | chess.BB_F1, chess.BB_A1 | chess.BB_D1
+_BESIDE_A_DOUBLE_STEP = np.zeros(64 * 64, np.uint64)  # by a move's origin × 64 + target
+_BESIDE_A_DOUBLE_STEP[bb.SQUARES[8:16] * 65 + 16] = bb.OUR_PAWN_ATTACKS[16:24]
 
 VALUE = np.array([0, 1, 3, 3, 5, 9, 100])
 """Pawns' worth by piece type. No exchange is worth a king."""
@@ -92,59 +101,48 @@ class Boards:
 
     def piece_at(self, square: Ints) -> Ints:
         """The piece type on each square, or 0."""
-        there = (self.bits[PIECE_ROWS] & BIT[square]).astype(bool).view(np.uint8)
-        types: Ints = (there * np.arange(1, 7, dtype=np.uint8)[:, None]).sum(axis=0, dtype=np.uint8)
+        there = (self.bits[PIECE_ROWS] & BIT.take(square)).astype(bool).view(np.uint8)
+        types: Ints = np.bitwise_or.reduce(there * _TYPES)
         return types.astype(np.intp)
 
     def turned(self) -> Boards:
         """The same positions as the other side sees them."""
-        return Boards(bb.flip_ranks(self.bits[_OTHER_SIDE]))
-
-    def sliders_on(self, square: Ints, diagonal: Bits, straight: Bits) -> Bits:
-        """The sliders that attack each square if pieces stand only on `diagonal` and on `straight`."""
-        queens = self.row(chess.QUEEN)
-        bishops = bb.bishop_attacks(square, diagonal) & (self.row(chess.BISHOP) | queens)
-        rooks = bb.rook_attacks(square, straight) & (self.row(chess.ROOK) | queens)
-        return cast(Bits, bishops | rooks)
+        return Boards(bb.flip_ranks(self.bits.take(_OTHER_SIDE, axis=0)))
 
     def attackers(self, square: Ints, occupied: Bits | None = None) -> Bits:
         """The pieces of both sides that attack each square, counting only those on `occupied`."""
         occupied = self.occupied if occupied is None else occupied
-        pawns = bb.THEIR_PAWN_ATTACKS[square] & self.row(OURS)
-        pawns |= bb.OUR_PAWN_ATTACKS[square] & self.row(THEIRS)
-        pieces: Bits = (
-            pawns & self.row(chess.PAWN)
-            | bb.KNIGHT_ATTACKS[square] & self.row(chess.KNIGHT)
-            | bb.KING_ATTACKS[square] & self.row(chess.KING)
-            | self.sliders_on(square, occupied, occupied)
-        )
-        return pieces & occupied
+        pieces = bb.line_attacks(square, occupied)
+        pieces &= self._sliders
+        pieces |= _LEAPS.take(square, axis=1) & self._leapers
+        attackers: Bits = np.bitwise_or.reduce(pieces) & occupied
+        return attackers
 
     def x_rayers(self, square: Ints) -> Bits:
         """The sliders that would attack each square but for one piece: pins, skewers and batteries."""
-        diagonal = bb.bishop_attacks(square, self.occupied) & self.occupied
-        straight = bb.rook_attacks(square, self.occupied) & self.occupied
-        return self.sliders_on(square, self.occupied ^ diagonal, self.occupied ^ straight) & ~(
-            diagonal | straight
-        )
+        blockers = bb.line_attacks(square, self.occupied) & self.occupied
+        behind = bb.line_attacks(square, self.occupied ^ blockers) & ~blockers
+        sliders: Bits = np.bitwise_or.reduce(behind & self._sliders)
+        return sliders
+
+    @cached_property
+    def _sliders(self) -> Bits:
+        """[4, boards] The pieces that move along each of the lines of `line_attacks`."""
+        return self.bits.take(_SLIDER_ROWS, axis=0) | self.row(chess.QUEEN)
+
+    @cached_property
+    def _leapers(self) -> Bits:
+        """[4, boards] Our pawns, their pawns, the knights and the kings."""
+        leapers = self.bits.take(_LEAPER_ROWS, axis=0)
+        leapers[:2] &= self.bits[OURS : THEIRS + 1]
+        return leapers
 
     def attacks(self, square: Ints) -> Bits:
         """The squares that the piece on each square attacks."""
-        piece = self.piece_at(square)
-        pawn = np.where(
-            bb.holds(self.row(OURS), square), bb.OUR_PAWN_ATTACKS[square], bb.THEIR_PAWN_ATTACKS[square]
-        )
-        bishop, rook = bb.bishop_attacks(square, self.occupied), bb.rook_attacks(square, self.occupied)
-        by_type: list[Any] = [
-            NOTHING,
-            pawn,
-            bb.KNIGHT_ATTACKS[square],
-            bishop,
-            rook,
-            bishop | rook,
-            bb.KING_ATTACKS[square],
-        ]
-        reached: Bits = np.choose(piece, by_type)
+        there = BIT.take(square)
+        reach = bb.line_attacks(square, self.occupied) * (self._sliders & there).astype(bool)
+        reach |= _LEAPS_FROM.take(square, axis=1) * (self._leapers & there).astype(bool)
+        reached: Bits = np.bitwise_or.reduce(reach)
         return reached
 
     def checkers(self) -> Bits:
@@ -165,23 +163,25 @@ class Boards:
 
     def play(self, moves: Moves) -> Boards:
         """The positions after the moves, as the next mover sees them."""
-        origin, target = BIT[moves.origin], BIT[moves.target]
-        pawn = bb.holds(self.row(chess.PAWN), moves.origin)
-        passed_by = (target & self.row(EN_PASSANT)) * pawn >> np.uint64(8)
-        bits = self.bits & ~(origin | target | passed_by)
-        piece = np.where(moves.promotion, moves.promotion, self.piece_at(moves.origin))
-        bits[piece, np.arange(len(self))] |= target
-        bits[OURS] |= target
-
-        castling = np.flatnonzero(self.castles(moves))
-        short = moves.target[castling] == chess.G1
-        rook_hop = np.where(short, BIT[chess.H1] | BIT[chess.F1], BIT[chess.A1] | BIT[chess.D1])
-        bits[chess.ROOK, castling] ^= rook_hop
-        bits[OURS, castling] ^= rook_hop
-        bits[CASTLING] &= ~(np.uint64(chess.BB_RANK_1) * (piece == chess.KING))
+        origin, target = BIT.take(moves.origin), BIT.take(moves.target)
+        bits = self.bits & ~(origin | target)
+        mover = (self.bits[: OURS + 1] & origin).astype(bool)  # its type's row, and `OURS`
+        bits[: OURS + 1] |= mover * target
+        pawn, king = mover[chess.PAWN], mover[chess.KING]
+        if len(promoting := bb.where(moves.promotion)):
+            bits[chess.PAWN, promoting] ^= target[promoting]
+            bits[moves.promotion[promoting], promoting] |= target[promoting]
+        if np.count_nonzero(self.row(EN_PASSANT)):
+            bits &= ~((target & self.row(EN_PASSANT)) * pawn >> np.uint64(8))
+        if np.count_nonzero(self.row(CASTLING)):
+            rook_hop = _ROOK_HOP.take(moves.target) * (king & (moves.origin == chess.E1))
+            bits[chess.ROOK] ^= rook_hop
+            bits[OURS] ^= rook_hop
+            bits[CASTLING] &= ~(np.uint64(chess.BB_RANK_1) * king)
 
         # As in lc0, a double step leaves an en passant square only if a pawn stands ready to take.
-        skipped = (moves.origin + 8) & 63
-        takers = bb.OUR_PAWN_ATTACKS[skipped] & bits[chess.PAWN] & bits[THEIRS]
-        bits[EN_PASSANT] = BIT[skipped] * (pawn & (moves.target - moves.origin == 16) & (takers != 0))
+        takers = (
+            _BESIDE_A_DOUBLE_STEP.take(moves.origin * 64 + moves.target) & bits[chess.PAWN] & bits[THEIRS]
+        )
+        bits[EN_PASSANT] = (origin << np.uint64(8)) * (pawn & takers.astype(bool))
         return Boards(bits).turned()

@@ -4,16 +4,17 @@ A book often gives only the first move. A small search over checks and captures 
 plies. It counts only material and mate, and is often wrong: a model is told which plies are guessed.
 """
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import chess
 import numpy as np
 
+from chessdiff.encoding import bitboards as bb
 from chessdiff.encoding.bitboards import Ints, Mask
 from chessdiff.encoding.boards import VALUE, Boards, Moves
 from chessdiff.encoding.legal import LegalMoves
 from chessdiff.encoding.lines import Packed, ranks_within
+from chessdiff.encoding.material import WORTH_WINNING
 
 # Scores are in tenths of a pawn, for the solver. The odd tenths break ties.
 _PAWN, _MATE = 10, 1000
@@ -22,14 +23,15 @@ _LINES = 32  # searched at a time, which bounds the memory
 _MOST_PLIES = 4
 
 
-def played_on(packed: Packed, whole: Sequence[int] = ()) -> Packed:
+def played_on(packed: Packed, *, free_pieces: bool = True) -> Packed:
     """The same lines, with plies added to each that is one move of the solver's and does not end the game.
 
-    The lines at the places `whole` are left as they are.
+    With `free_pieces`, a plain capture is left as it is.
     """
-    lone = np.setdiff1d(np.flatnonzero(packed.plies - packed.black == 1), whole)
-    if not len(lone):
+    is_lone = packed.plies - packed.black == 1
+    if not is_lone.any():
         return packed
+    lone = bb.where(is_lone & ~plain_captures(packed) if free_pieces else is_lone)
     boards = packed[lone].final_boards()
     moves = np.zeros((len(packed), _MOST_PLIES, 3), np.uint8)
     guessed = np.zeros(len(packed), np.intp)
@@ -42,7 +44,7 @@ def played_on(packed: Packed, whole: Sequence[int] = ()) -> Packed:
 
 def plain_captures(packed: Packed) -> Mask:
     """Which lines are one move of the solver's that plainly wins a piece, and so asks for nothing more."""
-    lone, plain = np.flatnonzero(packed.plies - packed.black == 1), np.zeros(len(packed), bool)
+    lone, plain = bb.where(packed.plies - packed.black == 1), np.zeros(len(packed), bool)
     if len(lone):
         lines = packed[lone]
         moves = Moves(*lines.moves[np.cumsum(lines.plies) - 1].T.astype(np.intp))
@@ -51,11 +53,10 @@ def plain_captures(packed: Packed) -> Mask:
 
 
 def are_plain_captures(boards: Boards, moves: Moves) -> Mask:
-    """Whether each move takes a knight or more, and either cannot be answered by a recapture, or takes two
-    pawns' worth more than the piece that moves."""
+    """`takes_free_piece` for many moves at once."""
     prize = VALUE[boards.captured(moves)]
     plain: Mask = prize >= VALUE[chess.KNIGHT]
-    level = np.flatnonzero(plain & (prize < VALUE[boards.piece_at(moves.origin)] + 2))
+    level = bb.where(plain & (prize < VALUE[boards.piece_at(moves.origin)] + WORTH_WINNING))
     if len(level):
         replies = LegalMoves.of(boards[level].play(moves[level]))
         plain[level[replies.board[replies.moves.target == moves.target[level][replies.board] ^ 56]]] = False
@@ -132,6 +133,6 @@ def _best(legal: LegalMoves, scores: Ints) -> Ints:
 
 def _first(legal: LegalMoves, scores: Ints, among: Mask, count: int) -> Ints:
     """Each board's best `count` moves among some."""
-    chosen = np.flatnonzero(among)
+    chosen = bb.where(among)
     chosen = chosen[np.lexsort((-scores[chosen], legal.board[chosen]))]
     return chosen[ranks_within(legal.board[chosen]) < count]

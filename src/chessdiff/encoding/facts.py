@@ -34,7 +34,7 @@ Facts = Iterator[tuple[str, Ints | Mask]]
 
 def named_facts(lines: Lines) -> dict[str, Ints | Mask]:
     """Each fact for every ply. None changes under a left-right mirror, but for ties within an exchange."""
-    before, after = lines.boards[lines.at], lines.boards[lines.at + 1].turned()
+    before, after = lines.before, lines.after
     return dict(
         [*_move(lines, before), *_effect(lines, before, after), *_choices(lines), *_story(lines, before)]
     )
@@ -43,8 +43,8 @@ def named_facts(lines: Lines) -> dict[str, Ints | Mask]:
 def move_facts(lines: Lines) -> NDArray[np.int8]:
     """[positions, facts], with zeros for the final positions."""
     named = named_facts(lines)
-    facts = np.stack([named[name] for name in FACT_NAMES], axis=1)
-    return lines.spread(np.clip(facts, -127, 127).astype(np.int8))
+    facts = np.array([named[name] for name in FACT_NAMES], np.intp).T
+    return lines.spread(bb.within(facts, 127).astype(np.int8))
 
 
 def _move(lines: Lines, before: Boards) -> Facts:
@@ -75,13 +75,13 @@ def _move(lines: Lines, before: Boards) -> Facts:
 def _effect(lines: Lines, before: Boards, after: Boards) -> Facts:
     """What the move risks and threatens."""
     moves, exchange = lines.moves, lines.legal.exchange[lines.played]
-    checkers = after.attackers(after.king(THEIRS)) & after.row(OURS)
+    checkers = bb.flip_ranks(lines.checkers[lines.at + 1])
     yield "check", checkers != 0
     yield "discovered_check", checkers & ~bb.BIT[moves.target] != 0
     yield "double_check", bb.count(checkers) > 1
     yield "mate", lines.mated[lines.at + 1]
     yield "quiet", (checkers == 0) & (lines.legal.captured[lines.played] == 0) & (moves.promotion == 0)
-    yield "exchange", np.clip(exchange, -9, 9)
+    yield "exchange", bb.within(exchange, 9)
     yield "sacrifice", exchange < 0
     yield "origin_at_risk", np.minimum(exchange_gain(before, moves.origin), 9)
     for name, boards, square in ("origin", before, moves.origin), ("target", after, moves.target):
@@ -108,9 +108,17 @@ def _choices(lines: Lines) -> Facts:
         "capturing_checks": legal.checks & captures,
         "king_moves": bb.holds(legal.before.row(chess.KING), legal.moves.origin),
     }
-    for name, chosen in kinds.items():
-        yield f"rival_{name}", lines.tally(chosen & wrong)[lines.at]
-        yield f"reply_{name}", lines.tally(chosen)[lines.at + 1]
+    chosen = np.array(list(kinds.values()))
+    yield from zip(
+        map("rival_{}".format, kinds),
+        lines.tallies(chosen & wrong, legal.board, len(lines))[:, lines.at],
+        strict=True,
+    )
+    yield from zip(
+        map("reply_{}".format, kinds),
+        lines.tallies(chosen, legal.board, len(lines))[:, lines.at + 1],
+        strict=True,
+    )
     for name, scores in ("capture", VALUE[legal.captured]), ("exchange", np.minimum(legal.exchange, 9)):
         yield f"best_rival_{name}", lines.best(scores * wrong)[lines.at]
         yield f"best_reply_{name}", lines.best(scores)[lines.at + 1]
@@ -132,7 +140,7 @@ def _story(lines: Lines, before: Boards) -> Facts:
     yield "first", lines.ply[at] == 0
     yield "last", lines.plies_left[at] == 1
     yield "plies_left", np.minimum(lines.plies_left[at], 12)
-    yield "in_check", before.checkers() != 0
+    yield "in_check", lines.checkers[at] != 0
     yield "takes_last_mover", moves.target == lines.squares(-1)[1]
     yield "same_piece", moves.origin == lines.squares(-2)[1]
     yield "is_taken", moves.target == lines.squares(1)[1]
@@ -141,9 +149,9 @@ def _story(lines: Lines, before: Boards) -> Facts:
     yield "pawns", bb.count(before.row(chess.PAWN))
     yield "queens", bb.count(before.row(chess.QUEEN))
     yield "pawn_ending", before.occupied == before.row(chess.PAWN) | before.row(chess.KING)
-    yield "lead", np.clip(lead[at], -15, 15)
-    yield "final_lead", np.clip(final_lead, -15, 15)
-    yield "gain_to_come", np.clip(final_lead - lead[at], -15, 15)
+    yield "lead", bb.within(lead[at], 15)
+    yield "final_lead", bb.within(final_lead, 15)
+    yield "gain_to_come", bb.within(final_lead - lead[at], 15)
     yield "ends_in_mate", lines.mated[end]
 
 
@@ -166,7 +174,7 @@ def routes(lines: Lines) -> NDArray[np.float16]:
     pieces = boards.material(OURS) + boards.material(THEIRS) - pawns
     heavy = sum(VALUE[kind] * bb.count(boards.row(kind)) for kind in (chess.ROOK, chess.QUEEN))
     captures = np.bincount(legal.board, VALUE[legal.captured], len(lines))
-    checks = lines.tally(legal.checks) + 3 * (boards.checkers() != 0)
+    checks = lines.tally(legal.checks) + 3 * (lines.checkers != 0)
 
     ending = _soft(32 - pieces - lines.tally() / 5, 4)
     tactical = _soft(2 * checks + captures - 9.5, 3)

@@ -35,7 +35,7 @@ class LegalMoves:
         board, moves = _candidates(boards)
         before = boards[board]
         after = before.play(moves)
-        safe = np.flatnonzero(after.attackers(after.king(THEIRS)) & after.row(OURS) == 0)
+        safe = bb.where(after.attackers(after.king(THEIRS)) & after.row(OURS) == 0)
         return cls(board[safe], moves[safe], before[safe], after[safe])
 
     @cached_property
@@ -55,10 +55,21 @@ class LegalMoves:
 
     def mates(self, among: Mask) -> Mask:
         """Which of the moves marked in `among` give mate."""
-        checks = np.flatnonzero(among & self.checks)
-        mates = np.zeros(len(self.board), bool)
-        mates[checks] = np.bincount(LegalMoves.of(self.after[checks]).board, minlength=len(checks)) == 0
+        checks, mates = bb.where(among & self.checks), np.zeros(len(self.board), bool)
+        if len(checks):
+            checks = checks[~_king_can_step(self.after[checks])]  # most can, and this is far cheaper
+        if len(checks):
+            mates[checks] = np.bincount(LegalMoves.of(self.after[checks]).board, minlength=len(checks)) == 0
         return mates
+
+
+def _king_can_step(boards: Boards) -> Mask:
+    """Whether our king has a safe square to go to."""
+    king = boards.king(OURS)
+    board, square = bb.members(bb.KING_ATTACKS[king] & ~boards.row(OURS))
+    steps = boards[board]
+    attackers = steps.attackers(square, steps.occupied ^ BIT[king[board]]) & steps.row(THEIRS)
+    return np.greater(np.bincount(board, attackers == 0, len(boards)), 0)
 
 
 def _candidates(boards: Boards) -> tuple[Ints, Moves]:
@@ -70,10 +81,13 @@ def _candidates(boards: Boards) -> tuple[Ints, Moves]:
     double_step = (step & np.uint64(chess.BB_RANK_3)) << np.uint64(8) & ~own.occupied
     pawn_targets = step | double_step | attacks & (own.row(THEIRS) | own.row(EN_PASSANT))
     targets = np.where(pawn, pawn_targets, attacks & ~own.row(OURS))
-    targets[bb.holds(own.row(chess.KING), origin)] |= _castling_targets(boards)
+    if np.count_nonzero(boards.row(CASTLING)):
+        targets[bb.holds(own.row(chess.KING), origin)] |= _castling_targets(boards)
 
     piece, target = bb.members(targets)
     promotes = pawn[piece] & (target >= chess.A8)
+    if not np.count_nonzero(promotes):
+        return board[piece], Moves(origin[piece], target, np.zeros(len(piece), np.intp))
     copies = np.where(promotes, len(_PROMOTIONS), 1)
     piece, target, promotes = piece.repeat(copies), target.repeat(copies), promotes.repeat(copies)
     promotion = np.zeros(len(piece), np.intp)
@@ -85,7 +99,7 @@ def _castling_targets(boards: Boards) -> Bits:
     """A king may not castle out of check or across an attacked square."""
     targets = np.zeros(len(boards), np.uint64)
     for rook, between, crossed, target in _CASTLES:
-        ready = np.flatnonzero((boards.row(CASTLING) & BIT[rook] != 0) & (boards.occupied & between == 0))
+        ready = bb.where((boards.row(CASTLING) & BIT[rook] != 0) & (boards.occupied & between == 0))
         if len(ready):
             some = boards[ready]
             danger = some.checkers() | some.attackers(np.full(len(some), crossed)) & some.row(THEIRS)

@@ -22,13 +22,13 @@ _UNKNOWN = (np.nan,) * len(SUCCESS_COLUMNS)
 
 def starts_of(counts: Ints) -> Ints:
     """Where each run begins, when runs of these lengths lie end to end."""
-    return np.cumsum(counts, dtype=np.intp) - counts
+    return counts.cumsum(dtype=np.intp) - counts
 
 
 def spans(starts: Ints, counts: Ints) -> Ints:
     """The indices of the given runs, end to end."""
-    indices: Ints = np.repeat(starts - starts_of(counts), counts) + np.arange(counts.sum())
-    return indices
+    indices: Ints = (starts - starts_of(counts)).repeat(counts)
+    return indices + np.arange(len(indices))
 
 
 def ranks_within(groups: Ints) -> Ints:
@@ -130,7 +130,7 @@ class Packed:
         """The position after each line's last move."""
         bits, first = self.roots.T.copy(), starts_of(self.plies)
         for ply in range(self.plies.max(initial=0)):
-            going = np.flatnonzero(self.plies > ply)
+            going = bb.where(self.plies > ply)
             moves = Moves(*self.moves[first[going] + ply].T.astype(np.intp))
             bits[:, going] = Boards(bits.take(going, axis=1)).play(moves).bits
         return Boards(bits)
@@ -161,24 +161,48 @@ class Lines:
         self.ply: Ints = spans(np.zeros_like(sizes), sizes)
         self.plies_left: Ints = packed.plies[self.line] - self.ply
         self.black: Mask = packed.black[self.line] ^ (self.ply % 2 == 1)
-        self.at: Ints = np.flatnonzero(self.plies_left)
+        self.at: Ints = bb.where(self.plies_left)
         """The position that each ply is played from. It leads to the next one."""
         self.moves = Moves(*packed.moves.T.astype(np.intp))
 
         bits = np.empty((ROWS, len(self.line)), np.uint64)
-        self.clock: Ints = np.empty(len(self.line), np.intp)
-        bits[:, first], self.clock[first] = packed.roots.T, packed.clock
+        bits[:, first] = packed.roots.T
+        depths = self.ply[self.at]
         for depth in range(packed.plies.max(initial=0)):
-            now = np.flatnonzero(self.ply[self.at] == depth)
-            at, moves = self.at[now], self.moves[now]
-            before = Boards(bits.take(at, axis=1))
-            bits[:, at + 1] = before.play(moves).bits
-            resets = bb.holds(before.row(chess.PAWN), moves.origin) | bb.holds(before.occupied, moves.target)
-            self.clock[at + 1] = np.where(resets, 0, self.clock[at] + 1)
+            now = bb.where(depths == depth)
+            at = self.at[now]
+            bits[:, at + 1] = Boards(bits.take(at, axis=1)).play(self.moves[now]).bits
         self.boards = Boards(bits)
+        self._squares: dict[int, tuple[Ints, Ints]] = {}
 
     def __len__(self) -> int:
         return len(self.line)
+
+    @cached_property
+    def before(self) -> Boards:
+        """The position before each ply."""
+        return self.boards[self.at]
+
+    @cached_property
+    def after(self) -> Boards:
+        """The position after each ply, still as its mover sees it."""
+        return self.boards[self.at + 1].turned()
+
+    @cached_property
+    def clock(self) -> Ints:
+        """Each position's halfmove clock."""
+        before, moves, index = self.before, self.moves, np.arange(len(self))
+        resets = bb.holds(before.row(chess.PAWN), moves.origin) | bb.holds(before.occupied, moves.target)
+        is_fresh = self.ply == 0
+        is_fresh[self.at + 1] = resets
+        since = np.maximum.accumulate(index * is_fresh)
+        clock: Ints = index - since + self.packed.clock[self.line] * (self.ply[since] == 0)
+        return clock
+
+    @cached_property
+    def checkers(self) -> Bits:
+        """The pieces that give check in each position."""
+        return self.boards.checkers()
 
     @cached_property
     def legal(self) -> LegalMoves:
@@ -188,20 +212,20 @@ class Lines:
     @cached_property
     def mated(self) -> Mask:
         """Which positions are checkmate."""
-        return np.equal(self.tally(), 0) & np.not_equal(self.boards.checkers(), 0)
+        return np.equal(self.tally(), 0) & np.not_equal(self.checkers, 0)
 
     @cached_property
     def played(self) -> Ints:
         """Each ply's index among the legal moves."""
         ply = self.spread(np.arange(len(self.at)))[self.legal.board]
-        return np.flatnonzero(
-            self.legal.moves.equals(self.moves[ply]) & (self.plies_left[self.legal.board] > 0)
-        )
+        return bb.where(self.legal.moves.equals(self.moves[ply]) & (self.plies_left[self.legal.board] > 0))
 
     @cached_property
     def right(self) -> Mask:
         """Which legal moves count as the solution: the one played and, if that mates, any other mate."""
-        right = self.legal.mates(self.spread(self.mated[self.at + 1])[self.legal.board])
+        others = self.spread(self.mated[self.at + 1])[self.legal.board]
+        others[self.played] = False
+        right = self.legal.mates(others)
         right[self.played] = True
         return right
 
@@ -209,6 +233,13 @@ class Lines:
         """How many legal moves, or how many of the chosen ones, each position has."""
         return np.bincount(
             self.legal.board if chosen is None else self.legal.board[chosen], minlength=len(self)
+        )
+
+    def tallies(self, kinds: Mask, groups: Ints, count: int) -> Ints:
+        """[kinds, count] How many legal moves of each kind fall in each of some groups."""
+        kind, move = kinds.nonzero()
+        return np.bincount(kind * count + groups[move], minlength=len(kinds) * count).reshape(
+            len(kinds), count
         )
 
     def best(self, scores: Ints) -> Ints:
@@ -225,6 +256,11 @@ class Lines:
 
     def squares(self, offset: int) -> tuple[Ints, Ints]:
         """Origin and target of the move `offset` plies on, as each ply's mover sees them; -1 if none."""
+        if offset not in self._squares:
+            self._squares[offset] = self._squares_at(offset)
+        return self._squares[offset]
+
+    def _squares_at(self, offset: int) -> tuple[Ints, Ints]:
         exists = (self.ply[self.at] + offset >= 0) & (offset < self.plies_left[self.at])
         moves = self.moves[np.where(exists, np.arange(len(self.at)) + offset, 0)]
         flip = 56 * (offset % 2)

@@ -63,23 +63,33 @@ def exchange_gain(boards: Boards, square: Ints) -> Ints:
     It is 0 where they do better not to take. Pins are ignored.
     """
     takers = np.where(bb.holds(boards.row(OURS), square), boards.row(THEIRS), boards.row(OURS))
-    return _exchange_gain(boards, square, VALUE[boards.piece_at(square)], boards.occupied, takers)
-
-
-def _exchange_gain(boards: Boards, square: Ints, prize: Ints, occupied: Bits, takers: Bits) -> Ints:
-    gain = np.zeros(len(boards), np.intp)
-    attackers = boards.attackers(square, occupied) & takers
-    live = np.flatnonzero(attackers)
-    if len(live):
-        boards = boards[live]
-        by_type = boards.bits[PIECE_ROWS] & attackers[live]
-        cheapest = np.argmax(by_type != 0, axis=0)
-        taker = bb.lowest(by_type[cheapest, np.arange(len(live))])
-        answer = _exchange_gain(
-            boards, square[live], VALUE[cheapest + 1], occupied[live] ^ taker, ~takers[live]
+    gain, attackers = np.zeros(len(boards), np.intp), boards.attackers(square) & takers
+    if len(live := bb.where(attackers)):
+        boards, square = boards[live], square[live]
+        gain[live] = _gain_by(
+            attackers[live], boards, square, VALUE[boards.piece_at(square)], boards.occupied, takers[live]
         )
-        gain[live] = np.maximum(prize[live] - answer, 0)
     return gain
+
+
+def _gain_by(
+    attackers: Bits, boards: Boards, square: Ints, prize: Ints, occupied: Bits, takers: Bits
+) -> Ints:
+    """The same where each square has `attackers`: the cheapest takes, and the other side may answer."""
+    by_type = boards.bits[PIECE_ROWS] & attackers
+    cheapest = by_type.astype(bool).argmax(axis=0)
+    occupied = occupied ^ bb.lowest(by_type[cheapest, np.arange(len(square))])
+    answers = boards.attackers(square, occupied) & ~takers
+    if len(live := bb.where(answers)):
+        prize[live] -= _gain_by(
+            answers[live],
+            boards[live],
+            square[live],
+            VALUE[1:][cheapest[live]],
+            occupied[live],
+            ~takers[live],
+        )
+    return np.maximum(prize, 0)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from chessdiff.encoding import bitboards as bb
 from chessdiff.encoding.bitboards import BIT, SQUARES, Bits, Ints, Mask
-from chessdiff.encoding.boards import OURS, THEIRS
+from chessdiff.encoding.boards import OURS, THEIRS, Boards
 from chessdiff.encoding.lines import Lines, ranks_within
 from chessdiff.encoding.material import exchange_gain
 
@@ -40,7 +40,8 @@ QUEENSIDE = TOKEN_COLUMNS.index("queenside")
 FILES, RANKS = (slice(first, first + 8) for first in map(TOKEN_COLUMNS.index, ("file_1", "rank_1")))
 """The features that place a token: whether files count from h to a, then its file and rank as one-hots."""
 
-_DISTANCE = bb.distance(SQUARES[:, None], SQUARES).astype(np.int8)
+_DISTANCE = bb.DISTANCE.astype(np.int8)
+_ONE_HOT = np.arange(13)[:, None]
 _SAME_FILE = np.uint64(chess.BB_FILE_A) << (SQUARES & 7).astype(np.uint64)
 
 
@@ -48,14 +49,14 @@ class Tokens:
     """The tokens of every ply, or of the solver's. Arrays are flat, with an entry for each token present."""
 
     def __init__(self, lines: Lines, *, solver_only: bool = False) -> None:
-        plies = np.flatnonzero(~lines.black[lines.at]) if solver_only else np.arange(len(lines.at))
+        plies = bb.where(~lines.black[lines.at]) if solver_only else np.arange(len(lines.at))
         self.lines = lines
         self.at, self.grid = lines.at[plies], _choose_squares(lines, plies)
-        self.present = np.flatnonzero(self.grid >= 0)
+        self.present = bb.where(self.grid.reshape(-1) >= 0)
         self.ply, self.place = plies[self.present // TOKENS], self.present % TOKENS
         self.square = self.grid.reshape(-1)[self.present]
         self.before = lines.boards[lines.at[self.ply]]
-        self.after = lines.boards[lines.at + 1].turned()[self.ply]
+        self.after = lines.after[self.ply]
         # After the move, the target token is the piece that moved. Its old token and its victim's are gone.
         self.stays = bb.holds(self.after.occupied, self.square) & (
             (self.place == TARGET) | (self.square != lines.moves.target[self.ply])
@@ -66,8 +67,10 @@ class Tokens:
     def features(self) -> NDArray[np.int8]:
         """[positions, 20, 64], with zeros for absent tokens and for positions that have none."""
         columns = np.empty((TOKEN_FEATURES, len(self.square)), np.int8)
-        for column, values in zip(columns, self._columns(), strict=True):
-            column[:] = values
+        done = 0
+        for values in self._columns():  # each is one column, or a block of them
+            count = len(values) if values.ndim == 2 else 1
+            columns[done : done + count], done = values, done + count
         features = np.zeros((len(self.lines), TOKENS, TOKEN_FEATURES), np.int8)
         features[self.lines.at[self.ply], self.place] = columns.T
         return features
@@ -99,60 +102,60 @@ class Tokens:
         square, before, after, target = self.square, self.before, self.after, self.place == TARGET
         piece = np.where(target, after.piece_at(square), before.piece_at(square))
         ours = target | bb.holds(before.row(OURS), square)
-        yield from ((piece == kind) & side for side in (ours, ~ours) for kind in chess.PIECE_TYPES)
+        yield (piece + 6 * ~ours) * (piece > 0) == _ONE_HOT[1:13]
         # Files count towards their king's wing, so a board and its left-right mirror differ in one flag.
-        queenside = before.king(THEIRS) & 7 < 4
+        their_king = before.king(THEIRS)
+        queenside = their_king & 7 < 4
         file = square & 7 ^ 7 * queenside
         yield queenside
-        yield from (file == n for n in range(8))
-        yield from (square >> 3 == rank for rank in range(8))
+        yield file == _ONE_HOT[:8]
+        yield square >> 3 == _ONE_HOT[:8]
         yield from (target, self.place == MOVER, ~self.stays)
 
-        for landmark in before.king(THEIRS), before.king(OURS), self.lines.moves.target[self.ply]:
-            files_apart = file - (landmark & 7 ^ 7 * queenside)
-            yield from (files_apart, np.abs(files_apart))
-            yield (square >> 3) - (landmark >> 3)
-            yield _DISTANCE[square, landmark]
+        landmarks = np.array([their_king, before.king(OURS), self.lines.moves.target[self.ply]])
+        files_apart = file - (landmarks & 7 ^ 7 * queenside)
+        measures = [
+            files_apart,
+            np.abs(files_apart),
+            (square >> 3) - (landmarks >> 3),
+            _DISTANCE[square, landmarks],
+        ]
+        yield np.array(measures).swapaxes(0, 1).reshape(len(measures) * len(landmarks), -1)
         span = np.where(ours, bb.OUR_PAWN_SPAN[square], bb.THEIR_PAWN_SPAN[square])
         enemies = np.where(ours, before.row(THEIRS), before.row(OURS))
         yield (piece == chess.PAWN) & (span & enemies & before.row(chess.PAWN) == 0)
 
-        for boards, attackers, there in (
-            (before, self.attackers, ~target),
-            (after, self.attackers_after, self.stays),
-        ):
-            friends = np.where(ours, boards.row(OURS), boards.row(THEIRS))
-            yield bb.count(attackers & ~friends)
-            yield bb.count(attackers & friends)
-            attacked = np.flatnonzero(there & (attackers & ~friends != 0))
-            at_risk = np.zeros(len(square), np.intp)
-            at_risk[attacked] = np.minimum(exchange_gain(boards[attacked], square[attacked]), 9)
-            yield at_risk
+        # Before and after the move lie end to end, so that their exchanges are worked out together.
+        boards = Boards(np.concatenate([before.bits, after.bits], axis=1))
+        attackers = np.concatenate([self.attackers, self.attackers_after])
+        friends = np.where(np.concatenate([ours, ours]), boards.row(OURS), boards.row(THEIRS))
+        enemies = attackers & ~friends
+        attacked = bb.where(np.concatenate([~target, self.stays]) & enemies.astype(bool))
+        at_risk = np.zeros(len(boards), np.int8)
+        at_risk[attacked] = np.minimum(exchange_gain(boards[attacked], square[attacked % len(square)]), 9)
+        threats = np.array([bb.count(enemies), bb.count(attackers & friends), at_risk])
+        yield from (threats[:, : len(square)], threats[:, len(square) :])
 
         for offset in -1, 1, 2:
-            yield from (square == end[self.ply] for end in self.lines.squares(offset))
-        yield from self._options(ours, target)
+            yield square == np.array(self.lines.squares(offset))[:, self.ply]
+        yield self._options(ours, target)
 
-    def _options(self, ours: Mask, target: Mask) -> Iterator[Ints]:
+    def _options(self, ours: Mask, target: Mask) -> Ints:
         """What each piece can do at its side's next turn, other than the solution's move now."""
         lines, legal = self.lines, self.lines.legal
         piece_of_move = legal.board * 64 + legal.moves.origin
         at = lines.at[self.ply]
         piece = np.where(ours, at * 64 + self.square, (at + 1) * 64 + (self.square ^ 56))
-        safe, wrong = legal.exchange >= 0, ~lines.right
-        captures = legal.captured > 0
-        for chosen in (
-            np.ones_like(safe),
-            safe,
-            legal.checks,
-            legal.checks & safe,
-            captures,
-            captures & safe,
-            legal.exchange > 1,
-        ):
-            ours_count = np.bincount(piece_of_move[chosen & wrong], minlength=len(lines) * 64)[piece]
-            theirs_count = np.bincount(piece_of_move[chosen], minlength=len(lines) * 64)[piece]
-            yield np.where(ours, ours_count, theirs_count) * ~target
+        safe, checks, captures = legal.exchange >= 0, legal.checks, legal.captured > 0
+        kinds = np.array(
+            [safe | True, safe, checks, checks & safe, captures, captures & safe, legal.exchange > 1]
+        )
+        # Each position has a place for each square's piece. Our own count leaves out the solution.
+        token = np.full((2, len(lines) * 64), len(piece))
+        token[ours.view(np.uint8)[~target], piece[~target]] = bb.where(~target)
+        counts = lines.tallies(kinds, token[0, piece_of_move], len(piece) + 1)
+        counts += lines.tallies(kinds & ~lines.right, token[1, piece_of_move], len(piece) + 1)
+        return counts[:, :-1]
 
 
 def _choose_squares(lines: Lines, plies: Ints) -> Ints:
@@ -185,8 +188,8 @@ _EXCHANGE_CLASS = np.array([0, 0, 1, 1, 2, 3, 4, 5, 5, 6, 6])  # from −5 pawns
 def choices(tokens: Tokens) -> NDArray[np.uint8]:
     """[positions, 40, 9] The right moves first. The defender's boards and the final ones hold zeros."""
     lines, legal = tokens.lines, tokens.lines.legal
-    own = np.flatnonzero(((lines.plies_left > 0) & ~lines.black)[legal.board])
-    exchange = np.clip(legal.exchange[own], -5, 5)
+    own = bb.where(((lines.plies_left > 0) & ~lines.black)[legal.board])
+    exchange = bb.within(legal.exchange[own], 5)
     interest = exchange + 8 * (legal.checks | (legal.captured > 0))[own] + 32 * lines.right[own]
     order = np.argsort(legal.board[own] * 64 - interest, kind="stable")
     rank = ranks_within(legal.board[own])

@@ -17,8 +17,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from chessdiff._runtime.settings import Count, checked
+from chessdiff._runtime.settings import Count
 from chessdiff.encoding.bitboards import Ints
+from chessdiff.encoding.continuation import played_on
 from chessdiff.encoding.facts import FACT_NAMES
 from chessdiff.encoding.lines import Lines, Packed, spans, starts_of
 from chessdiff.encoding.position_code import PLIES_SHOWN
@@ -90,18 +91,12 @@ class View:
     max_boards: Count | None = None
     play_on: bool = False
     """Whether a lone key move is followed by the plies that a small search guesses."""
-    free_pieces: bool = False
-    """Whether the model has learnt lone plain captures as whole puzzles, so that those are not played on."""
+    free_pieces: bool = True
+    """Whether a lone plain capture is the whole point. Only to resume a checkpoint of 0.2.0 is it not."""
 
-    def shown(self, packed: Packed, whole: Sequence[int] = ()) -> Packed:
-        """Puzzles with any plies that this view adds, but for those at the places `whole`."""
-        if not self.play_on:
-            return packed
-        from chessdiff.encoding.continuation import plain_captures, played_on
-
-        return played_on(
-            packed, np.flatnonzero(plain_captures(packed)).tolist() if self.free_pieces else whole
-        )
+    def shown(self, packed: Packed) -> Packed:
+        """Puzzles with any plies that this view adds."""
+        return played_on(packed, free_pieces=self.free_pieces) if self.play_on else packed
 
     def board_counts(self, packed: Packed) -> Ints:
         """How many boards each of some `shown` lines has."""
@@ -121,11 +116,6 @@ class Recipe:
     def __post_init__(self) -> None:
         if missing := set(nets_of(self.inputs)) - set(self.nets):
             raise ValueError(f"the recipe does not describe {', '.join(sorted(missing))}")
-
-    @classmethod
-    def from_json(cls, data: Mapping[str, Any]) -> Recipe:
-        """The inverse of `dataclasses.asdict`. Raises `ValueError`."""
-        return checked(cls, data, "recipe")
 
     def with_inputs(self, names: Iterable[str]) -> Recipe:
         """The recipe for other inputs from the same boards, with only the nets that they need."""
@@ -222,10 +212,9 @@ class Featurizer:
         names = {name for recipe in self.recipes for name in recipe.columns}
         columns = {name: [number_in(puzzle.columns, name) for puzzle in puzzles] for name in names}
         views = [_of_lines(recipe.view) for recipe in self.recipes]
-        whole = [n for n, puzzle in enumerate(puzzles) if puzzle.is_whole]
         contexts = {
             view: self._context(
-                view.shown(Packed.from_puzzles(puzzles, use_setup_move=view.use_setup_move), whole), columns
+                view.shown(Packed.from_puzzles(puzzles, use_setup_move=view.use_setup_move)), columns
             )
             for view in set(views)
         }

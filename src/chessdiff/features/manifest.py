@@ -40,6 +40,6 @@ class NeuralManifest:
     """The graph's outputs besides the rating, its error and the embedding."""
     config: dict[str, Any] | None = None
     why_no_config: str = (
-        "it is from the first release, whose bundles hold only a graph that rates, with no config or torch "
+        "it is from chessdiff 0.1.0, whose bundles hold only a graph that rates, with no config or torch "
         "weights. Run its training command again with the same output, and the checkpoint is exported anew"
     )

@@ -76,6 +76,8 @@ class Record:
     """Stable codes, explained in `chessdiff.cautions`, but for those that `cautions_for` gives."""
     rule: str | None = None
     """Which rule decided who solves: flag, mark, format, mate, stated, odd_length, habit, result or table."""
+    confirmed: bool = False
+    """Whether Stockfish has found the line sound, which outweighs a model's doubt."""
     position: str | None = None
     """The checked FEN, if the only fault is that the record has no moves."""
 

@@ -170,12 +170,14 @@ class Attention(nn.Module):
 
     def forward(self, tokens: Tensor, pieces: Tensor, relations: Tensor) -> _Read:
         """`tokens` is [boards, 20, channels], and the others are the inputs of those names."""
-        relations = nn.functional.embedding(relations.int(), self.bits.to(tokens.dtype))
+        relations, bits = relations.int(), self.bits.to(tokens.dtype)
+        if self.training:
+            relations = nn.functional.embedding(relations, bits)
         for block in self.blocks:
             board = tokens
-            tokens = block(tokens, relations)
+            tokens = block(tokens, relations, bits)
         for block in self.readers:
-            tokens = block(torch.cat([tokens, board[:, _READ:]], dim=1), relations)
+            tokens = block(torch.cat([tokens, board[:, _READ:]], dim=1), relations, bits)
         return (self.project(torch.cat([tokens.flatten(1), board.mean(1)], dim=1)), board)
 
 
@@ -219,19 +221,26 @@ class _Block(nn.Module):
             nn.Linear(widening * channels, channels),
         )
 
-    def forward(self, tokens: Tensor, relations: Tensor) -> Tensor:
-        """[boards, 20, channels] and [boards, 20, 20, 8] to [boards, queries, channels]."""
+    def forward(self, tokens: Tensor, relations: Tensor, bits: Tensor) -> Tensor:
+        """[boards, 20, channels] to [boards, queries, channels]. `bits` spells out each byte."""
         normed, asked = self.norm(tokens), self.queries * self.heads
         query = self.query(normed[:, : self.queries].flatten(0, 1)).view(-1, asked, self.channels)
-        bias = relations[:, :, : self.queries].flatten(2) @ self._relation_weights()  # [boards, 20, asked]
+        bias = self._bias(relations[:, :, : self.queries] if self.queries < TOKENS else relations, bits)
         scores = torch.baddbmm(bias, normed, query.transpose(1, 2), alpha=self.channels**-0.5)
         mixed = (scores.softmax(1).transpose(1, 2) @ normed).view(-1, self.heads * self.channels)
         rows = tokens[:, : self.queries].flatten(0, 1) + self.merge(mixed)
         updated: Tensor = rows + self.feed(self.norm(rows))
         return updated.view(-1, self.queries, self.channels)
 
-    def _relation_weights(self) -> Tensor:
-        """A copy of `relation` for each query, along a diagonal: one wide product beats many narrow ones."""
-        diagonal = torch.eye(self.queries, device=self.relation.device)[:, None, :, None]
+    def _bias(self, relations: Tensor, bits: Tensor) -> Tensor:
+        """[boards, 20, queries × heads] What the relations add to the attention's scores."""
         # Scaled up, because these few weights must grow to several units at the others' learning rate.
-        return (diagonal * 5 * self.relation[:, None]).reshape(self.queries * RELATIONS, -1)
+        weights = 5 * self.relation
+        if not self.training:
+            return nn.functional.embedding(relations, bits @ weights).view(
+                -1, TOKENS, self.queries * self.heads
+            )
+        # A table's gradient is slow. So in training the bytes come as bits, for one wide product with a copy
+        # of the weights for each query.
+        diagonal = torch.eye(self.queries, device=weights.device)[:, None, :, None]
+        return relations.flatten(2) @ (diagonal * weights[:, None]).reshape(self.queries * RELATIONS, -1)

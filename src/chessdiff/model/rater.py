@@ -183,6 +183,10 @@ class RatingModel(nn.Module):
         for layer in later:
             embedding = layer(embedding)
         output = self.output(embedding).float()
+        doubt = None
+        if self.doubt is not None:
+            # Most lines are true. It is scaled up so that, added to a trained model, it learns at a low rate.
+            doubt = 5 * self.doubt(torch.cat([embedding, joined], dim=1))[:, 0].float() - 2.5
         return Prediction(
             rating=output[:, 0],
             log_error=output[:, 1] + (-0.7 if self._normalise else 5.5),  # it starts at about 250 points
@@ -192,7 +196,7 @@ class RatingModel(nn.Module):
             tokens=next((one.tokens for one in readings if one.tokens is not None), None),
             embedding=embedding,
             choices=next((one.choices for one in readings if one.choices is not None), None),
-            doubt=None if self.doubt is None else self.doubt(joined)[:, 0].float(),
+            doubt=doubt,
         )
 
     def _mixed(self, boards: Tensor) -> Tensor:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from chessdiff._runtime.sessions import Session
 from chessdiff.bundle import Bundle
-from chessdiff.cautions import cautions_for
+from chessdiff.cautions import DOUBTFUL, cautions_for
 from chessdiff.encoding.bitboards import Ints
 from chessdiff.encoding.lines import starts_of
 from chessdiff.encoding.pieces import likeliest_wrong
@@ -81,6 +81,8 @@ class NeuralModel:
     def rate(self, puzzles: Sequence[Puzzle], inputs: Inputs) -> list[Rating]:
         """One rating for each puzzle."""
         results: dict[int, Rating] = {}
+        if len(puzzles) == 1:
+            return list(self._rate_group(puzzles, inputs))
         for group in self._groups(inputs):
             places = group.tolist()
             ratings = self._rate_group([puzzles[n] for n in places], select(inputs, group))
@@ -120,6 +122,7 @@ class NeuralModel:
         moves = inputs.get(HUMAN_MOVES)
         if moves is None and "choices" in outputs:
             moves = likeliest_wrong(inputs[CHOICES], outputs["choices"])
+        doubts = outputs["doubt"].tolist() if "doubt" in outputs else None
         starts, sizes, plies = (
             array.tolist() for array in (starts_of(inputs[BOARDS]), inputs[BOARDS], inputs[PLIES])
         )
@@ -131,6 +134,8 @@ class NeuralModel:
             seen = rows.stop <= starts[n] + sizes[n]
             played_on = plies[n] > len(puzzle.moves)
             multiples = (played_on and manifest.key_move_calibration) or manifest.calibration
+            is_doubted = doubts is not None and multiples.doubt is not None and doubts[n] > multiples.doubt
+            doubtful = (DOUBTFUL,) if is_doubted and puzzle.ending != "mate" else ()
             yield Rating(
                 rating=ratings[n],
                 low=ratings[n] + multiples.low * errors[n],
@@ -140,7 +145,7 @@ class NeuralModel:
                 themes=self._themes(themes[n]) if themes else (),
                 chances=tuple(chances[rows].tolist()) if seen and chances is not None else (),
                 temptations=temptations_of(puzzle, moves[rows]) if seen and moves is not None else (),
-                warnings=cautions_for(puzzle),
+                warnings=cautions_for(puzzle) + doubtful,
                 chances_estimated=HUMAN_OPINION not in inputs and chances is not None,
             )
 
@@ -151,15 +156,13 @@ class NeuralModel:
 
 def temptations_of(puzzle: Puzzle, top_moves: NDArray[np.float16]) -> tuple[Temptation | None, ...]:
     """The likeliest wrong move on each of the solver's boards, from their rows of `top_moves/1`."""
-    flip = 56 if " b " in puzzle.fen else 0
-    return tuple(
-        next(
-            (
-                Temptation(chess.Move(int(origin) ^ flip, int(target) ^ flip, int(promotion) or None), chance)
-                for origin, target, promotion, chance, right in moves
-                if chance and not right
-            ),
-            None,
-        )
-        for moves in top_moves.tolist()
-    )
+    flip, found = 56 if " b " in puzzle.fen else 0, list[Temptation | None]()
+    for moves in top_moves.tolist():
+        for origin, target, promotion, chance, right in moves:
+            if chance and not right:
+                move = chess.Move(int(origin) ^ flip, int(target) ^ flip, int(promotion) or None)
+                found.append(Temptation(move, chance))
+                break
+        else:
+            found.append(None)
+    return tuple(found)

@@ -21,9 +21,8 @@ from chessdiff._runtime.parallel import batched
 from chessdiff._runtime.sessions import check_device
 from chessdiff.bundle import Bundle
 from chessdiff.encoding import bitboards as bb
-from chessdiff.encoding.bitboards import Ints, Mask
+from chessdiff.encoding.bitboards import Mask
 from chessdiff.encoding.boards import OURS, THEIRS, VALUE
-from chessdiff.encoding.legal import LegalMoves
 from chessdiff.encoding.lines import Lines
 from chessdiff.errors import BundleError, SettingError
 from chessdiff.features.declaration import Input, register, registered
@@ -183,7 +182,7 @@ def name_of(bundles: Iterable[Bundle]) -> str:
 
 def _with_rules(ratings: list[Rating], lines: Lines) -> list[Rating]:
     """Add what the board decides. That must not rest on guessed plies, so such lines are judged again."""
-    ruled, played_on = apply_rules(ratings, lines), np.flatnonzero(lines.packed.guessed)
+    ruled, played_on = apply_rules(ratings, lines), bb.where(lines.packed.guessed)
     if len(played_on):
         packed = lines.packed[played_on]
         given = Lines(packed.cut(packed.plies - packed.guessed))
@@ -227,7 +226,7 @@ def apply_rules(ratings: Sequence[Rating], lines: Lines) -> list[Rating]:
 
 def line_cautions(lines: Lines) -> list[tuple[str, ...]]:
     """For each line, the codes of `chessdiff.cautions` that need its boards."""
-    start = lines.boards[np.flatnonzero(lines.ply == lines.packed.black[lines.line])]
+    start = lines.boards[bb.where(lines.ply == lines.packed.black[lines.line])]
     applies = {
         "solver_ahead": start.material(OURS) > start.material(THEIRS),
         "mate_passed_up": _passes_up_mate(lines),
@@ -239,24 +238,9 @@ def line_cautions(lines: Lines) -> list[tuple[str, ...]]:
 def _passes_up_mate(lines: Lines) -> Mask:
     """Whether the solver, at any turn, could have mated and did not."""
     legal, plays_on = lines.legal, ~lines.black & lines.spread(~lines.mated[lines.at + 1])
-    checks = np.flatnonzero(legal.checks & plays_on[legal.board])
-    checks = checks[~_king_can_step(legal, checks)]  # most can, and this is far cheaper than all replies
-    found = np.zeros(len(lines.packed), bool)
-    if len(checks):
-        suspects = np.zeros(len(legal.board), bool)
-        suspects[checks] = True
-        found[lines.line[legal.board[legal.mates(suspects)]]] = True
-    return found
-
-
-def _king_can_step(legal: LegalMoves, checks: Ints) -> Mask:
-    """Whether, after each of these moves, the king has a safe square."""
-    boards = legal.after[checks]
-    king = boards.king(OURS)
-    board, square = bb.members(bb.KING_ATTACKS[king] & ~boards.row(OURS))
-    steps = boards[board]
-    attackers = steps.attackers(square, steps.occupied ^ bb.BIT[king[board]]) & steps.row(THEIRS)
-    return np.greater(np.bincount(board, attackers == 0, len(checks)), 0)
+    return np.greater(
+        np.bincount(lines.line[legal.board], legal.mates(plays_on[legal.board]), len(lines.packed)), 0
+    )
 
 
 def _gives_material_away(lines: Lines) -> Mask:
@@ -264,11 +248,11 @@ def _gives_material_away(lines: Lines) -> Mask:
 
     A lone key move is spared: a book's is often a sacrifice.
     """
-    legal, last = lines.legal, np.flatnonzero(lines.plies_left[lines.at] == 1)
+    legal, last = lines.legal, bb.where(lines.plies_left[lines.at] == 1)
     moves, end = lines.moves[last], lines.at[last] + 1
     target = np.full(len(lines), -1)
     target[end] = moves.target ^ 56
-    takes = np.flatnonzero(legal.moves.target == target[legal.board])
+    takes = bb.where(legal.moves.target == target[legal.board])
     lost = np.zeros(len(last), np.intp)
     np.maximum.at(lost, lines.line[legal.board[takes]], legal.exchange[takes])
     promoted = np.maximum(VALUE[moves.promotion] - VALUE[chess.PAWN], 0)

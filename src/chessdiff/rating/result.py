@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import chess
 
+from chessdiff.cautions import DOUBTFUL
 from chessdiff.errors import PuzzleError
 from chessdiff.formats.records import Record
 from chessdiff.formats.writing.tables import Scalar, Value
@@ -149,7 +150,8 @@ class Rating:
 
     def of_record(self, record: Record) -> Rating:
         """This rating as the result for the record that its puzzle came from."""
-        return replace(self, record=record, warnings=tuple(dict.fromkeys(record.warnings + self.warnings)))
+        own = (code for code in self.warnings if not (record.confirmed and code == DOUBTFUL))
+        return replace(self, record=record, warnings=tuple(dict.fromkeys([*record.warnings, *own])))
 
     def named(self, name: str) -> Rating:
         """The same result under another id."""

@@ -12,7 +12,6 @@ from chessdiff._runtime.parallel import batched, ordered_map
 from chessdiff.cautions import USUAL_IN_GAMES
 from chessdiff.errors import BundleError
 from chessdiff.formats.records import Record
-from chessdiff.puzzle import Puzzle
 from chessdiff.rating.result import Kind, Mined, Rating
 
 if TYPE_CHECKING:
@@ -35,11 +34,6 @@ def easiest_first(results: Iterable[Rating]) -> list[Rating]:
     return sorted(results, key=lambda result: float("inf") if result.error else result.rating)
 
 
-def ended_on(point: str | None, puzzle: Puzzle) -> Puzzle:
-    """The puzzle, marked as whole if its `point` is a free piece: taking that is the key to nothing more."""
-    return puzzle.as_whole() if point == "free_piece" else puzzle
-
-
 def as_mined(result: Rating, mined: Mined | None) -> Rating:
     """The result with its game, with the theme of its `point`, and without warnings that only describe it."""
     if mined is None or result.error:
@@ -53,13 +47,10 @@ def as_mined(result: Rating, mined: Mined | None) -> Rating:
 def rate_records(rater: Rater, records: Iterable[Record]) -> list[Rating]:
     """One result for each record. A puzzle that the model refuses becomes a bad record."""
     records = [_refused(rater, record) for record in records]
-    cases = [(record, _origin(record)) for record in records]
-    ratings = iter(
-        rater.rate(ended_on(mined.point if mined else None, one.puzzle) for one, mined in cases if one.puzzle)
-    )
+    ratings = iter(rater.rate(record.puzzle for record in records if record.puzzle))
     return [
-        as_mined(next(ratings).of_record(record), mined) if record.puzzle else Rating.failed(record)
-        for record, mined in cases
+        as_mined(next(ratings).of_record(record), _origin(record)) if record.puzzle else Rating.failed(record)
+        for record in records
     ]
 
 

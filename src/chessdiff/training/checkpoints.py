@@ -14,6 +14,7 @@ from chessdiff._runtime.files import atomic_path
 from chessdiff.errors import SettingError
 
 FORMAT = 1
+CHECKPOINT = "last.ckpt"
 
 
 class Checkpoints(pl.callbacks.Checkpoint):
@@ -49,19 +50,7 @@ class Checkpoints(pl.callbacks.Checkpoint):
         """The checkpoint, if there is one. Raises `SettingError` if this run cannot go on from it."""
         if not self.path.exists():
             return None
-        try:
-            with zipfile.ZipFile(self.path) as archive:
-                if archive.testzip():  # torch itself loads a file with a flipped bit
-                    raise zipfile.BadZipFile
-            content = torch.load(self.path, map_location="cpu", weights_only=True)
-            saved = content["callbacks"][self.state_key]
-            self.epochs_done, self.steps_done = content["epoch"], content["global_step"]
-        except Exception as error:  # torch raises many kinds for a damaged file
-            raise SettingError(
-                f"{self.path} is damaged ({type(error).__name__}); delete it to start afresh"
-            ) from None
-        if saved["format"] != FORMAT:
-            raise SettingError(f"{self.path} has format {saved['format']}, but this chessdiff reads {FORMAT}")
+        saved, self.epochs_done, self.steps_done = _read(self.path)
         self.earlier = saved
         # A setting that is off may have come after the checkpoint. One of 0.1.0, which has no `trainer`,
         # lacks some that are on as well.
@@ -114,3 +103,23 @@ class Checkpoints(pl.callbacks.Checkpoint):
         with atomic_path(self.path) if trainer.is_global_zero else nullcontext(self.path) as path:
             trainer.save_checkpoint(path, weights_only=False)
         self._saved_at = time.monotonic()
+
+
+def treats_captures_as_whole(path: Path) -> bool:
+    """False for a run that 0.2.0 began: that played every lone move on, and must go on so."""
+    return not path.exists() or bool(_read(path)[0]["identity"].get("free_pieces"))
+
+
+def _read(path: Path) -> tuple[dict[str, Any], int, int]:
+    """What a checkpoint holds of `Checkpoints`, and its epochs and steps. Raises `SettingError`."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if archive.testzip():  # torch itself loads a file with a flipped bit
+                raise zipfile.BadZipFile
+        content = torch.load(path, map_location="cpu", weights_only=True)
+        saved, epochs, steps = content["callbacks"]["Checkpoints"], content["epoch"], content["global_step"]
+    except Exception as error:  # torch raises many kinds for a damaged file
+        raise SettingError(f"{path} is damaged ({type(error).__name__}); delete it to start afresh") from None
+    if saved["format"] != FORMAT:
+        raise SettingError(f"{path} has format {saved['format']}, but this chessdiff reads {FORMAT}")
+    return saved, epochs, steps

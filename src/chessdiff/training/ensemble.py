@@ -18,6 +18,7 @@ from chessdiff.bundle import Bundle, training_sources
 from chessdiff.data.dataset import FEWEST, DataSettings
 from chessdiff.data.labels import read_labelled
 from chessdiff.data.leakage import TrainingPositions
+from chessdiff.encoding.material import takes_free_piece
 from chessdiff.errors import SettingError
 from chessdiff.features.inputs import Recipe
 from chessdiff.features.manifest import GRAPH, KIND, WEIGHTS, NeuralManifest
@@ -77,7 +78,7 @@ def merge_runs(
             "normalisation": scale,
             "themes": models[0].themes if "themes" in common else [],
             "heads": sorted(common - {"rating", "error"}),
-            **calibrations(merged[VALIDATION], merged.get(KEY_MOVES)),
+            **_with_doubt(calibrations(merged[VALIDATION], merged.get(KEY_MOVES)), models, shares),
             **trainable,
         },
         training={
@@ -93,6 +94,17 @@ def merge_runs(
     mse = merged[VALIDATION].mse
     log.info("Shares %s. Validation MSE %.0f. The bundle is %s", shares.round(2), mse, bundle.folder)
     return bundle
+
+
+def _with_doubt(
+    ranges: dict[str, Any], models: Sequence[NeuralManifest], shares: NDArray[np.float64]
+) -> dict[str, Any]:
+    """The merged model doubts a line where the mean of its members' logits passes that of their limits."""
+    for name, calibration in ranges.items():
+        limits = [getattr(getattr(model, name), "doubt", None) for model in models]
+        if calibration and None not in limits:
+            calibration["doubt"] = float(shares @ np.array(limits))
+    return ranges
 
 
 def _trainable(
@@ -115,7 +127,7 @@ def _shared_recipe(recipes: Sequence[Recipe]) -> Recipe:
     nets = {name: spec for recipe in recipes for name, spec in recipe.nets.items()}
     for recipe in recipes:
         for setting, value in vars(recipe.view).items():
-            if value != getattr(recipes[0].view, setting):
+            if value != getattr(recipes[0].view, setting) and setting != "free_pieces":
                 raise SettingError(f"members must show the same boards, but differ in data.{setting}")
         if differing := [name for name, spec in recipe.nets.items() if spec.key != nets[name].key]:
             raise SettingError(f"members must run {differing[0]} alike; is data.int8 the same?")
@@ -174,7 +186,7 @@ def rated_by(bundles: Sequence[Bundle], data: DataSettings | None) -> dict[str, 
     if data is None or not data.validation:
         raise SettingError("members that are not runs need data.validation, to fit their shares and range on")
     rater, models = Rater(bundles, nets=data.nets), [bundle.model(NeuralManifest) for bundle in bundles]
-    min_plays = data.validation_min_plays or data.min_plays
+    min_plays = data.fewest_validation_plays
     records = read_labelled(
         data.validation, min_plays=min_plays, max_deviation=data.max_deviation, limit=data.validation_limit
     )
@@ -188,6 +200,7 @@ def rated_by(bundles: Sequence[Bundle], data: DataSettings | None) -> dict[str, 
         raise SettingError(f"data.validation has {len(cases)} usable puzzles, but needs {FEWEST}")
     sets = {VALIDATION: cases}
     key_moves = [(id_, _key_move(puzzle), rating) for id_, puzzle, rating in cases if len(puzzle.moves) > 1]
+    key_moves = [case for case in key_moves if not takes_free_piece(case[1].board(), case[1].moves[0])]
     if models[0].recipe.view.play_on and len(key_moves) >= FEWEST:
         sets[KEY_MOVES] = key_moves
 

@@ -23,7 +23,7 @@ from chessdiff.data.dataset import Data
 from chessdiff.errors import SettingError
 from chessdiff.features.names import digest
 from chessdiff.model.embedders import Batch
-from chessdiff.training.checkpoints import Checkpoints
+from chessdiff.training.checkpoints import CHECKPOINT, Checkpoints
 from chessdiff.training.optimizers import Muon
 
 log = logging.getLogger(__name__)
@@ -87,8 +87,8 @@ def plain(config: DictConfig) -> dict[str, Any]:
     return cast(dict[str, Any], OmegaConf.to_container(config, resolve=True))
 
 
-def start(config: DictConfig) -> None:
-    """Check the devices, and set the threads and the seed. Raises `SettingError`."""
+def check_devices(config: DictConfig) -> None:
+    """Raise `SettingError` unless this machine has the trainer's devices."""
     devices = config.trainer.devices
     if not (isinstance(devices, int) and devices > 0):
         raise SettingError(f"trainer.devices must be a whole number above 0, not {devices!r}")
@@ -97,6 +97,11 @@ def start(config: DictConfig) -> None:
             raise SettingError("trainer=gpu, but torch finds no CUDA device; use trainer=cpu")
         if devices > torch.cuda.device_count():
             raise SettingError(f"trainer.devices={devices}, but torch finds {torch.cuda.device_count()}")
+
+
+def start(config: DictConfig) -> None:
+    """Check the devices, and set the threads and the seed. Raises `SettingError`."""
+    check_devices(config)
     if config.threads:
         torch.set_num_threads(config.threads)
     pl.seed_everything(config.seed, verbose=False)
@@ -118,13 +123,13 @@ def fit(
     identity = _identity(config, data, ["seed", *decisive, "optimizer", "schedule", "average"])
     identity |= also or {}
     settings = {key: value for key, value in plain(config.trainer).items() if key not in _DISPLAY_ONLY}
-    path = Path(config.output) / "last.ckpt"
+    path = Path(config.output) / CHECKPOINT
     checkpoints = Checkpoints(path, identity, config.checkpoint_minutes, module.monitor, settings)
     resumed = checkpoints.to_resume()
     pretrained = Pretrained(
         module, checked(PretrainedSettings, plain(config.pretrained), "pretrained"), config.optimizer.lr
     )
-    if resumed and "trainer" not in checkpoints.earlier:  # the first release had one rate for all layers
+    if resumed and "trainer" not in checkpoints.earlier:  # 0.1.0 had one rate for all layers
         pretrained.scale = 1
     module.uses_every_weight &= not pretrained
     callbacks: list[pl.Callback] = [checkpoints, *[pretrained] * bool(pretrained)]

@@ -16,7 +16,7 @@ from torch import distributed
 
 from chessdiff._runtime.files import shipped
 from chessdiff._runtime.settings import checked
-from chessdiff.bundle import MANIFEST, Bundle, training_sources
+from chessdiff.bundle import Bundle, training_sources
 from chessdiff.data.batches import TARGETS, count_chosen
 from chessdiff.data.cache import chosen_hashes
 from chessdiff.data.dataset import FEWEST, Data, DataSettings
@@ -26,11 +26,13 @@ from chessdiff.features.inputs import CHOICES
 from chessdiff.model.embedders import Batch
 from chessdiff.model.heads import AuxiliaryHeads
 from chessdiff.model.rater import RatingModel
+from chessdiff.training.checkpoints import CHECKPOINT, treats_captures_as_whole
 from chessdiff.training.ensemble import merge_runs
 from chessdiff.training.export import checked_graph, export, round_weights
 from chessdiff.training.fitting import fit, plain, start
 from chessdiff.training.module import Curriculum, CurriculumModule, RatingModule
 from chessdiff.training.predictions import KEY_MOVES, TRAIN, VALIDATION, Predictions
+from chessdiff.training.recipes import check_recipe, finished, fitted_to_data, stages_of
 from chessdiff.training.starts import BundleTeacher, adapt, inherit
 
 log = logging.getLogger(__name__)
@@ -59,7 +61,8 @@ def train(config: DictConfig) -> Bundle | None:
         else instantiate(config.model, _convert_="all")
     )
     teacher = BundleTeacher(config.data.teacher, config.data.device) if config.data.teacher else None
-    data = Data(DataSettings(**plain(config.data)), model, model.recipe, teacher)
+    free_pieces = treats_captures_as_whole(output / CHECKPOINT)
+    data = Data(DataSettings(**plain(config.data), free_pieces=free_pieces), model, model.recipe, teacher)
     if config.cache_only:
         return None
     for base in bases:
@@ -80,7 +83,7 @@ def train(config: DictConfig) -> Bundle | None:
     heads = sorted(labelled | retained)
     checked_graph(model, heads, sample)  # a model that cannot be exported is not worth training
     module = _module(config, model, sample, retained)
-    start_from = {"init": bases[0].label if bases else None}
+    start_from = {"init": bases[0].label if bases else None, "free_pieces": free_pieces}
     trainer = fit(
         config, module, data, ["model", "objective", "curriculum", "pretrained", "grow"], start_from
     )
@@ -121,6 +124,8 @@ def _merge(config: DictConfig) -> Bundle | None:
     members = plain(config)["members"]
     listed = enumerate(members) if isinstance(members, list) else ()
     runs = {n: member_config(config, member, n + 1) for n, member in listed if isinstance(member, dict)}
+    for run in runs.values():
+        check_recipe(run)
     for n, run in runs.items():
         log.info("Member %d of %d: %s", n + 1, len(members), run.name)
         if bundle := train(run):  # a stage that came from another machine may have only its bundle
@@ -193,22 +198,17 @@ def _train_stages(config: DictConfig) -> Bundle | None:
 
     A stage needs nothing from earlier ones but that bundle, so a run can move to another machine.
     """
-    count = len(config.stages) if config.last_stage is None else config.last_stage
-    if count not in range(1, len(config.stages) + 1):
-        raise SettingError(f"last_stage must be from 1 to {len(config.stages)}, not {count!r}")
-    folders = [Path(config.output, f"stage-{n + 1}") for n in range(count)]
-    done = max((n + 1 for n in range(count) if (folders[n] / "bundle" / MANIFEST).exists()), default=0)
-    bundle = Bundle.open(folders[done - 1] / "bundle") if done else None
+    check_recipe(config)
+    stages = stages_of(config)
+    done = finished(stages)
+    bundle = Bundle.open(Path(stages[done - 1].output, "bundle")) if done else None
     if bundle:
         log.info("Stage %d of %d is already finished: %s", done, len(config.stages), bundle.folder)
-    for n in range(done, count):
+    for n in range(done, len(stages)):
         log.info("Stage %d of %d", n + 1, len(config.stages))
-        own = {"stages": None, "output": str(folders[n]), "seed": config.seed + n}
-        start = {"init": str(folders[n - 1] / "bundle"), "refit_scale": False} if n else {}
-        stage = cast(DictConfig, OmegaConf.merge(config, own, start, config.stages[n]))
         if n > done and distributed.is_available() and distributed.is_initialized():
             distributed.barrier()  # until the first process has written that bundle
-        bundle = train(stage)
-        if stage.cache_only:
+        bundle = train(fitted_to_data(stages[n]))
+        if stages[n].cache_only:
             break
     return bundle

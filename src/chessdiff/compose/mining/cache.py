@@ -18,7 +18,6 @@ from chessdiff.compose.mining.tactics import Tactic, find_tactics
 from chessdiff.compose.solving.solver import Point
 from chessdiff.engines.stockfish import Stockfish
 from chessdiff.puzzle import Puzzle
-from chessdiff.rating.stream import ended_on
 
 log = logging.getLogger(__name__)
 
@@ -82,7 +81,7 @@ def _stored(tactic: Tactic) -> _Stored:
 
 
 def _restored(stored: _Stored) -> Tactic:
-    puzzle = ended_on(stored.point, Puzzle.parse(stored.fen, stored.moves, first_move="opponent"))
+    puzzle = Puzzle.parse(stored.fen, stored.moves, first_move="opponent")
     played = chess.Move.from_uci(stored.played) if stored.played else None
     follow_up = tuple(map(chess.Move.from_uci, stored.follow_up))
     return Tactic(puzzle, stored.ply, played, stored.point, stored.warnings, follow_up)

@@ -35,7 +35,6 @@ from chessdiff.engines.stockfish import (
 )
 from chessdiff.notation import board_after
 from chessdiff.puzzle import Puzzle
-from chessdiff.rating.stream import ended_on
 
 _START = chess.Board()
 
@@ -167,7 +166,7 @@ def _tactic_in(position: Position, engine: Stockfish) -> Tactic | None:
         return None
     puzzle = Puzzle(position.before, solution.puzzle.moves, setup_move=position.last_move)
     return Tactic(
-        ended_on(solution.point, puzzle),
+        puzzle,
         board.ply(),
         position.played.move if position.played else None,
         solution.point,

@@ -26,7 +26,6 @@ from chessdiff.errors import PuzzleError, SearchError
 from chessdiff.formats.goals import Goal, goal_of
 from chessdiff.formats.records import Record
 from chessdiff.puzzle import Puzzle
-from chessdiff.rating.stream import ended_on
 
 _FLAGS = {"wrong": "solution_wrong", "not_unique": "solution_not_unique", "unclear": "unverified"}
 _DISPROVED_BY_A_SOUND_LINE = {
@@ -55,7 +54,7 @@ def complete(record: Record, engine: Stockfish) -> Record:
             solution = solve_fully(record.position, engine, goal=goal_of(record))
             solved = replace(record, error=None, position=None)
             puzzle = Puzzle(solution.puzzle.board(), solution.puzzle.moves, columns=record.columns)
-            return _with_line(solved, ended_on(solution.point, puzzle), ["solved", *solution.warnings])
+            return _with_line(solved, puzzle, ["solved", *solution.warnings])
     except (PuzzleError, SearchError) as error:
         return record.failed(error)
     return record
@@ -82,8 +81,7 @@ def _review(record: Record, puzzle: Puzzle, engine: Stockfish) -> Record:
     falls_short = ["goal_not_met"] if goal and not reaches(relined, key.best, goal) else []
     point = point_of(start, key, relined, goal)
     if stands and relined is puzzle:
-        ended = ended_on(point, puzzle) if is_lone_win else puzzle
-        return _flagged(replace(record, puzzle=ended), [*flags, *falls_short])
+        return _flagged(replace(record, confirmed=check.verdict == "not_unique"), [*flags, *falls_short])
     applies = {
         "line_cut": line.moves[: len(puzzle.moves)] != puzzle.moves,
         "line_extended": relined is not puzzle and len(line.moves) > len(kept),
@@ -91,7 +89,7 @@ def _review(record: Record, puzzle: Puzzle, engine: Stockfish) -> Record:
     }
     rivals = [] if stands else [*check.warnings, *line.warnings]
     codes = [*flags, *(code for code, holds in applies.items() if holds), *rivals, *falls_short]
-    return _with_line(record, ended_on(point, relined), codes)
+    return _with_line(record, relined, codes)
 
 
 @dataclass(frozen=True)
@@ -139,7 +137,7 @@ def _with_line(record: Record, puzzle: Puzzle, codes: list[str]) -> Record:
     if puzzle != record.puzzle:
         stale |= _ABOUT_THE_OLD_ENDING
     warnings = tuple(code for code in record.warnings if code not in stale)
-    return _flagged(replace(record, puzzle=puzzle, warnings=warnings), codes)
+    return _flagged(replace(record, puzzle=puzzle, warnings=warnings, confirmed=True), codes)
 
 
 def weigh(board: chess.Board, move: chess.Move, engine: Stockfish, goal: Goal | None = None) -> Ranking:

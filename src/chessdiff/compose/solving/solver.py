@@ -30,7 +30,6 @@ from chessdiff.errors import PuzzleError
 from chessdiff.formats.goals import Goal
 from chessdiff.notation import check_position, parse_fen
 from chessdiff.puzzle import Puzzle
-from chessdiff.rating.stream import ended_on
 
 Point = Literal["mate", "win", "free_piece", "save"]
 
@@ -98,7 +97,7 @@ def solution_from(
         "goal_not_met": goal is not None and not reaches(puzzle, ranking.best, goal),
     }
     warnings = (*rivals, *line.warnings, *(code for code, holds in applies.items() if holds))
-    return Solution(ended_on(point, puzzle), point, tuple(dict.fromkeys(warnings)))
+    return Solution(puzzle, point, tuple(dict.fromkeys(warnings)))
 
 
 def mate_to_play(ranking: Ranking, goal: Goal | None) -> int | None:
