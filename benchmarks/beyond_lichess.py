@@ -18,17 +18,30 @@ import numpy as np
 
 from chessdiff import Puzzle, PuzzleError
 from chessdiff.data.labels import SETTLED_PLAYS, read_labelled
+from chessdiff.encoding.material import takes_free_piece
 from chessdiff.formats.reading import check_entry
 
 
-def rate(puzzles: list[Puzzle], model: str) -> np.ndarray:
-    """[3, puzzles] The ratings, and the two ends of their ranges."""
+def settled_puzzles(path: str, limit: int | None) -> tuple[list[Puzzle], np.ndarray]:
+    """A file's settled puzzles, and their ratings."""
+    records = read_labelled(path, min_plays=SETTLED_PLAYS, limit=limit)
+    cases = [(puzzle, one.rating) for one in records if (puzzle := check_entry(one.entry).puzzle)]
+    return [puzzle for puzzle, _ in cases], np.array([rating for _, rating in cases])
+
+
+def rated_rows(puzzles: list[Puzzle], model: str) -> list[dict[str, str]]:
+    """What `chessdiff rate` writes for their positions and moves."""
     with TemporaryDirectory() as folder:
         given, rated = Path(folder, "given.csv"), Path(folder, "rated.csv")
         given.write_text("FEN,Moves\n" + "".join(f"{puzzle.fen},{puzzle.uci}\n" for puzzle in puzzles))
         command = [sys.executable, "-m", "chessdiff", "rate", given, "--model", model, "-o", rated]
         subprocess.run(command, check=True, stderr=subprocess.DEVNULL)
-        rows = list(csv.DictReader(rated.read_text(encoding="utf-8-sig").splitlines()))
+        return list(csv.DictReader(rated.read_text(encoding="utf-8-sig").splitlines()))
+
+
+def rate(puzzles: list[Puzzle], model: str) -> np.ndarray:
+    """[3, puzzles] The ratings, and the two ends of their ranges."""
+    rows = rated_rows(puzzles, model)
     return np.array([[float(row[name]) for row in rows] for name in ("rating", "low", "high")])
 
 
@@ -58,15 +71,14 @@ def main() -> None:
     parser.add_argument("--model", default="lite")
     parser.add_argument("--limit", type=int, help="use only the first so many settled puzzles")
     options = parser.parse_args()
-    records = read_labelled(options.puzzles, min_plays=SETTLED_PLAYS, limit=options.limit)
-    cases = [(puzzle, one.rating) for one in records if (puzzle := check_entry(one.entry).puzzle)]
-    puzzles, actual = [puzzle for puzzle, _ in cases], np.array([rating for _, rating in cases])
+    puzzles, actual = settled_puzzles(options.puzzles, options.limit)
 
     whole = rate(puzzles, options.model)
     report("Whole lines", whole, actual)
     longer = [n for n, puzzle in enumerate(puzzles) if len(puzzle.moves) > 1]
+    longer = [n for n in longer if not takes_free_piece(puzzles[n].board(), puzzles[n].moves[0])]
     key_moves = [Puzzle(puzzles[n].board(), puzzles[n].moves[:1]) for n in longer]
-    report("Key moves alone", rate(key_moves, options.model), actual[longer])
+    report("Key moves that are no plain captures", rate(key_moves, options.model), actual[longer])
 
     mates = [n for n, puzzle in enumerate(puzzles) if puzzle.ending == "mate" and len(puzzle.moves) in (3, 5)]
     thinned = {n: thin for n in mates if (thin := without_idle_defenders(puzzles[n])) != puzzles[n]}
