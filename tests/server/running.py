@@ -26,7 +26,7 @@ def require_the_extra():
 
 
 @contextmanager
-def running(rater=None, *, stockfish=None, names=(), public=False, **limits):
+def running(rater=None, *, stockfish=None, names=(), public=False, prefix="", **limits):
     """An httpx client for a new server with these limits."""
     require_the_extra()
     import httpx
@@ -37,7 +37,7 @@ def running(rater=None, *, stockfish=None, names=(), public=False, **limits):
     from chessdiff.server.service import Service
 
     service = Service(rater or lite(), Limits(**limits), stockfish, NODES)
-    server = Server(new_app(service, names=names, public=public))
+    server = Server(new_app(service, names=names, public=public), prefix)
     with listen("127.0.0.1", 0) as listener:
         client = httpx.Client(base_url=address_of(listener), timeout=PATIENCE, trust_env=False, verify=False)
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)

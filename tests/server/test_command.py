@@ -20,7 +20,7 @@ from tests.support import ROOT
 def started(monkeypatch):
     """Runs the command up to the point where it would serve."""
     require_the_extra()
-    monkeypatch.setattr("chessdiff.server.listening.serve_until_signal", lambda _, __, ready: ready())
+    monkeypatch.setattr("chessdiff.server.listening.serve_until_signal", lambda _, __, ready, ___: ready())
     return lambda *flags: CliRunner().invoke(app, ["serve", "--port=0", *flags])
 
 
@@ -54,6 +54,13 @@ def test_a_port_in_use_is_named(started):
 
 def test_an_allowed_host_is_a_name(started):
     assert "chess.example.org" in started("--allow-host=https://chess.test/").stderr
+
+
+@pytest.mark.parametrize("prefix", ["https://chess.test/chess", "/a b", "//chess", "/..", "/échecs", '/"'])
+def test_a_prefix_is_a_plain_path(started, prefix):
+    result = started(f"--prefix={prefix}")
+    assert result.exit_code == 2
+    assert "such as /chess" in result.stderr
 
 
 def test_it_starts_without_stockfish_unless_one_was_named(started, monkeypatch, tmp_path):

@@ -1,5 +1,6 @@
 """``chessdiff serve``: a page and an HTTP API."""
 
+import re
 from importlib.util import find_spec
 from typing import Annotated
 
@@ -23,6 +24,9 @@ def serve(
         list[str] | None,
         typer.Option(metavar="NAME", help="Another name by which clients reach the server. Repeatable."),
     ] = None,
+    prefix: Annotated[
+        str, typer.Option(metavar="PATH", help="The path under which a proxy offers it, as in /chess.")
+    ] = "",
     model: options.Models = None,
     rescale: options.Rescale = None,
     max_megabytes: Annotated[
@@ -55,7 +59,9 @@ def serve(
     for name in allow_host or []:
         if not name_in(name):
             raise SettingError(f"--allow-host takes a name such as chess.example.org, not {name!r}")
-    notes = []
+    if not re.fullmatch(r"/?([\w~-][\w.~-]*(/|$))*", prefix, re.ASCII):
+        raise SettingError(f"--prefix takes a path such as /chess, not {prefix!r}")
+    prefix, notes = f"/{prefix.strip('/')}".rstrip("/"), []
     try:
         program = find_stockfish(stockfish)
     except EngineError as error:
@@ -74,4 +80,4 @@ def serve(
         app = new_app(Service(rater, limits, program, nodes or DEFAULT_NODES), names=names, public=public)
         address = address_of(listener)
         notes.append(f"Serving {rater.name} at {address} (the API is at {address}/docs). Ctrl-C stops it.")
-        serve_until_signal(app, listener, lambda: tell(*notes))
+        serve_until_signal(app, listener, lambda: tell(*notes), prefix)

@@ -4,7 +4,7 @@ import ipaddress
 import re
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, closing
-from functools import lru_cache
+from functools import lru_cache, partial
 from importlib.metadata import version
 from itertools import islice
 
@@ -14,7 +14,7 @@ from fastapi_offline import FastAPIOffline
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from chessdiff.errors import ChessdiffError
 from chessdiff.server.api import api_routes
@@ -43,6 +43,7 @@ def new_app(service: Service, *, names: Iterable[str] = (), public: bool = False
         version=version("chessdiff"),
         redoc_url=None,  # it fetches its maker's logo
         swagger_ui_parameters={"tryItOutEnabled": True},
+        redirect_slashes=False,  # behind a proxy, the address that it made up would be wrong
         lifespan=lifespan,
     )
     for kind in Refusal, ChessdiffError, HTTPException, RequestValidationError, ClientDisconnect, Exception:
@@ -70,7 +71,10 @@ class Guard:
             return await self._app(scope, receive, send)
         try:
             self._check(Headers(scope=scope))
-            if scope["path"] == "/health":  # a busy server is still alive
+            if scope["method"] == "HEAD":  # uvicorn keeps its own scope, and so leaves the body out
+                scope = {**scope, "method": "GET"}
+            send = partial(_send_unbuffered, send)
+            if scope["path"] == f"{scope.get('root_path', '')}/health":  # a busy server is still alive
                 return await self._app(scope, receive, send)
             with self._requests.taking():
                 await self._app(scope, receive, send)
@@ -85,6 +89,13 @@ class Guard:
         # A proxy may put its own Host on a request, so a page under an allowed name is ours too.
         if origin and (site := origin.partition("://")[2]) != host and name_in(site) not in self._names:
             raise Refusal(403, f"a page from another site, {origin!r}, may not use this server")
+
+
+async def _send_unbuffered(send: Send, message: Message) -> None:
+    """Tell nginx to pass on an answer of unstated length as it comes, which it would otherwise hold back."""
+    if message["type"] == "http.response.start" and b"content-length" not in dict(message["headers"]):
+        message = {**message, "headers": [*message["headers"], (b"x-accel-buffering", b"no")]}
+    await send(message)
 
 
 def name_in(host: str) -> str:
