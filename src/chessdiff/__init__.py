@@ -14,6 +14,7 @@ from chessdiff.errors import (
     PuzzleError,
     SearchError,
     SettingError,
+    SiteError,
 )
 
 if TYPE_CHECKING:
@@ -41,6 +42,7 @@ __all__ = [
     "Rating",
     "SearchError",
     "SettingError",
+    "SiteError",
     "atomic_path",
     "choose",
     "read_puzzles",

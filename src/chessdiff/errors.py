@@ -49,6 +49,10 @@ class SearchError(EngineError):
     """Stockfish failed on one position, and can still search others."""
 
 
+class SiteError(ChessdiffError, RuntimeError):
+    """A player's games cannot be fetched from Lichess or chess.com."""
+
+
 class CacheError(ChessdiffError, RuntimeError):
     """The training cache cannot be built or read."""
 

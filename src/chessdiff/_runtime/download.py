@@ -9,6 +9,10 @@ from pathlib import Path
 
 from chessdiff._runtime.files import atomic_path, lock
 from chessdiff._runtime.progress import Bar
+from chessdiff._version import VERSION
+
+USER_AGENT = f"chessdiff/{VERSION}"
+"""Sites refuse a client that gives only its HTTP library's name."""
 
 PAUSES = (0.5, 1.0, 2.0, 4.0)
 """Seconds before each new try. The row starts again whenever a try gets further than any before it."""
@@ -75,7 +79,8 @@ class _Download:
 
         self.part.touch()
         start = self.part.stat().st_size if self.edition.exists() else 0
-        headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={start}-"} if start else {})
+        headers = {"User-Agent": USER_AGENT, "Accept-Encoding": "identity"}
+        headers |= {"Range": f"bytes={start}-"} if start else {}
         with requests.get(self._url, headers=headers, stream=True, timeout=30) as response:
             said, is_rest = response.headers, response.status_code == HTTPStatus.PARTIAL_CONTENT
             size = (
