@@ -14,6 +14,7 @@ from tests.support import LEGAL_FEN, LEGAL_MOVES, ROOT, require
 LEGAL = {"fen": LEGAL_FEN, "moves": LEGAL_MOVES}
 GAMES = ROOT / "examples/games.pgn"
 OPERA_GAME = "[Event " + GAMES.read_text(encoding="utf-8").split("[Event ")[1]
+UPLOADS = {"puzzles": "/page/upload", "games": "/page/upload?mode=games"}
 NODES = 5000
 PATIENCE = 120
 """Seconds after which a test has hung."""
@@ -40,6 +41,7 @@ def running(rater=None, *, stockfish=None, names=(), public=False, prefix="", **
     server = Server(new_app(service, names=names, public=public), prefix)
     with listen("127.0.0.1", 0) as listener:
         client = httpx.Client(base_url=address_of(listener), timeout=PATIENCE, trust_env=False, verify=False)
+        client.server = server
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()
         try:
@@ -48,6 +50,7 @@ def running(rater=None, *, stockfish=None, names=(), public=False, prefix="", **
         finally:
             server.should_exit = True
             thread.join(PATIENCE)
+        assert not thread.is_alive(), "the server did not end"
 
 
 @contextmanager

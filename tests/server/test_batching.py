@@ -12,7 +12,7 @@ def doubler(size=64):
         batches.append(items)
         return [2 * int(item) for item in items]
 
-    return Batcher(work, size), batches
+    return Batcher(work, size, lambda item: len(str(item))), batches
 
 
 def together(*calls):
@@ -34,6 +34,13 @@ def test_a_full_batch_takes_no_more():
     assert batches == [[0, 1], [2, 3], [4]]
 
 
+def test_heavy_items_make_small_parts_and_batches():
+    batcher, batches = doubler(size=3)
+    assert list(batcher.parts_of([1, 2, 3, 100, 10, 20, 4])) == [[1, 2, 3], [100], [10, 20], [4]]
+    together(batcher([100]), batcher([1]), batcher([2]))
+    assert batches == [[100], [1, 2]]
+
+
 def test_a_part_that_breaks_the_batch_fails_alone():
     batcher, _ = doubler()
     first, broken, last = together(batcher([1]), batcher(["x"]), batcher([3]))
@@ -43,7 +50,7 @@ def test_a_part_that_breaks_the_batch_fails_alone():
 
 @pytest.mark.parametrize("item", [1, "x"])
 def test_a_request_that_gives_up_leaves_the_others_their_outputs(item):
-    batcher, _ = doubler()
+    batcher, batches = doubler()
 
     async def scene():
         leaving, staying = asyncio.create_task(batcher([item])), asyncio.create_task(batcher([2]))
@@ -52,6 +59,7 @@ def test_a_request_that_gives_up_leaves_the_others_their_outputs(item):
         return await staying
 
     assert asyncio.run(scene()) == [4]
+    assert batches == [[2]]
 
 
 def test_a_batch_waits_for_the_clients_that_were_just_answered(monkeypatch):

@@ -1,7 +1,5 @@
 """Whom the server answers, and how much it takes on."""
 
-import gzip
-import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -92,14 +90,6 @@ def test_too_many_puzzles_or_games_are_refused(small):
     for cause, response in refused.items():
         assert response.status_code == 413
         assert f"more than {cause}" in response.json()["error"]
-
-
-def test_a_small_file_that_unpacks_to_a_large_one_is_refused():
-    line = json.dumps({**LEGAL, "note": "x" * 10**5}) + "\n"
-    with running(megabytes=1) as client:
-        response = client.post("/page/upload", content=gzip.compress(line.encode() * 250))
-    assert response.status_code == 413
-    assert "unpacked" in response.json()["error"]
 
 
 def test_a_stalled_body_is_given_up():

@@ -8,6 +8,7 @@ import sys
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
+from contextvars import ContextVar
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -28,6 +29,9 @@ MOST_TIMES = 100
 """How far any compressed file may expand. Real puzzles and nets stay under ten times."""
 FREE_LINES = 250_000
 """How many lines any compressed file may have. Beyond that, each must come from a byte or more."""
+
+on_progress: ContextVar[Callable[[int], object]] = ContextVar("on_progress")
+"""If set, it is given a file's unpacked size so far, as it is read. A server stops the reading by raising."""
 
 _CHUNK = 1 << 16
 _LONGEST_LINE = 64 * MOST_CHARACTERS
@@ -284,6 +288,8 @@ def _encoding_of(head: bytes) -> str | None:
 
 def check_expansion(unpacked: int, packed: int) -> None:
     """Raise `FormatError` if so many bytes are too many to have come from so few."""
+    if report := on_progress.get(None):
+        report(unpacked)
     if unpacked > max(FREE_BYTES, MOST_TIMES * packed):
         raise FormatError(
             f"past a limit: it unpacks to more than {FREE_BYTES >> 20} MiB and {MOST_TIMES} times its size"

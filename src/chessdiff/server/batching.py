@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -20,15 +20,18 @@ _MOST_PAUSES = 10
 @dataclass(frozen=True)
 class _Part(Generic[Item, Output]):
     items: Sequence[Item]
+    weight: int
     outputs: asyncio.Future[list[Output]]
 
 
 class Batcher(Generic[Item, Output]):
     """Runs `work`, which gives one output an item, on a thread of its own, over all that is waiting."""
 
-    def __init__(self, work: Callable[[list[Item]], list[Output]], size: int) -> None:
-        """A batch takes no more parts once it has `size` items."""
-        self._work, self._size = work, size
+    def __init__(
+        self, work: Callable[[list[Item]], list[Output]], size: int, weigh: Callable[[Item], int]
+    ) -> None:
+        """A batch takes no more parts once its items weigh `size`."""
+        self._work, self._size, self._weigh = work, size, weigh
         self._thread = ThreadPoolExecutor(1, "rating")
         self._waiting: deque[_Part[Item, Output]] = deque()
         self._worker: asyncio.Task[None] | None = None
@@ -37,9 +40,22 @@ class Batcher(Generic[Item, Output]):
         """How many parts were in hand when the last batch ended."""
         self.batches = self.items = 0
 
+    def parts_of(self, items: Iterable[Item]) -> Iterator[list[Item]]:
+        """A long request's items in parts of a batch each, between which other requests get their turn."""
+        part, weight = list[Item](), 0
+        for item in items:
+            part.append(item)
+            weight += self._weigh(item)
+            if weight >= self._size:
+                yield part
+                part, weight = [], 0
+        if part:
+            yield part
+
     async def __call__(self, items: Sequence[Item]) -> list[Output]:
         """The outputs for one request's part of a batch. Raises what `work` raises on these items alone."""
-        part: _Part[Item, Output] = _Part(items, asyncio.get_running_loop().create_future())
+        outputs: asyncio.Future[list[Output]] = asyncio.get_running_loop().create_future()
+        part = _Part(items, sum(map(self._weigh, items)), outputs)
         self._waiting.append(part)
         if self._is_gathered():
             self._gathered.set()
@@ -52,14 +68,16 @@ class Batcher(Generic[Item, Output]):
             await self._gather()
             parts, size = [], 0
             while self._waiting and size < self._size:
-                parts.append(self._waiting.popleft())
-                size += len(parts[-1].items)
-            await self._run(parts)
+                if not (part := self._waiting.popleft()).outputs.cancelled():
+                    parts.append(part)
+                    size += part.weight
+            if parts:
+                await self._run(parts)
             self._crowd = len(parts) + len(self._waiting)
 
     def _is_gathered(self) -> bool:
         waiting = self._waiting
-        return len(waiting) >= self._crowd or sum(len(part.items) for part in waiting) >= self._size
+        return len(waiting) >= self._crowd or sum(part.weight for part in waiting) >= self._size
 
     async def _gather(self) -> None:
         """Wait a moment for the clients that were just answered, so long as they keep coming back.

@@ -2,28 +2,37 @@
 
 import asyncio
 import json
-from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
+import time
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
 from io import BytesIO
 from itertools import islice
-from typing import Any
+from typing import IO, Any, Literal
 
 from fastapi import APIRouter, Request, Response
 from fastapi.routing import APIRoute
 from starlette.datastructures import MutableHeaders
+from starlette.requests import ClientDisconnect
 
 from chessdiff.errors import ChessdiffError, EngineError, FormatError, PuzzleError, SettingError
 from chessdiff.formats.checking import with_usual_first_move
 from chessdiff.formats.json.puzzles import read_json
 from chessdiff.formats.letters import with_language
 from chessdiff.formats.records import Record, size_of
+from chessdiff.formats.streams import on_progress
 from chessdiff.puzzle import FirstMove
 from chessdiff.server.limits import Limits, Refusal, too_many
 from chessdiff.server.models import Failure
+from chessdiff.server.service import in_thread, stop_if_abandoned
 
 SOURCE = "request"
 """What stands for the file's name in the API's rows and ids."""
 
-_MOST_EXPANSION = 20
+_MOST_EXPANSION = 20  # real puzzles and games stay under ten times
+_READING_SECONDS = 20  # of CPU time, for one file
+_DEEPEST = 32  # levels of JSON
+_SMALL_BODY = 4000  # bytes: reading it takes less than handing it to a thread would
 _STATUSES = {PuzzleError: 422, FormatError: 422, SettingError: 422, EngineError: 503}
 _FAILURES = {
     400: "The body is not JSON, or the Host header is not this server's.",
@@ -34,6 +43,8 @@ _FAILURES = {
     429: "A queue is full. Try again after `Retry-After` seconds.",
     503: "This needs Stockfish, which is missing or has failed.",
 }
+
+_readers = ThreadPoolExecutor(2, "reading")
 
 
 def new_router(failures: Mapping[int, str] | None = None, **options: Any) -> APIRouter:
@@ -68,8 +79,41 @@ class _JsonRequest(Request):
             self._body, self._json = body, json.loads(body)
         except (ValueError, RecursionError) as error:
             raise Refusal(400, f"the body is not JSON: {error}") from None
+        if _is_too_deep(self._json):
+            raise Refusal(400, f"the body's JSON is nested more than {_DEEPEST} deep")
         MutableHeaders(scope=request.scope)["content-type"] = "application/json"
         super().__init__(request.scope, request.receive)
+
+
+def _is_too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(_DEEPEST):
+        nests = (
+            one.values() if isinstance(one, dict) else one for one in level if isinstance(one, dict | list)
+        )
+        if not (level := [inner for nest in nests for inner in nest]):
+            return False
+    return True
+
+
+@asynccontextmanager
+async def while_connected(request: Request) -> AsyncIterator[None]:
+    """Cancel the block, and raise `ClientDisconnect`, if the client goes. The body must have been read."""
+
+    async def watch() -> None:
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+        deadline.reschedule(0)
+
+    try:
+        async with asyncio.timeout(None) as deadline:
+            watching = asyncio.create_task(watch())
+            try:
+                yield
+            finally:
+                watching.cancel()
+    except TimeoutError as error:
+        raise ClientDisconnect if deadline.expired() else error from None
 
 
 async def read_body(request: Request, limits: Limits) -> bytes:
@@ -88,35 +132,74 @@ async def read_body(request: Request, limits: Limits) -> bytes:
     return bytes(body)
 
 
-def entries_of(
-    puzzles: Sequence[Any], first_move: FirstMove | None, language: str | None, limits: Limits
+async def read_given(
+    request: Request, puzzles: Sequence[Any], first_move: FirstMove | None, language: str | None
 ) -> list[Record]:
     """Exactly one entry for each JSON value, as a file of them would be read. Raises a `Refusal`."""
-    if len(puzzles) > limits.puzzles:
-        raise too_many(limits.puzzles, "puzzles")
-    given = (_entry(place, puzzle, first_move) for place, puzzle in enumerate(puzzles, 1))
-    entries = with_language(given, language, presume_english=True)
-    return list(entries if first_move or len(puzzles) == 1 else with_usual_first_move(entries))
+    if len(puzzles) > (most := request.app.state.limits.puzzles):
+        raise too_many(most, "puzzles")
+
+    def each() -> Iterator[Record]:
+        for place, puzzle in enumerate(puzzles, 1):
+            stop_if_abandoned()
+            yield _entry(place, puzzle, first_move)
+
+    def read() -> list[Record]:
+        entries = with_language(each(), language, presume_english=True)
+        return list(entries if first_move or len(puzzles) == 1 else with_usual_first_move(entries))
+
+    return read() if len(await request.body()) < _SMALL_BODY else await in_thread(_readers, read)
 
 
-def as_file(data: bytes, name: str) -> BytesIO:
-    """A file in memory. Its name gives the ids and a hint at the format, and is never opened."""
-    file = BytesIO(data)
-    file.name = name
-    return file
+Reader = Callable[[IO[bytes]], Iterable[Record]]
 
 
-def at_most(most: int, what: str, entries: Iterable[Record], limits: Limits) -> list[Record]:
-    """A file's entries. Raises a `Refusal` at the first one too many, or if the file unpacks too far."""
-    kept, size = list[Record](), 0
-    for entry in entries:
-        size += size_of(entry)
-        if len(kept) == most:
-            raise too_many(most, what)
-        if size > _MOST_EXPANSION * limits.megabytes * 10**6:
-            raise too_many(_MOST_EXPANSION * limits.megabytes, "MB of unpacked text")
-        kept.append(entry)
-    return kept
+async def read_upload(
+    request: Request, name: str, read: Reader, what: Literal["puzzles", "games"]
+) -> list[Record]:
+    """What `read` finds in the file that is a request's body. Raises a `Refusal` or a `ChessdiffError`."""
+    data = await read_body(request, limits := request.app.state.limits)
+    async with while_connected(request):
+        return await read_file(data, name, read, what, limits)
+
+
+async def read_file(
+    data: bytes, name: str, read: Reader, what: Literal["puzzles", "games"], limits: Limits
+) -> list[Record]:
+    """What `read` finds in a file, within the limits. Its `name` hints at the format, and is never opened."""
+    most = limits.games if what == "games" else limits.puzzles
+
+    def entries() -> list[Record]:
+        file = _Upload(data, name, max(limits.megabytes * 10**6, _MOST_EXPANSION * len(data)))
+        on_progress.set(file.check)
+        kept, size = list[Record](), 0
+        for entry in read(file):
+            file.check(size := size + size_of(entry) // 2)  # a record may hold its text twice
+            if len(kept) == most:
+                raise too_many(most, what)
+            kept.append(entry)
+        return kept
+
+    return await in_thread(_readers, entries)
+
+
+class _Upload(BytesIO):
+    """A file in memory whose reading ends if it unpacks too far, takes too long, or is not waited for."""
+
+    def __init__(self, data: bytes, name: str, most_bytes: int) -> None:
+        super().__init__(data)
+        self.name, self._most_bytes, self._start = name, most_bytes, time.thread_time()
+
+    def check(self, unpacked: int) -> None:
+        stop_if_abandoned()
+        if unpacked > self._most_bytes:
+            raise too_many(self._most_bytes // 10**6, "MB, once unpacked,")
+        if time.thread_time() - self._start > _READING_SECONDS:
+            raise too_many(_READING_SECONDS, "seconds of reading")
+
+    def read(self, size: int | None = -1) -> bytes:
+        self.check(0)
+        return super().read(size)
 
 
 def _entry(place: int, puzzle: Any, first_move: FirstMove | None) -> Record:

@@ -1,15 +1,17 @@
 """The work behind every route: rating, explaining and mining, each within its limits."""
 
 import asyncio
+import threading
 from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar, copy_context
 from io import StringIO
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from chessdiff.compose.mining import mine_games
 from chessdiff.compose.solving.completion import complete
-from chessdiff.engines.stockfish import DEFAULT_NODES, HOW_TO_INSTALL, Stockfish
+from chessdiff.engines.stockfish import DEFAULT_NODES, HOW_TO_INSTALL, Choice, Stockfish
 from chessdiff.errors import EngineError, PuzzleError
 from chessdiff.formats.checking import check_entry
 from chessdiff.formats.records import Record
@@ -28,6 +30,9 @@ Steps = AsyncGenerator[Step, None]
 """The first step is empty, and says that the request has been taken."""
 
 _BATCH = 64  # a larger one is hardly cheaper a puzzle, and makes short requests wait longer behind long ones
+_PLIES_A_PUZZLE = 12  # a longer line counts in a batch as several puzzles
+
+_abandoned = ContextVar[threading.Event]("abandoned")
 
 
 class Service:
@@ -39,7 +44,7 @@ class Service:
         """`stockfish` is the program. Without it, all that needs Stockfish raises `EngineError`."""
         self.rater, self.limits, self.has_stockfish = rater, limits, stockfish is not None
         self.batcher = Batcher[Record, Rating](
-            lambda batch: rate_records(rater, map(check_entry, batch)), _BATCH
+            lambda batch: rate_records(rater, map(check_entry, batch)), _BATCH, _weight_of
         )
         self.queued_puzzles = Quota(limits.queued_puzzles, "puzzles at once")
         self.engine_requests = Quota(limits.engine_requests, "requests for Stockfish at once")
@@ -95,7 +100,7 @@ class Service:
 
         if not (refute and format.is_page):
             with self._downloads.taking():
-                return await asyncio.get_running_loop().run_in_executor(self._writer, written)
+                return await in_thread(self._writer, written)
         if sum(not result.error for result in results) > self.limits.refuted_puzzles:
             raise too_many(self.limits.refuted_puzzles, "puzzles whose wrong moves Stockfish answers")
         with self.engine_requests.taking():
@@ -108,10 +113,11 @@ class Service:
 
     async def _in_batches(self, entries: Sequence[Record]) -> Steps:
         with self.queued_puzzles.taking(len(entries)):
-            yield 0, []
-            for start in range(0, len(entries), _BATCH):
-                results = await self.batcher(entries[start : start + _BATCH])
-                yield start + len(results), results
+            done = 0
+            yield done, []
+            for part in self.batcher.parts_of(entries):
+                done += len(part)
+                yield done, await self.batcher(part)
 
     async def _with_engine(self, job: Callable[[Stockfish], Iterator[Step]]) -> Steps:
         """What `job` yields, at one turn of the engine a step. Its work stops when nobody asks for more."""
@@ -130,6 +136,33 @@ class Service:
         return result
 
 
+def _weight_of(entry: Record) -> int:
+    """About how many ordinary puzzles an unchecked one costs. A ply takes some five characters."""
+    return 1 + (len(entry.moves) + len(entry.game or "")) // (5 * _PLIES_A_PUZZLE)
+
+
+async def in_thread(threads: ThreadPoolExecutor, work: Callable[[], Output]) -> Output:
+    """What `work` returns or raises. If the caller is cancelled, `stop_if_abandoned` ends it."""
+    context, abandoned = copy_context(), threading.Event()
+    context.run(_abandoned.set, abandoned)
+    try:
+        return await asyncio.wrap_future(threads.submit(context.run, work))
+    finally:
+        abandoned.set()
+
+
+def stop_if_abandoned() -> None:
+    """Within the work of `in_thread`, raise `CancelledError` if nobody waits for it any more."""
+    if (abandoned := _abandoned.get(None)) and abandoned.is_set():
+        raise asyncio.CancelledError
+
+
+class _StoppableStockfish(Stockfish):
+    def search(self, *arguments: Any, **options: Any) -> list[Choice]:
+        stop_if_abandoned()
+        return super().search(*arguments, **options)
+
+
 class _EngineThread:
     """One Stockfish process on a thread of its own, started at its first use. Requests take turns at it."""
 
@@ -140,7 +173,7 @@ class _EngineThread:
 
     async def run(self, job: Callable[[Stockfish], Output]) -> Output:
         """What `job` returns or raises, when its turn has come. Raises `EngineError` without Stockfish."""
-        return await asyncio.wrap_future(self._thread.submit(lambda: job(self._started())))
+        return await in_thread(self._thread, lambda: job(self._started()))
 
     def close(self) -> None:
         """Finish the turn in hand, and end the process."""
@@ -151,5 +184,5 @@ class _EngineThread:
     def _started(self) -> Stockfish:
         if self._path is None:
             raise EngineError(f"this needs Stockfish, and the server has none. {HOW_TO_INSTALL}")
-        self._engine = self._engine or Stockfish(self._path, self._nodes)
+        self._engine = self._engine or _StoppableStockfish(self._path, self._nodes)
         return self._engine

@@ -8,6 +8,7 @@ import secrets
 from collections import Counter
 from collections.abc import AsyncGenerator, Iterable, Iterator, Sequence
 from contextlib import aclosing
+from functools import partial
 from importlib.resources import files
 from typing import Annotated, Any, Literal
 from urllib.parse import quote
@@ -33,7 +34,7 @@ from chessdiff.report.cards import cards_of, default_title, template
 from chessdiff.report.formats import Format
 from chessdiff.report.page import histogram
 from chessdiff.server.limits import Refusal
-from chessdiff.server.messages import answer, as_file, at_most, read_body
+from chessdiff.server.messages import answer, read_upload, while_connected
 from chessdiff.server.service import Service, Steps
 
 _POLICY = (
@@ -170,14 +171,14 @@ def site_routes(service: Service) -> APIRouter:
         player: str | None = None,
     ) -> Response:
         """Rate or mine the file that is the body, and answer with a line of progress at each step."""
-        file = as_file(await read_body(request, limits), name)
         if mode == "games":
-            unread = read_games(file, language=language, encoding=encoding)
-            entries = await asyncio.to_thread(at_most, limits.games, "games", unread, limits)
+            entries = await read_upload(
+                request, name, partial(read_games, language=language, encoding=encoding), mode
+            )
             steps = service.mine(entries, player, KINDS)
         else:
-            unread = read_entries(file, first_move=first_move, language=language, encoding=encoding)
-            entries = await asyncio.to_thread(at_most, limits.puzzles, "puzzles", unread, limits)
+            read = partial(read_entries, first_move=first_move, language=language, encoding=encoding)
+            entries = await read_upload(request, name, read, mode)
             if all(entry.error and entry.pgn and entry.moves and not entry.fen for entry in entries):
                 raise FormatError("these are whole games, not puzzles: choose Games to find their tactics")
             steps = service.rate(entries, solve=solve)
@@ -191,9 +192,10 @@ def site_routes(service: Service) -> APIRouter:
         return answer(await asyncio.to_thread(view_of, shelf.results(asked.upload), asked, asked.start))
 
     @router.get("/page/download")
-    async def download(asked: Annotated[_Download, Query()]) -> Response:
+    async def download(asked: Annotated[_Download, Query()], request: Request) -> Response:
         results = await asyncio.to_thread(asked.for_file, shelf.results(asked.upload), asked.format)
-        text = await service.write(results, asked.format, asked.title, refute=asked.refute)
+        async with while_connected(request):
+            text = await service.write(results, asked.format, asked.title, refute=asked.refute)
         name = quote(file_name(results, asked.format, asked.title), safe="")
         headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{name}"}
         return Response(text.encode(errors="replace"), headers=headers, media_type="application/octet-stream")
