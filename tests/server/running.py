@@ -6,6 +6,9 @@ import time
 from contextlib import contextmanager
 from functools import cache
 from importlib.util import find_spec
+from itertools import cycle, islice
+
+import chess
 
 from chessdiff import Rater
 from tests.stockfishes import real_stockfish
@@ -91,3 +94,8 @@ def stockfish():
     """The program's path."""
     with real_stockfish() as engine:
         return engine.path
+
+
+def plies(count):
+    """A legal line of knight moves from the start position."""
+    return {"fen": chess.STARTING_FEN, "moves": " ".join(islice(cycle(["g1f3", "g8f6", "f3g1", "f6g8"]), count))}
