@@ -98,4 +98,7 @@ def stockfish():
 
 def plies(count):
     """A legal line of knight moves from the start position."""
-    return {"fen": chess.STARTING_FEN, "moves": " ".join(islice(cycle(["g1f3", "g8f6", "f3g1", "f6g8"]), count))}
+    return {
+        "fen": chess.STARTING_FEN,
+        "moves": " ".join(islice(cycle(["g1f3", "g8f6", "f3g1", "f6g8"]), count)),
+    }

@@ -76,18 +76,18 @@ def zipped(data):
     ],
     ids=["gzip", "bzip2", "zip"],
 )
-def test_blank_lines_that_unpack_too_far_are_refused_before_most_are_read(client, unpacked, pack, what):
+def test_blank_lines_that_unpack_too_far_are_refused_before_any_is_read(client, pack, what, monkeypatch):
+    monkeypatch.setattr(streams.Text, "__init__", None)
     body = pack((OPERA_GAME if what == "games" else f"fen,moves\n{LEGAL['fen']},{LEGAL['moves']}\n").encode())
     response = client.post(UPLOADS[what], content=body)
     assert response.status_code == 413
     assert "once unpacked" in response.json()["error"]
-    assert sum(size > 1.1 * 10**6 for size in unpacked) <= 1
 
 
 def test_a_file_may_unpack_past_the_limit_on_a_body(client):
     rows = [{**LEGAL, "note": random.Random(row).randbytes(5000).hex() * 10} for row in range(20)]
     body = gzip.compress("\n".join(map(json.dumps, rows)).encode())
-    assert 15 * len(body) < 2 * 10**6 < 20 * len(body)
+    assert len(body) < 10**6 < len(gzip.decompress(body))
     assert client.post(UPLOADS["puzzles"], content=body).status_code < 400
 
 
@@ -143,13 +143,16 @@ def test_stockfish_stops_in_the_middle_of_a_game_when_its_client_goes(monkeypatc
 
 def test_a_short_request_waits_for_one_very_long_line_and_not_for_all():
     rater, body = HeldRater(), json.dumps({"puzzles": [plies(999)] * 128}).encode()
-    with running(rater) as client, ThreadPoolExecutor() as pool:
-        with begun(client.base_url.port, "/v1/rate", len(body), body):
-            assert rater.entered.wait(PATIENCE)
-            short = pool.submit(client.post, "/v1/rate", json={"puzzles": [LEGAL] * 3})
-            until(lambda: client.get("/health").json()["queued_puzzles"] == 131)
-            rater.release.set()
-            assert short.result().json()["results"][0]["rating"]
+    with (
+        running(rater) as client,
+        ThreadPoolExecutor() as pool,
+        begun(client.base_url.port, "/v1/rate", len(body), body),
+    ):
+        assert rater.entered.wait(PATIENCE)
+        short = pool.submit(client.post, "/v1/rate", json={"puzzles": [LEGAL] * 3})
+        until(lambda: client.get("/health").json()["queued_puzzles"] == 131)
+        rater.release.set()
+        assert short.result().json()["results"][0]["rating"]
     assert rater.sizes[:2] in ([1, 3], [1, 4])
 
 

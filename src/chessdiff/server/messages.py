@@ -3,6 +3,7 @@
 import asyncio
 import json
 import time
+from collections import deque
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
@@ -20,7 +21,7 @@ from chessdiff.formats.checking import with_usual_first_move
 from chessdiff.formats.json.puzzles import read_json
 from chessdiff.formats.letters import with_language
 from chessdiff.formats.records import Record, size_of
-from chessdiff.formats.streams import on_progress
+from chessdiff.formats.streams import on_progress, open_bytes
 from chessdiff.puzzle import FirstMove
 from chessdiff.server.limits import Limits, Refusal, too_many
 from chessdiff.server.models import Failure
@@ -172,6 +173,9 @@ async def read_file(
     def entries() -> list[Record]:
         file = _Upload(data, name, max(limits.megabytes * 10**6, _MOST_EXPANSION * len(data)))
         on_progress.set(file.check)
+        with open_bytes(file) as unpacked:  # unpacking alone finds a file too large far sooner than reading
+            deque(unpacked, 0)
+        file.seek(0)
         kept, size = list[Record](), 0
         for entry in read(file):
             file.check(size := size + size_of(entry) // 2)  # a record may hold its text twice
