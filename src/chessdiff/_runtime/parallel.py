@@ -41,6 +41,14 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def let_idle_threads_sleep() -> None:
+    """Tell OpenMP, which reads this as torch or LightGBM loads, not to spin between operations.
+
+    On shared cores, a spinning thread spends its whole turn waiting for one that is not running.
+    """
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+
+
 def batched(items: Iterable[Task], size: int) -> Iterator[list[Task]]:
     """The items in lists of `size`, of which the last may be shorter."""
     remaining = iter(items)

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 from unittest.mock import patch
 
 from chessdiff._runtime.files import shipped
+from chessdiff._runtime.parallel import let_idle_threads_sleep
 from chessdiff.errors import ChessdiffError
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ def launch(config_name: str, task: Callable[[DictConfig], object]) -> None:
     short message and exit 2. A task may raise `SystemExit` for another code. A sweep goes on after a failed
     job and exits with the worst.
     """
+    let_idle_threads_sleep()
     codes = [0]
 
     @functools.wraps(task)  # Hydra names the job after the task's module

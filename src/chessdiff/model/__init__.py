@@ -1,5 +1,10 @@
 """Torch modules that work in any training loop, without Hydra or Lightning."""
 
+# ruff: noqa: E402
+from chessdiff._runtime.parallel import let_idle_threads_sleep
+
+let_idle_threads_sleep()  # before torch loads
+
 from chessdiff.model.config import configurable
 from chessdiff.model.diffusion import D3PM, Denoiser, PositionModel
 from chessdiff.model.embedders import (

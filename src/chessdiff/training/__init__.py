@@ -3,6 +3,9 @@
 from typing import TYPE_CHECKING
 
 from chessdiff._runtime.exports import lazy_exports
+from chessdiff._runtime.parallel import let_idle_threads_sleep
+
+let_idle_threads_sleep()
 
 if TYPE_CHECKING:
     from chessdiff.training.export import export as export_bundle
