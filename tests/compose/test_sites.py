@@ -120,7 +120,7 @@ def test_after_429_it_waits_as_long_as_it_is_told(site, headers, seconds, server
 
 def test_a_long_pause_is_a_message_and_holds_for_the_next_account(server):
     server.faults = [(429, {"Retry-After": "3600"}, "")]
-    first, second, *others = gather_games(["lichess:ann", "lichess:ben", "chesscom:ann"])
+    *others, first, second = gather_games(["lichess:ann", "lichess:ben", "chesscom:ann"])
     assert "again in 60 minutes" in first.error
     assert "again in 60 minutes" in second.error
     assert len(others) == 7
@@ -208,7 +208,6 @@ def test_only_the_two_sites_are_accounts():
         ("lichess:ann", {"since": "03/04/2024"}, "such as 2025-09-30"),
         ("lichess:ann", {"latest": 0}, "at least 1"),
         ("games.pgn", {"latest": 5}, "lichess:NAME"),
-        (["games.pgn", "lichess:ann"], {}, "--player"),
     ],
 )
 def test_senseless_options_are_refused_before_any_request(sources, options, cause, server):
@@ -217,9 +216,9 @@ def test_senseless_options_are_refused_before_any_request(sources, options, caus
     assert not server.asked
 
 
-def test_the_command_mines_each_account_as_its_own_player(server):
+def test_the_command_takes_each_account_s_name_for_the_player_s(server):
     real_stockfish().close()
-    server.chesscom["ben"] = server.chesscom["ann"]  # who loses them
+    server.chesscom["ben"] = [chesscom_game(0, "Cleo")]  # who loses it
     sources = ["lichess:ann", "chesscom:BEN", "lichess:nobody"]
     flags = ["--games=1", "--since=2024-01-01", "--kind=found,allowed", "--nodes=5000", "--workers=1"]
     run = CliRunner().invoke(app, ["mine", *sources, *flags, "--format=jsonl"])
@@ -231,13 +230,14 @@ def test_the_command_mines_each_account_as_its_own_player(server):
     assert "no player of that name" in failure["error"]
     assert "1 found, 0 missed, 1 allowed" in run.stderr
     assert run.exit_code == 1
-    alone = CliRunner().invoke(app, ["mine", "lichess:nobody"])
+    alone = CliRunner().invoke(app, ["mine", "lichess:nobody", "chesscom:nobody"])
     assert alone.exit_code == 2
     assert "lichess:nobody: Lichess has no player" in alone.stderr
+    assert "chesscom:nobody: chess.com has no player" in alone.stderr
 
 
 def test_python_mines_an_account_beside_a_file():
     file = f'[White "Lee, Ann"]\n[Black "Ben"]\n\n1. {LEGAL_GAME} 1-0\n'
     with real_stockfish(nodes=5000) as engine:
-        rows = [one.to_dict() for one in mine([file, "lichess:ann"], engine, player="Lee", latest=2)]
+        rows = [one.to_dict() for one in mine([file, "lichess:ann"], engine, player="Ann Lee", latest=2)]
     assert [(row["white"], row["kind"]) for row in rows] == [("Lee, Ann", "found")] + [("Ann", "found")] * 2

@@ -24,6 +24,7 @@ PACKED = gzip.compress(CONTENT)
 class Publisher(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests += 1
+        assert self.headers["User-Agent"].startswith("chessdiff/")
         self.send_response(404 if self.server.body is None else 200)
         self.send_header("Content-Length", str(len(self.server.body or b"") + self.server.withheld))
         self.end_headers()

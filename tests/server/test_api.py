@@ -93,6 +93,16 @@ def test_a_request_or_a_puzzle_may_say_who_moves_first(client):
     assert (solver["moves"], opponent["moves"]) == ("c4f7", "e8e7")
 
 
+def test_a_doubt_about_the_solution_s_key_names_the_field_that_settles_it(client):
+    puzzle = {"fen": LEGAL["fen"], "solution": LEGAL["moves"], "best_move": "Nxd1"}
+    [doubted, clear] = rows_of(client, [puzzle, LEGAL])
+    assert clear["rating"]
+    choices = map(json.loads, doubted["error"].partition('give "columns": ')[2].split(" or "))
+    settled = {rows_of(client, [puzzle], columns=columns)[0]["moves"] for columns in choices}
+    assert settled == {"c4f7 e8e7 c3d5", "c3d1"}
+    assert client.post("/v1/rate", json={"puzzles": [], "columns": {"move": "a"}}).status_code == 422
+
+
 def test_piece_letters_of_other_languages(client):
     german = {**LEGAL, "moves": "Lxf7+ Ke7 Sd5#"}
     assert rows_of(client, [german])[0]["moves"] == "c4f7 e8e7 c3d5"

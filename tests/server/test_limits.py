@@ -123,7 +123,7 @@ def test_rating_ends_when_its_client_goes():
 
 
 def test_stockfish_stops_in_the_middle_of_a_game_when_its_client_goes(monkeypatch):
-    searches, release, real = [], threading.Event(), Stockfish._search
+    searches, release, real = [], threading.Event(), Stockfish._retried
 
     def search(*arguments, **options):
         searches.append(release.is_set())
@@ -131,7 +131,7 @@ def test_stockfish_stops_in_the_middle_of_a_game_when_its_client_goes(monkeypatc
         return real(*arguments, **options)
 
     path, body = stockfish(), json.dumps({"pgn": OPERA_GAME}).encode()
-    monkeypatch.setattr(Stockfish, "_search", search)
+    monkeypatch.setattr(Stockfish, "_retried", search)
     monkeypatch.setattr(Stockfish, "scale", 1.0)
     with running(stockfish=path) as client:
         with begun(client.base_url.port, "/v1/mine", len(body), body):

@@ -23,7 +23,8 @@ def mine(
     files: Annotated[
         list[str],
         typer.Argument(
-            metavar="GAMES", help="PGN, Lichess's NDJSON, chess.com's archives or zips; - is standard input."
+            metavar="GAMES",
+            help="lichess:NAME, chesscom:NAME, or files of PGN or the sites' JSON; - is standard input.",
         ),
     ],
     player: Annotated[
@@ -31,6 +32,12 @@ def mine(
         typer.Option(
             metavar="NAME", help="Only this player's tactics, and a summary. Repeat it for other spellings."
         ),
+    ] = None,
+    latest: Annotated[
+        int, typer.Option("--games", metavar="N", min=1, help="How many of each account's latest games.")
+    ] = 50,
+    since: Annotated[
+        str | None, typer.Option(metavar="DATE", help="Only an account's games from this day on: 2025-09-30.")
     ] = None,
     kind: Annotated[
         list[str] | None,
@@ -65,12 +72,13 @@ def mine(
     from chessdiff._runtime.parallel import usable_cores
     from chessdiff.compose.mining import mine_games
     from chessdiff.compose.mining.kinds import DEFAULT_KINDS, KINDS, is_wanted, parse_kinds
-    from chessdiff.compose.mining.reading import read_games
+    from chessdiff.compose.mining.sites import accounts_in, gather_games, parse_account
     from chessdiff.compose.mining.summary import PlayerSummary
     from chessdiff.engines.stockfish import DEFAULT_NODES, Stockfish
 
     kinds, selection = parse_kinds(kind or DEFAULT_KINDS), options.selection_of(rating, theme, count, model)
-    options.check_files(files)
+    options.check_files([name for name in files if not parse_account(name)])
+    player = list(dict.fromkeys([*(player or ()), *(account.name for account in accounts_in(files))]))
     inputs = [*files, str(rescale)] if rescale else files
     format = choose_format(format, output, keep_columns=False)
     visible = has_room_for_bar(output, format)
@@ -84,7 +92,7 @@ def mine(
         journal = stack.enter_context(journal_for(context, output, inputs, lambda: versions))
         bar = stack.enter_context(Bar("Mining", total, visible=visible))
         games = mine_games(
-            read_games(files, encoding=encoding, language=language),
+            gather_games(files, latest=latest, since=since, encoding=encoding, language=language),
             engine,
             rater,
             player=player or None,

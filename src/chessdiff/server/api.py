@@ -82,7 +82,7 @@ def api_routes(service: Service) -> APIRouter:
 async def rated(service: Service, asked: models.RateRequest, request: Request) -> list[Rating]:
     """A result for each puzzle of a request, in order. Raises a `Refusal` or a `ChessdiffError`."""
     async with while_connected(request):
-        entries = await read_given(request, asked.puzzles, asked.first_move, asked.language)
+        entries = await read_given(request, asked.puzzles, asked.first_move, asked.language, asked.columns)
         return await _all_of(service.rate(entries, solve=asked.solve))
 
 

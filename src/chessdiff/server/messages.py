@@ -16,7 +16,7 @@ from fastapi.routing import APIRoute
 from starlette.datastructures import MutableHeaders
 from starlette.requests import ClientDisconnect
 
-from chessdiff.errors import ChessdiffError, EngineError, FormatError, PuzzleError, SettingError
+from chessdiff.errors import ChessdiffError, ColumnError, EngineError, FormatError, PuzzleError, SettingError
 from chessdiff.formats.checking import with_usual_first_move
 from chessdiff.formats.json.puzzles import read_json
 from chessdiff.formats.letters import with_language
@@ -134,7 +134,11 @@ async def read_body(request: Request, limits: Limits) -> bytes:
 
 
 async def read_given(
-    request: Request, puzzles: Sequence[Any], first_move: FirstMove | None, language: str | None
+    request: Request,
+    puzzles: Sequence[Any],
+    first_move: FirstMove | None,
+    language: str | None,
+    columns: Mapping[str, str] | None = None,
 ) -> list[Record]:
     """Exactly one entry for each JSON value, as a file of them would be read. Raises a `Refusal`."""
     if len(puzzles) > (most := request.app.state.limits.puzzles):
@@ -143,7 +147,7 @@ async def read_given(
     def each() -> Iterator[Record]:
         for place, puzzle in enumerate(puzzles, 1):
             stop_if_abandoned()
-            yield _entry(place, puzzle, first_move)
+            yield _entry(place, puzzle, first_move, columns)
 
     def read() -> list[Record]:
         entries = with_language(each(), language, presume_english=True)
@@ -206,9 +210,14 @@ class _Upload(BytesIO):
         return super().read(size)
 
 
-def _entry(place: int, puzzle: Any, first_move: FirstMove | None) -> Record:
+def _entry(
+    place: int, puzzle: Any, first_move: FirstMove | None, columns: Mapping[str, str] | None
+) -> Record:
     try:
-        found = list(islice(read_json(SOURCE, [(place, puzzle)]), 2))
+        found = list(islice(read_json(SOURCE, [(place, puzzle)], columns), 2))
+    except ColumnError as error:
+        choices = (json.dumps({error.role: name}) for name in error.candidates[:4] or ["NAME"])
+        found = [Record(SOURCE, place, "", error=f'{error.doubt}; give "columns": {" or ".join(choices)}')]
     except FormatError as error:
         found = [Record(SOURCE, place, "", error=str(error))]
     entry = found[0] if len(found) == 1 else Record(SOURCE, place, "", error="not one puzzle, but a list")

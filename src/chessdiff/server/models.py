@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field, SkipValidation, create_model
 
 from chessdiff.compose.mining.kinds import DEFAULT_KINDS
 from chessdiff.compose.mining.summary import Counts
+from chessdiff.formats.reading import ROLES
 from chessdiff.puzzle import FirstMove
 from chessdiff.rating.refutation import Verdict
 from chessdiff.rating.result import Generated, Mined, Updated
@@ -14,6 +15,7 @@ from chessdiff.server.limits import Limits
 _PUZZLE = {"fen": "kbK5/pp6/1P6/8/8/8/8/R7 w - -", "moves": "Ra6 bxa6 b7#"}
 _GAME = "1. e4 e5 2. Nf3 d6 3. Bc4 Bg4 4. Nc3 g6 5. Nxe5 Bxd1 6. Bxf7+ Ke7 7. Nd5# 1-0"
 
+Role = Literal[ROLES]  # type: ignore[valid-type]
 Moves = Annotated[str | list[str], Field(description="The solution, in SAN or UCI.")]
 FirstMover = Annotated[FirstMove | None, Field(description="Who plays first. By default it is worked out.")]
 Language = Annotated[
@@ -45,6 +47,9 @@ class RateRequest(RequestBody):
 
     model_config = example(puzzles=[{"id": "morphy", **_PUZZLE}])
     puzzles: list[SkipValidation[GivenPuzzle]]  # the readers check each, so that a bad one fails alone
+    columns: dict[Role, str] = Field(  # type: ignore[valid-type]
+        default_factory=dict, description='Which key has a role, where in doubt: `{"moves": "best"}`.'
+    )
     first_move: FirstMover = None
     language: Language = None
     solve: Solve = False

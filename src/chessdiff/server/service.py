@@ -162,6 +162,10 @@ class _StoppableStockfish(Stockfish):
         stop_if_abandoned()
         return super().search(*arguments, **options)
 
+    def review(self, *arguments: Any, **options: Any) -> list[Choice]:
+        stop_if_abandoned()
+        return super().review(*arguments, **options)
+
 
 class _EngineThread:
     """One Stockfish process on a thread of its own, started at its first use. Requests take turns at it."""

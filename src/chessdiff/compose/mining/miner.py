@@ -6,6 +6,7 @@ import logging
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator
 from contextlib import closing, nullcontext
 from dataclasses import dataclass, replace
+from datetime import date
 from functools import partial
 from itertools import chain, islice
 from typing import TYPE_CHECKING
@@ -18,7 +19,8 @@ from chessdiff.compose.mining.cache import cached_tactics
 from chessdiff.compose.mining.games import play_through
 from chessdiff.compose.mining.kinds import DEFAULT_KINDS, kind_of, origin_of, parse_kinds, solvers_for
 from chessdiff.compose.mining.players import PlayersGame, games_of
-from chessdiff.compose.mining.reading import Games, read_games
+from chessdiff.compose.mining.reading import Games
+from chessdiff.compose.mining.sites import LATEST, accounts_in, gather_games
 from chessdiff.compose.mining.tactics import Tactic, find_tactics
 from chessdiff.engines.stockfish import Stockfish
 from chessdiff.errors import PuzzleError, SearchError
@@ -53,6 +55,8 @@ def mine(
     engine: Stockfish | None = None,
     *,
     player: str | Iterable[str] | None = None,
+    latest: int = LATEST,
+    since: date | str | None = None,
     kinds: str | Iterable[str] = DEFAULT_KINDS,
     rating: str | tuple[float, float] | None = None,
     themes: str | Iterable[str] = (),
@@ -73,13 +77,18 @@ def mine(
     it is, and which game it is from. The results are the same, in the same order, for any number of
     `workers`, each with a copy of `engine`. With `cache`, a game is not searched again with the same engine.
 
+    A source may also be ``lichess:NAME`` or ``chesscom:NAME``: that player's `latest` games, from the day
+    `since` on, are fetched, and the name counts as a `player`. `SiteError` is raised if no game arrives.
+
     Raises `FormatError` if a lone file holds no games, `SettingError` for a wrong setting or if `player` fits
     nobody or several people, and `EngineError` if Stockfish is missing or stops working.
     """
     from chessdiff.rating.rater import Rater
 
     selection = Selection(rating, themes, count)
-    entries = read_games(games, encoding=encoding, language=language)
+    entries = gather_games(games, latest=latest, since=since, encoding=encoding, language=language)
+    if usernames := [account.name for account in accounts_in(games)]:
+        player = [*([player] if isinstance(player, str) else player or ()), *usernames]
 
     def results(mined: Iterable[MinedGame]) -> Iterator[Rating]:
         for game in mined:

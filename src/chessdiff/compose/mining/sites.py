@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from http import HTTPStatus
 from io import StringIO
-from itertools import chain, islice
+from itertools import islice
 from typing import Any
 
 from chessdiff._runtime.download import PAUSES, USER_AGENT
@@ -106,7 +106,6 @@ def fetch_games(account: Account, games: int = LATEST, since: date | str | None 
 def gather_games(
     sources: Games | Iterable[Games],
     *,
-    player: str | None = None,
     latest: int = LATEST,
     since: date | str | None = None,
     encoding: str | None = None,
@@ -114,32 +113,37 @@ def gather_games(
 ) -> Iterator[Record]:
     """`read_games`, where a source may also be an account such as ``lichess:NAME``. Those come last.
 
-    An account that fails is a bad game, unless it is the only source and gave no game: that raises
-    `SiteError`. Raises `SettingError` if files stand beside accounts with no `player` to look for in them.
+    An account that fails is a bad game. Raises `SiteError` if that leaves no game at all, and `SettingError`.
     """
-    listed: Sequence[Any] = sources if isinstance(sources, list | tuple) else [sources]
-    accounts = {str(one).lower(): one for one in map(parse_account, listed) if one}
+    accounts = accounts_in(sources)
     if not accounts:
         if since or latest != LATEST:
             raise SettingError("--games and --since choose among the games of lichess:NAME or chesscom:NAME")
-        return read_games(sources, encoding=encoding, language=language)
-    files = [source for source in listed if not parse_account(source)]
-    if files and not player:
-        raise SettingError("with files beside an account, say by --player whose tactics to find in the files")
-    _start_of(since)
-
-    def fetched(account: Account) -> Iterator[Record]:
-        count = 0
+        yield from read_games(sources, encoding=encoding, language=language)
+        return
+    files = [source for source in _listed(sources) if not parse_account(source)]
+    yield from read_games(files, encoding=encoding, language=language)
+    games, failures = list[Record](), list[Record]()
+    for account in accounts:
+        name, before = str(account), len(games)
         try:
             for game in fetch_games(account, latest, since):
-                count += 1
-                yield game
+                games.append(game)
         except SiteError as error:
-            if len(listed) == 1 and not count:
-                raise
-            yield Record(str(account), count + 1, str(account), error=str(error).removeprefix(f"{account}: "))
+            cause = str(error).removeprefix(f"{name}: ")
+            failures.append(Record(name, len(games) - before + 1, name, error=cause))
+    if not (games or files):
+        raise SiteError("; ".join(f"{failure.source}: {failure.error}" for failure in failures))
+    yield from games + failures
 
-    return chain(read_games(files, encoding=encoding, language=language), *map(fetched, accounts.values()))
+
+def accounts_in(sources: Games | Iterable[Games]) -> list[Account]:
+    """The accounts among these sources, each once. Raises `SettingError` for a name that cannot be one."""
+    return list({str(one).lower(): one for one in map(parse_account, _listed(sources)) if one}.values())
+
+
+def _listed(sources: object) -> Sequence[Any]:
+    return sources if isinstance(sources, list | tuple) else [sources]
 
 
 def _start_of(day: date | str | None) -> int:
