@@ -155,3 +155,9 @@ def test_the_board_is_left_as_it_was():
     board = parse_fen(LEGAL_FEN)
     parse_moves(board, "Bxf7+ (Nxd1) Ke7")
     assert board.fen() == LEGAL_FEN
+
+
+@pytest.mark.parametrize("text", ["Bc4*f7+ Ke8-e7", "B*f7+ Ke7 *", "6. Bxf7+ Ke7 0.5-0.5"])
+def test_a_star_for_a_capture_and_a_draw_in_decimals(text):
+    line = parse_line(parse_fen(LEGAL_FEN), text)
+    assert [move.uci() for move in line.board.move_stack] == ["c4f7", "e8e7"]

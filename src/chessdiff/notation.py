@@ -125,7 +125,8 @@ def parse_fen(fen: str) -> chess.Board:
         if board.clean_castling_rights():
             raise PuzzleError(f"bad FEN (it must say who may still castle): {quoted(fen)}")
     try:
-        board.set_castling_fen("".join(sorted(castling.replace("-", ""), key=str.islower)))
+        if castling != "-":
+            board.set_castling_fen("".join(sorted(castling.replace("-", ""), key=str.islower)))
     except ValueError:
         raise PuzzleError(f"bad FEN (in the castling rights): {quoted(fen)}") from None
     board.ep_square = chess.parse_square(passant.lower()) if len(passant) == 2 else None
@@ -138,6 +139,14 @@ def spread_out(placement: str) -> str:
     """A FEN's first field with a dot for each empty square."""
     for dots, digit in _EMPTY_SQUARES:
         placement = placement.replace(digit, dots)
+    return placement
+
+
+def placement_of(squares: str) -> str:
+    """A FEN's first field for the 64 squares from a1 to h8, with a dot for each empty one."""
+    placement = "/".join([squares[start : start + 8] for start in range(56, -1, -8)])
+    for dots, digit in _EMPTY_SQUARES:
+        placement = placement.replace(dots, digit)
     return placement
 
 
@@ -159,9 +168,7 @@ def fen_of(board: chess.Board) -> str:
     for symbols, mask in zip(("pP", "nN", "bB", "rR", "qQ", "kK"), masks, strict=True):
         for square in chess.scan_reversed(mask):
             squares[square] = symbols[white >> square & 1]
-    placement = "/".join(["".join(squares[start : start + 8]) for start in range(56, -1, -8)])
-    for dots, digit in _EMPTY_SQUARES:
-        placement = placement.replace(dots, digit)
+    placement = placement_of("".join(squares))
     castling = board.castling_xfen() if board.castling_rights else "-"
     target = board.ep_square
     passant = chess.square_name(target) if target is not None and board.has_legal_en_passant() else "-"

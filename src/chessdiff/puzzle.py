@@ -159,6 +159,17 @@ class Puzzle:
         return numbered(self.board(), self.moves)
 
 
+def unchecked_puzzle(
+    fen: str, moves: tuple[chess.Move, ...], setup: Setup | None, ending: Ending, columns: Mapping[str, str]
+) -> Puzzle:
+    """A puzzle from parts that are known to be right, and written as python-chess writes them."""
+    puzzle = Puzzle.__new__(Puzzle)
+    vars(puzzle).update(
+        fen=fen, moves=moves, setup=setup, success_probabilities=None, columns=columns, ending=ending
+    )
+    return puzzle
+
+
 def check_first_move(first_move: object) -> None:
     """Raise `SettingError` unless `first_move` is a `FirstMove` or `None`."""
     if first_move not in (None, "solver", "opponent"):

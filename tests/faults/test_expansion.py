@@ -17,6 +17,7 @@ from chessdiff.errors import FormatError, NetError
 from chessdiff.formats import streams
 from chessdiff.formats.reading import read_entries
 from chessdiff.formats.streams import open_bytes
+from chessdiff.formats.tables import read_rows
 from tests.formats.samples import FEN, LEGAL, UCI, outcomes, read
 from tests.support import shared
 
@@ -63,6 +64,25 @@ def test_endless_empty_lines_end_with_an_error_and_what_came_before_is_kept(tmp_
     good, bad = outcomes(read(tmp_path, "a.csv", pack(TABLE) + pack(b" " * 100_000 + b"\n") * 10_000))
     assert good == LEGAL
     assert LIMIT in bad
+
+
+@pytest.mark.parametrize("line", [b"\n", b",\n", b"#\r"])
+@pytest.mark.parametrize(
+    "start", [TABLE, f'{{"fen": "{FEN}", "moves": "{UCI}"}}\n'.encode()], ids=["csv", "json"]
+)
+def test_250_mib_of_blank_lines_are_given_up_near_their_start(tmp_path, start, line):
+    packed = gzip.compress(start) + gzip.compress(line * ((1 << 20) // len(line))) * 250
+    good, bad = read(tmp_path, "a.gz", packed)
+    assert outcomes([good]) == [LEGAL]
+    assert bad.cause.startswith("past a limit: it unpacks to over 250,000 lines")
+    assert bad.line < 2_000_000
+
+
+def test_a_compressed_file_may_have_any_number_of_lines_that_differ(monkeypatch):
+    monkeypatch.setattr(streams, "FREE_LINES", 100)
+    log = "".join(f"{number},1\n" for number in range(40_000))
+    rows = list(read_rows(io.BytesIO(gzip.compress(f"puzzle,solved\n{log}".encode())), ["puzzle"]))
+    assert (len(rows), rows[-1].error) == (40_000, None)
 
 
 def test_a_file_that_shrank_as_real_ones_do_may_be_of_any_size(tmp_path, strict):

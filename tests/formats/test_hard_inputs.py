@@ -89,3 +89,42 @@ def test_files_that_are_named_for_what_they_are(name, message):
 
 def test_chess960():
     assert "Chess960" in records("chess960.csv")[0].error
+
+
+SOLUTIONS = {
+    "03CLd": "b7g2 h1g1 g2d5",
+    "09dFg": "d1d8",
+    "09dlB": "b5b6 f1a6 e3f4 a6c8 f4g5 b4c3 g5h5",
+    "09fDR": "e5f3 g2f3 d6h2 g1h2 d8d4",
+    "0AfyJ": "f3b3 d7d5 e5d6 b6c4 b3c4 c8e6 c4e6",
+    "Morphy": "a1a6 b7a6 b6b7",
+}
+THREE = "03CLd 09fDR 0AfyJ"
+KEY_MOVES = {
+    "played-san-beats-best-move.csv": THREE,
+    "played-move-beats-correct-move.csv": THREE,
+    "given-answer-beats-best-move.csv": THREE,
+    "played-pgn-beats-best-move.csv": THREE,
+    "benchmark-expected-and-answer.jsonl": THREE,
+    "ranked-candidates.jsonl": "03CLd 09fDR",
+}
+WHOLE_LINES = {
+    "benchmark-nested.jsonl": THREE,
+    "board-and-side-apart.csv": "09dFg 09fDR 09dlB",
+    "setup-move-key.jsonl": "09dFg 03CLd 09fDR 0AfyJ",
+    "several-solution-lines.jsonl": "Morphy 09dFg",
+    "position-as-link.csv": THREE,
+    "star-for-capture.csv": "Morphy",
+}
+
+
+@pytest.mark.parametrize("name", [*KEY_MOVES, *WHOLE_LINES])
+def test_the_solution_is_found_among_other_columns(name):
+    length = 4 if name in KEY_MOVES else None
+    assert [(record.id, record.puzzle.uci, record.warnings) for record in records(f"0.2.0/{name}")] == [
+        (key, SOLUTIONS[key][:length], ()) for key in (KEY_MOVES | WHOLE_LINES)[name].split()
+    ]
+
+
+def test_an_even_line_alone_is_in_doubt():
+    assert "give --first-move solver or" in records("0.2.0/even-line-alone.csv")[0].error

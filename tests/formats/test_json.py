@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from chessdiff.formats.json.puzzles import read_json
 from tests.formats.samples import BEFORE, FEN, LEGAL, SAN, UCI, WITH_SETUP, game, outcomes, read
 
 GAME = {"id": "g", "pgn": "e4 e5 Nf3 d6 Bc4 Bg4 Nc3 g6 Nxe5 Bxd1", "players": [{"rating": 2000}]}
@@ -47,10 +48,8 @@ def test_only_the_api_s_shape_says_who_solves(tmp_path):
     even = {"fen": FEN, "solution": ["c4f7", "e8e7"]}
     values = [{"puzzle": even}, even, {"pgn": game("6. Bxf7+ Ke7 *")}]
     api, row, pgn = (read(tmp_path, "a.json", json.dumps(value))[0] for value in values)
-    assert [(record.rule, record.puzzle.uci) for record in (api, row)] == [
-        ("format", "c4f7"),
-        ("table", "e8e7"),
-    ]
+    assert (api.rule, api.puzzle.uci) == ("format", "c4f7")
+    assert "ambiguous" in row.error
     assert "ambiguous" in pgn.error
 
 
@@ -75,6 +74,13 @@ def test_a_bad_line_costs_only_itself(tmp_path, line, cause):
     first, bad, last = read(tmp_path, "a.jsonl", f"{json.dumps(ROW)}\n{line}\n{json.dumps(ROW)}\n")
     assert outcomes([first, last]) == [LEGAL, LEGAL]
     assert bad.error.startswith(f"line 2: {cause}")
+
+
+@pytest.mark.parametrize(("opening", "closing"), [("[", "]"), ('{"a":', "}"), ('{"puzzle":', "}")])
+def test_json_nested_800_deep_is_a_named_error_from_a_file_or_a_value(tmp_path, opening, closing):
+    text = f'{{"fen": "{FEN}", "moves": {opening * 800}1{closing * 800}}}'
+    for [record] in read(tmp_path, "a.json", text), read_json("request", [(1, json.loads(text))]):
+        assert "past a limit: JSON nests more than 100 deep" in record.error
 
 
 def test_sets_beside_the_list_of_puzzles_are_read_in_order(tmp_path):

@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 
 from chessdiff.cautions import MESSAGES
 from chessdiff.errors import FormatError
-from chessdiff.formats.reading import check_entry, entry_of, read_records
+from chessdiff.formats.reading import check_entry, entries_of_rows, entry_of, read_records
 from chessdiff.formats.tables import read_rows
 from chessdiff.puzzle import Puzzle
 from tests.formats.samples import FEN, game, outcomes, read
@@ -115,6 +115,58 @@ def test_any_puzzle_in_any_format_reads_back(folder, kind, puzzles, named):
     assert outcomes(records) == [(puzzle.fen, puzzle.uci) for puzzle in puzzles]
     assert all(record.puzzle.setup in (None, p.setup) for record, p in zip(records, puzzles, strict=True))
     assert not any(record.warnings for record in records)
+
+
+@settings(max_examples=30)
+@given(
+    data=st.data(),
+    separator=st.sampled_from(",;\t|"),
+    quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+)
+def test_any_order_case_and_separator_give_the_same_puzzles(data, separator, quoting):
+    puzzles = data.draw(st.lists(st.sampled_from(PUZZLES), min_size=1, max_size=4))
+    columns = {
+        "id": [f"p{number}" for number in range(len(puzzles))],
+        data.draw(st.sampled_from(["fen", "position", "start_fen"])): [p.fen for p in puzzles],
+        data.draw(st.sampled_from(["solution", "best_line", "correct_moves_san"])): [p.san for p in puzzles],
+        "best_move_uci": [p.moves[0].uci() for p in puzzles],
+        data.draw(st.sampled_from(["move", "answer", "uci"])): [
+            min(map(str, p.board().legal_moves)) for p in puzzles
+        ],
+        "note": ['one, two; "three" | four'] * len(puzzles),
+    }
+    order = data.draw(st.permutations(list(columns)))
+    header = [
+        data.draw(st.sampled_from([name, name.upper(), name.title().replace("_", " ")])) for name in order
+    ]
+    body = list(zip(*(columns[name] for name in order), strict=True))
+    csv.writer(file := io.StringIO(), delimiter=separator, quoting=quoting).writerows([header, *body])
+    objects = [dict(zip(header, cells, strict=True)) for cells in body]
+    for records in (
+        read_records(io.BytesIO(file.getvalue().encode())),
+        read_records(io.BytesIO(json.dumps(objects).encode())),
+        map(check_entry, entries_of_rows(objects)),
+    ):
+        assert [(r.id, r.puzzle, r.warnings) for r in records] == [
+            (name, Puzzle(p.board(), p.moves), ()) for name, p in zip(columns["id"], puzzles, strict=True)
+        ]
+
+
+@pytest.mark.parametrize("kind", ["csv", "txt", "pgn", "epd", "fns", "jsonl", "csv.gz", "pgn.zst", "xlsx"])
+def test_bytes_that_no_notation_has_never_give_another_puzzle_in_silence(kind):
+    """A typo that happens to be a legal move cannot be told from the truth, but these bytes can."""
+    data, rng, faults = WRITERS[kind](PUZZLES[:3]), random.Random(kind), 0
+    known = {(puzzle.board().board_fen(), puzzle.moves) for puzzle in PUZZLES[:3]}
+    for at in rng.sample(range(len(data)), 20 if kind == "xlsx" else 60):
+        damaged = data[:at] + bytes([rng.choice(b"\0\x07\x1a\x81\xff@~")]) + data[at + 1 :]
+        try:
+            records = list(read_records(io.BytesIO(damaged)))
+        except FormatError:
+            continue
+        faults += any(record.error for record in records)
+        for puzzle in (record.puzzle for record in records if record.puzzle and not record.warnings):
+            assert (puzzle.board().board_fen(), puzzle.moves) in known, damaged
+    assert faults or kind == "xlsx"
 
 
 def mangled(data, rng):

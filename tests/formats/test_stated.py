@@ -95,7 +95,7 @@ def test_our_own_pgn_is_not_turned_round_by_its_game_s_players(tmp_path):
         ("fen,moves,turn", f"{BEFORE},g4d1 c4f7,b", "table", ["solver_doubtful"]),
         ("fen,line,turn", f"{BEFORE},Bxd1 Bxf7+,b\n{BEFORE},Bxd1 {SAN},b", "habit", []),
         ("fen,line,turn,result", f"{BEFORE},Bxd1 Bxf7+,b,1-0", "result", []),
-        ("fen,line,side", f"{BEFORE},Bxd1 Bxf7+,valkea", "table", ["solver_doubtful"]),
+        ("fen,moves,side", f"{BEFORE},g4d1 c4f7,valkea", "table", ["solver_doubtful"]),
         ("fen,line,side", f"{FEN},Bxf7+ Ke7,Ｗｈｉｔｅ", "stated", ["reply_dropped"]),
         ("fen,line,color", f"{FEN},Bxf7+,B\n{FEN},Bxf7+,N", "odd_length", []),
     ],

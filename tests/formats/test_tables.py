@@ -6,7 +6,6 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
-from chessdiff.errors import FormatError
 from chessdiff.formats.reading import read_records
 from chessdiff.puzzle import SUCCESS_COLUMNS
 from tests.formats.samples import BEFORE, FEN, LEGAL, SAN, UCI, WITH_SETUP, game, outcomes, read
@@ -119,11 +118,6 @@ def test_a_position_without_moves_is_kept_for_solving(tmp_path, text):
     [record] = read(tmp_path, "a.csv", text)
     assert "no moves" in record.error
     assert record.position == FEN
-
-
-def test_two_different_solutions_are_refused(tmp_path):
-    with pytest.raises(FormatError, match="ambiguous columns: 'solution' and 'moves'"):
-        read(tmp_path, "a.csv", f"fen,moves,solution\n{FEN},Nxd1,{SAN}\n")
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,7 @@ WHITE, BLACK = "c4f7", "e8e7"
         (game("Bxf7+ Ke7 *", Result="1-0"), None, "result", WHITE),
         (game("Bxd1 Bxf7+ 1-0", BEFORE), None, "result", WHITE),
         (f"fen,solution,result\n{FEN},Bxf7+ Ke7,1-0\n", None, "result", WHITE),
-        (f"fen,solution\n{FEN},Bxf7+ Ke7\n", None, "table", BLACK),
+        (f"PuzzleId,FEN,Moves\na,{FEN},c4f7 e8e7\n", None, "table", BLACK),
         (f"fen,moves\n{FEN},Bxf7+ Ke7\n{FEN},{SAN}\n", None, "habit", WHITE),
     ],
     ids=lambda value: value if len(str(value)) < 12 else "",
@@ -48,11 +48,13 @@ def test_the_first_rule_that_applies_decides(tmp_path, text, flag, rule, solutio
         game("Bxf7+ Ke7 0-1") + SOLVER_FIRST,
         game("Bxf7+ Ke7 0-1", Result="1-0"),
         game("Bxf7+ Ke7 1/2-1/2"),
+        f"fen,moves\n{FEN},Bxf7+ Ke7\n",
+        f"PuzzleId,fen,solution\na,{FEN},c4f7 e8e7\n",
     ],
-    ids=["alone", "no habit", "against the habit", "two results", "a draw"],
+    ids=["alone", "no habit", "against the habit", "two results", "a draw", "SAN", "a solution"],
 )
 def test_otherwise_the_error_names_the_flag(tmp_path, text):
-    error = read(tmp_path, "a.pgn", text)[0].error
+    error = read(tmp_path, "puzzles", text)[0].error
     assert "ambiguous" in error
     assert "--first-move" in error
 
@@ -64,6 +66,15 @@ def test_the_habit_is_that_of_the_first_200_decided_records(tmp_path):
     record = check_entry(pickle.loads(pickle.dumps(last)))
     assert (len(others), record.rule, record.puzzle.uci) == (300, "habit", WHITE)
     assert record.warnings == ("reply_dropped",)
+
+
+@pytest.mark.parametrize(
+    ("header", "warnings"),
+    [("PuzzleId,FEN,Moves", ()), ("Popularity,fen,line", ()), ("note,fen,moves", ("solver_doubtful",))],
+)
+def test_only_lichess_s_layout_starts_an_even_line_with_the_opponent_in_silence(tmp_path, header, warnings):
+    [record] = read(tmp_path, "a.csv", f"{header}\n90,{BEFORE},g4d1 c4f7\n")
+    assert (record.puzzle.uci, record.rule, record.warnings) == (WHITE, "table", warnings)
 
 
 def test_a_solver_who_is_mated_is_pointed_out():

@@ -10,6 +10,7 @@ from itertools import chain, islice, tee
 import chess
 
 from chessdiff.errors import PuzzleError
+from chessdiff.formats.bare_uci import play_bare_uci
 from chessdiff.formats.records import Record, first_records
 from chessdiff.notation import (
     Line,
@@ -21,7 +22,7 @@ from chessdiff.notation import (
     parse_result,
     quoted,
 )
-from chessdiff.puzzle import SUCCESS_COLUMNS, FirstMove, Puzzle
+from chessdiff.puzzle import SUCCESS_COLUMNS, FirstMove, Puzzle, Setup, unchecked_puzzle
 
 _NOBODY: tuple[FirstMove, None] = ("solver", None)
 _MISSING = {"", "nan", "na", "n/a", "#n/a", "null", "none"}
@@ -36,6 +37,8 @@ def check_entry(record: Record) -> Record:
     """The record with its puzzle, or with the cause of its fault. Never raises."""
     if record.puzzle or record.position:
         return record
+    if checked := _check_bare_uci(record):
+        return checked
     warnings = list(record.warnings)
     try:
         if record.error:
@@ -45,7 +48,13 @@ def check_entry(record: Record) -> Record:
         plies = len(line.board.move_stack)
         result = _result_of(record, line)
         first_move, rule = (
-            ((marked, "mark") if marked else _who_starts(record, line, result)) if plies else _NOBODY
+            (
+                (marked, "mark")
+                if marked
+                else _who_starts(record, plies, line.ending == "mate", result, line.board.turn)
+            )
+            if plies
+            else _NOBODY
         )
         solution_plies = plies - (first_move == "opponent")
         if not solution_plies:
@@ -68,6 +77,27 @@ def check_entry(record: Record) -> Record:
         warnings.append("drawing_goal")
     warnings += line.warnings
     return record.amended(puzzle=_with_setup(puzzle, record), warnings=_once(warnings), rule=rule)
+
+
+def _check_bare_uci(record: Record) -> Record | None:
+    """The checked record, if it is a plain FEN and bare UCI that give a puzzle with nothing to warn of."""
+    says_more = record.result or record.stated_first_move or record.mark or record.best_moves is not None
+    if says_more or record.error or record.warnings or record.game or record.setup or record.probabilities:
+        return None
+    if not (played := play_bare_uci(record.fen, record.moves)):
+        return None
+    fen, second_fen, moves, is_mate = played
+    try:
+        first_move, rule = _who_starts(record, len(moves), is_mate)
+    except PuzzleError:
+        return None
+    if (first_move == "opponent") != bool(second_fen) or (rule == "table" and _may_not_be_lichess(record)):
+        return None
+    setup = Setup(fen, moves[0]) if second_fen else None
+    puzzle = unchecked_puzzle(
+        second_fen or fen, moves[1:] if setup else moves, setup, "mate" if is_mate else "open", record.columns
+    )
+    return record.amended(puzzle=puzzle, rule=rule)
 
 
 def _with_setup(puzzle: Puzzle, record: Record) -> Puzzle:
@@ -206,14 +236,19 @@ def _result_of(record: Record, line: Line) -> str | None:
     return results.pop() if len(results) == 1 else None
 
 
-def _who_starts(record: Record, line: Line, result: str | None) -> tuple[FirstMove, str]:
-    """Whose move the line starts with, by the first rule that applies, and that rule's name."""
+def _who_starts(
+    record: Record, plies: int, is_mate: bool, result: str | None = None, turn: chess.Color = chess.WHITE
+) -> tuple[FirstMove, str]:
+    """Whose move the line starts with, by the first rule that applies, and that rule's name.
+
+    `turn` is the side to move after the line, which matters only with a `result`.
+    """
     if record.first_move:
         return record.first_move, "flag"
     if record.format_first_move:
         return record.format_first_move, "format"
-    odd = len(line.board.move_stack) % 2 == 1
-    if line.ending == "mate":
+    odd = plies % 2 == 1
+    if is_mate:
         return "solver" if odd else "opponent", "mate"
     if record.stated_first_move == "opponent":
         return "opponent", "stated"
@@ -222,7 +257,7 @@ def _who_starts(record: Record, line: Line, result: str | None) -> tuple[FirstMo
     winner: FirstMove | None = None
     if result in ("1-0", "0-1"):
         # After an even line, the side to move is the one that moved first.
-        winner = "solver" if (result == "1-0") == line.board.turn else "opponent"
+        winner = "solver" if (result == "1-0") == turn else "opponent"
     # A column that agrees with the FEN may only repeat it, which the other rows or the result then show.
     if record.stated_first_move and not (record.in_table and "opponent" in (record.usual_first_move, winner)):
         return "solver", "stated"
@@ -240,13 +275,17 @@ def _who_starts(record: Record, line: Line, result: str | None) -> tuple[FirstMo
     raise PuzzleError(f"ambiguous line: it has an even length and no mate, so either side may solve; {_FLAG}")
 
 
+def _may_not_be_lichess(record: Record) -> bool:
+    return record.side_unclear or record.like_lichess != "layout"
+
+
 def _is_doubtful(
     record: Record, line: Line, first_move: FirstMove, rule: str | None, result: str | None
 ) -> bool:
     """Whether the record names the other side, or says that the solver loses or plays a mistake."""
     if rule in ("flag", "mark", "format", "mate"):
         return rule == "mate" and first_move == "solver" and record.stated_first_move == "opponent"
-    if rule == "table" and (record.side_unclear or record.like_lichess != "layout"):
+    if rule == "table" and _may_not_be_lichess(record):
         return True
     start = first_move == "opponent"
     is_white = line.board.turn == ((len(line.board.move_stack) - start) % 2 == 0)

@@ -16,6 +16,7 @@ _POSITION = re.compile(
 _OPERAND = re.compile(r'"(?:[^"\\]|\\.){0,255}+"|"[^"]*"|[;"]|[^\s;"]+')
 _NEVER_MOVES = {"bm", "am", "pv", "id", "dm", "ce", "acd", "c0", "c9"}
 _MATE_COUNT = re.compile(r"#-?\d+")  # what mate suites give in place of a best move
+_NUL_AS_END = re.compile(rf"(?<!\0)\0++(?=\s*+(?:{PLACEMENT}|\Z))")  # as a C program may end its records
 _RESULT_OR_MATE = ("1-0", "0-1", "1/2", "*", "#")
 
 
@@ -37,7 +38,7 @@ def _line_records(
         if len(line) > MOST_CHARACTERS:
             yield Record(source, number, "", error=TOO_LARGE)
             continue
-        for text in map(str.strip, line.split("\0")):  # a C program may have ended its records so
+        for text in map(str.strip, _NUL_AS_END.split(line)):
             if not text or text.startswith(("#", ";", "%", "//")):
                 continue
             record = read(source, number, text)

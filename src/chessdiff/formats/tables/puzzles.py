@@ -216,10 +216,13 @@ class Layout:
 
     def _playable(self, choices: list[_Choice], likely: list[str]) -> list[_Choice]:
         """The choices that are legal most often. Raises `ColumnError` unless they agree."""
-        paths = {one: [self._path(one, row) for row in self._rows[:_ROWS_TO_PLAY]] for one in choices}
+        rows = self._rows[:_ROWS_TO_PLAY]
+        paths = {one: [self._path(one, row) for row in rows] for one in choices}
         counts = {one: sum(map(bool, paths[one])) for one in choices}
-        # A few bad rows must not hand the choice to a lesser column.
-        legal = [one for one in choices if 2 * counts[one] > max(counts.values())]
+        # Neither a few bad rows nor many empty ones may hand the choice to a lesser column.
+        filled = {name: sum(bool(row.get(name, "").strip()) for row in rows) for name in likely}
+        most = max(counts.values())
+        legal = [one for one in choices if 2 * counts[one] > min(most, filled.get(one.moves or "", most))]
         legal = [one for one in legal if not (one.setup and one._replace(setup=None) in legal)]
         best = [one for one in legal if one.moves in likely]
         if legal and not best and likely and _SOLUTION.fullmatch(_stem(likely[0])):

@@ -112,7 +112,7 @@ class PuzzleSubject(Subject):
     def is_blank(self, cells: Cells) -> bool:
         if cells and cells[0].startswith("#"):  # a comment, or an id such as #12
             return not (has_position(cells) or is_header(cells) or any(map(is_moves, cells)))
-        return super().is_blank(cells)
+        return not (cells and cells[0].isalnum()) and super().is_blank(cells)
 
 
 def _score(rows: Iterator[RawRow]) -> tuple[int, int, int, int]:
