@@ -84,7 +84,7 @@ class Layout:
         self._is_own = _OWN_FIELDS.issubset(names) and not {"fen", "moves"} & set(columns)
         solvers, turns = self._named("Solver", "solver"), self._named("Side", "side")
         self._has_side = bool(solvers or turns)
-        self._solver, self._turn = (_first(filter(self._names_sides, some)) for some in (solvers, turns))
+        self._solver, self._turn = (next(filter(self._names_sides, one), None) for one in (solvers, turns))
         self._rights = _first(self._named("Castling")), _first(self._named("EnPassant"))
         self._result, self._variant = _first(self._named("Result")), _first(self._named("Variant"))
         self._goals = self._named("Goal")
@@ -181,10 +181,12 @@ class Layout:
         setups: list[str | None] = [*self._named("Setup", "setup")]
         if not self._chosen.get("setup"):
             setups = [None, *self._holding(is_moves, setups)]
-        lines = [name for name in (*likely, *unlikely) if name not in more][:_MOST_CANDIDATES] or [None]
+        lines: list[str | None] = [name for name in (*likely, *unlikely) if name not in more]
         choices = [
             _Choice(*names, more if names[1] == moves else ())
-            for names in product(fens[:_MOST_CANDIDATES], lines, setups[:3] if moves else [None])
+            for names in product(
+                fens[:_MOST_CANDIDATES], lines[:_MOST_CANDIDATES] or [None], setups[:3] if moves else [None]
+            )
             if names[2] is None or names[2] != names[1]
         ] or [_Choice(fen, moves)]
         is_guess = named and moves and not (likely or _is_named_for_moves(moves))
