@@ -210,6 +210,13 @@ def test_mine_chooses_and_says_if_there_are_too_few(miner):
     assert miner.post("/v1/mine", json={"pgn": OPERA_GAME, "player": "Tal"}).status_code == 422
 
 
+def test_mine_names_a_spelling_that_it_leaves_out_and_takes_several(miner):
+    games = "".join(f'[White "{name}"]\n[Black "Ben"]\n\n1. e4 *\n\n' for name in ("Muller", "Mueller"))
+    [note] = miner.post("/v1/mine", json={"pgn": games, "player": "Muller"}).json()["notes"]
+    assert "'Mueller' are left out" in note
+    assert miner.post("/v1/mine", json={"pgn": games, "player": ["Muller", "Mueller"]}).json()["notes"] == []
+
+
 def test_mining_blocks_neither_rating_nor_explaining_and_stops_when_its_client_goes():
     rater = HeldRater("stockfish")
     body = json.dumps({"pgn": OPERA_GAME * 50, "player": "morphy"}).encode()

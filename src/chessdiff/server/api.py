@@ -44,9 +44,11 @@ def api_routes(service: Service) -> APIRouter:
         """Find and rate the tactics in games. A bad game has a row with an `error`. Needs Stockfish."""
         selection = Selection(asked.rating, asked.theme, asked.count, own_themes)
         kinds, read = parse_kinds(asked.kind), partial(read_games, encoding="utf-8", language=asked.language)
+        notes: list[str] = []
         async with while_connected(request):
             games = await read_file(asked.pgn.encode(errors="replace"), SOURCE, read, "games", limits)
-            found = await _all_of(service.mine(games, asked.player, KINDS if asked.player else kinds))
+            steps = service.mine(games, asked.player, KINDS if asked.player else kinds, notes.append)
+            found = await _all_of(steps)
         chosen = list(
             selection.select(one for one in found if one.mined and is_wanted(one.mined.kind, kinds))
         )
@@ -56,6 +58,7 @@ def api_routes(service: Service) -> APIRouter:
                 "results": [result.to_dict() for result in chosen + bad_games],
                 "shortfall": selection.shortfall(len(chosen)),
                 "summary": summarize(found).to_dict() if asked.player else None,
+                "notes": notes,
             }
         )
 

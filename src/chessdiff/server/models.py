@@ -74,7 +74,7 @@ class MineRequest(RequestBody):
 
     model_config = example(pgn=f'[White "Legal"]\n[Black "Saint Brie"]\n\n{_GAME}')
     pgn: str = Field(description="The games' text: PGN, or a Lichess or chess.com export.")
-    player: str | None = Field(None, description="Only this player's tactics. A surname will do.")
+    player: str | list[str] | None = Field(None, description="Only this player's, under one name or several.")
     kind: str | list[str] = Field(",".join(DEFAULT_KINDS), description="Of missed, found and allowed.")
     rating: str | None = Field(None, description="Only these ratings, as in `900-1200`.")
     theme: str | list[str] = Field(default_factory=list, description="Only these themes, as in `fork`.")
@@ -147,6 +147,7 @@ class Tactics(Results):
 
     shortfall: str | None = Field(description="A sentence, if there are none or fewer than `count`.")
     summary: PlayerSummary | None
+    notes: list[str] = Field(description="Spellings of the `player` that were counted in, or left out.")
 
 
 class Refutation(BaseModel):

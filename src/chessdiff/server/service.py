@@ -1,6 +1,7 @@
 """The work behind every route: rating, explaining and mining, each within its limits."""
 
 import asyncio
+import logging
 import threading
 from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -22,6 +23,8 @@ from chessdiff.rating.stream import rate_records
 from chessdiff.report.formats import Format, write_as
 from chessdiff.server.batching import Batcher
 from chessdiff.server.limits import Limits, Quota, too_many
+
+log = logging.getLogger(__name__)
 
 Output = TypeVar("Output")
 Step = tuple[int, Sequence[Rating]]
@@ -62,12 +65,18 @@ class Service:
             )
         return self._in_batches(entries)
 
-    def mine(self, games: Sequence[Record], player: str | None, kinds: Sequence[str]) -> Steps:
-        """The tactics, at a game a step. Raises a `Refusal`, `SettingError` or `EngineError`."""
+    def mine(
+        self,
+        games: Sequence[Record],
+        player: str | Sequence[str] | None,
+        kinds: Sequence[str],
+        tell: Callable[[str], object] = log.warning,
+    ) -> Steps:
+        """`mine_games`'s tactics, at a game a step. Raises a `Refusal` or a `ChessdiffError`."""
 
         def tactics(engine: Stockfish) -> Iterator[Step]:
             places = {game.id: place for place, game in enumerate(games, 1)}
-            for game in mine_games(games, engine, self.rater, player=player, kinds=kinds):
+            for game in mine_games(games, engine, self.rater, player=player, kinds=kinds, tell=tell):
                 yield places[game.entry.id], game.results
 
         return self._with_engine(tactics)
