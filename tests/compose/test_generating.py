@@ -230,6 +230,6 @@ def test_a_puzzle_with_a_second_answer_is_not_kept(engine):
     board = chess.Board("1r4k1/5ppp/8/2r5/8/8/4RPPP/4R1K1 w - -")
     assert solve(board, engine).ending == "mate"
     assert puzzle_in(board, engine) is not None
-    skewer = chess.Board("8/3qkb2/8/8/4KB2/5Q2/8/8 b - -")
+    skewer = chess.Board("8/3qkb2/8/8/4K3/5Q2/8/4B3 b - -")
     assert "slower_wins" in solve_fully(skewer, engine).warnings
     assert puzzle_in(skewer, engine) is None

@@ -353,7 +353,7 @@ def test_compressed_cut_off_and_empty_files(tmp_path):
 def test_workers_give_the_same_rows(engine, save):
     games = save(FOUND, FOOL, MISSED)
     alone = run(games, "--format", "csv").stdout
-    assert run(games, "--format", "csv", "--workers", 2).stdout == alone
+    assert run(games, "--format", "csv", "--workers", 2, "--no-cache").stdout == alone
     assert [row["found"] for row in csv.DictReader(io.StringIO(alone))] == ["True", "True", "False"]
 
 
