@@ -69,6 +69,8 @@ book = openpyxl.Workbook()
 for row in csv.reader(open("rated.csv", encoding="utf-8")):
     book.active.append(row)
 book.save("rated.xlsx")
+import chessdiff
+assert chessdiff.Rater.load().rate_table(pyarrow.csv.read_csv("rated.csv"))["rating"].null_count == 0
 """
 
 

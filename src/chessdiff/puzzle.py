@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from hashlib import sha256
 from typing import Literal
 
 import chess
@@ -28,6 +29,10 @@ SUCCESS_COLUMNS = tuple(
     f"success_prob_{speed}_{rating}" for speed in ("rapid", "blitz") for rating in range(1050, 2051, 100)
 )
 """The names of Maia-2's 22 success probabilities, in the order that a puzzle holds them."""
+
+# With no vowel, an id spells no word or month; with a letter at each end, it is no number or sum of money.
+_ID_LETTERS = "bcdfghjkmnpqrstvwxz"
+_ID_ALPHABETS = (_ID_LETTERS, *[_ID_LETTERS + "23456789"] * 8, _ID_LETTERS)
 
 
 @dataclass(frozen=True)
@@ -147,6 +152,19 @@ class Puzzle:
     def ending(self) -> Ending:
         """Whether the solution ends in mate, in a draw or in an open position."""
         return Line(board_after(self.board(), *self.moves)).ending
+
+    @cached_property
+    def id(self) -> str:
+        """Ten letters and digits from the position, without its clocks, and the first move.
+
+        It is the same in every release, and a spreadsheet takes it for text.
+        """
+        text = f"{self.fen.rsplit(' ', 2)[0]} {self.moves[0].uci()}"
+        number, name = int.from_bytes(sha256(text.encode()).digest()[:8]), ""
+        for alphabet in _ID_ALPHABETS:
+            number, place = divmod(number, len(alphabet))
+            name += alphabet[place]
+        return name
 
     @property
     def uci(self) -> str:

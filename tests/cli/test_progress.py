@@ -1,6 +1,7 @@
 import pytest
 
 from chessdiff.cli import output
+from chessdiff.rating import stream
 from tests.results import rated
 
 
@@ -14,14 +15,14 @@ def results(tmp_path, monkeypatch):
 
 
 def test_short_work_shows_no_bar(results, monkeypatch, capsys):
-    monkeypatch.setattr(output, "PATIENCE", float("inf"))
-    assert list(output.with_progress(results, ["in.csv"])) == results
+    monkeypatch.setattr(stream, "PATIENCE", float("inf"))
+    assert list(output.with_lines_done(results, ["in.csv"])) == results
     assert capsys.readouterr() == ("", "")
 
 
 @pytest.mark.parametrize(("files", "share"), [(["in.csv"], True), (["in.csv", "-"], False)])
 def test_long_work_shows_its_count_and_if_known_its_share(results, monkeypatch, capsys, files, share):
-    monkeypatch.setattr(output, "PATIENCE", 0)
-    assert list(output.with_progress(results, files)) == results
+    monkeypatch.setattr(stream, "PATIENCE", 0)
+    assert list(output.with_lines_done(results, files)) == results
     out, err = capsys.readouterr()
     assert (out, "Rated 3" in err, "50%" in err) == ("", True, share)

@@ -109,7 +109,7 @@ def test_a_tactic_is_found_missed_or_never_played(engine, save):
     assert (resigned.mined.played, resigned.mined.found) == (None, None)
     assert [result.mined.kind for result in (missed, resigned)] == ["missed", "unplayed"]
     assert (found.record.puzzle.fen, found.record.puzzle.uci) == (LEGAL_FEN, "c4f7 e8e7 c3d5")
-    assert [result.id for result in (found, missed)] == ["week-1-10", "week-2-10"]
+    assert [result.id for result in (found, missed)] == [found.puzzle.id] * 2
     assert found.rating == pytest.approx(Rater.load().rate([found.record.puzzle])[0].rating)
 
 

@@ -108,20 +108,18 @@ def test_json_as_python_and_people_write_it(tmp_path):
     assert outcomes(read(tmp_path, "a.json", f"```json\n[\n{row}, // one\n{row},\n]\n```")) == [LEGAL] * 2
 
 
-def test_different_puzzles_get_different_ids(tmp_path):
-    def ids(name, text):
-        return [record.id for record in read(tmp_path, name, text)]
-
-    rows = f"Mate,{FEN},{UCI}\nMate,{CLEAN},Rb8#\nMate (2),{CLEAN},a8=Q#\nMate,{FEN},{UCI}\n"
-    assert ids("a.csv", f"title,fen,moves\n{rows}") == ["Mate", "Mate (2)", "Mate (2) (2)", "Mate"]
-    assert ids("a.csv", f"PuzzleId,fen,moves\n{rows}")[:2] == ["Mate", "Mate"]
-    assert ids("book.pgn", game(White="White to move") + game(White="Black to move")) == ["book-1", "book-2"]
+def test_a_side_to_move_is_no_id(tmp_path):
+    records = read(tmp_path, "book.pgn", game(White="White to move") + game(White="Black to move"))
+    assert [record.title for record in records] == ["book-1", "book-2"]
 
 
 def test_a_stated_encoding_and_an_open_file():
     file = io.BytesIO(f"id,fen,moves\nŁódź,{FEN},{UCI}\n,{FEN},{SAN}\n".encode("cp1250"))
     file.name = "week.csv"
-    assert [record.id for record in read_records(file, encoding="cp1250")] == ["Łódź", "week-2"]
+    assert [record.title or record.id for record in read_records(file, encoding="cp1250")] == [
+        "Łódź",
+        "week-2",
+    ]
     for name in ("klingon", "hex"):
         with pytest.raises(SettingError, match="unknown text encoding"):
             read_entries("a.csv", encoding=name)

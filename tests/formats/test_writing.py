@@ -123,9 +123,10 @@ def test_any_id_stays_inside_its_record(name):
 def test_a_pgn_keeps_its_own_text(tmp_path):
     text = rewritten(tmp_path, GAME)
     tags, movetext = GAME.split("\n\n")
-    assert text.startswith(f"{tags}\n")
+    assert set(tags.splitlines()) <= set(text.splitlines())
     assert '[ChessdiffRating "1200"]\n' in text
-    assert text.endswith(f"}}\n{movetext}\n\n")
+    assert str(games_of(text)[0].next()) == str(games_of(GAME)[0].next())
+    assert movetext[: movetext.index("}")] in text
 
 
 def test_rating_a_pgn_again_replaces_the_rating(tmp_path):

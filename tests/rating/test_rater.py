@@ -10,6 +10,7 @@ import pytest
 from chessdiff import Puzzle, Rater
 from chessdiff.bundle import Bundle
 from chessdiff.errors import NetError
+from chessdiff.features.inputs import Featurizer
 from chessdiff.formats.reading import read_records
 from tests.results import rating_of
 from tests.support import LEGAL_FEN, LEGAL_MOVES, colour_mirror, random_puzzles, shared
@@ -108,3 +109,18 @@ def test_several_models_keep_the_themes_that_half_of_them_name_commonest_first(m
     monkeypatch.setattr(Rater, "rate_each", lambda *_: each)
     [mean] = Rater.load().rate([])
     assert (mean.themes, mean.rating) == (tuple(kept.split()), 950 + 50 * len(named))
+
+
+def test_long_lines_are_rated_in_batches_of_few_boards(monkeypatch):
+    rater, sizes = Rater.load(), []
+    long = Puzzle.parse("k7/8/8/8/8/8/8/KR6 w - -", ("b1b2 a8a7 b2b1 a7a8 " * 250).split()[:999])
+    with_lines = Featurizer.with_lines
+
+    def counted(featurizer, puzzles):
+        sizes.append(len(puzzles))
+        return with_lines(featurizer, puzzles)
+
+    monkeypatch.setattr(Featurizer, "with_lines", counted)
+    puzzles = [LEGAL, *[long] * 4, *[LEGAL] * 256]
+    assert [one.puzzle for one in rater.rate(puzzles)] == puzzles
+    assert sizes == [4, 256, 1]

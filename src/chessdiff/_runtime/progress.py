@@ -4,7 +4,7 @@ from contextlib import ExitStack
 
 
 class Bar(ExitStack):
-    """A bar on standard error, if that is a terminal, until it is closed. Without a `total`, it pulses."""
+    """A bar on standard error, in a terminal or a notebook, until closed. With no `total`, it pulses."""
 
     def __init__(self, text: str, total: float | None = None, *, visible: bool = True) -> None:
         from rich.console import Console
@@ -14,7 +14,7 @@ class Bar(ExitStack):
         console, self._text, self._done = Console(stderr=True), text, 0.0
         self._progress = Progress(console=console, transient=True, redirect_stdout=False)
         self._task = self._progress.add_task(text, total=total)
-        if visible and console.is_terminal:
+        if visible and (console.is_terminal or console.is_jupyter):
             self.enter_context(self._progress)
 
     def show(self, text: str, done: float) -> None:

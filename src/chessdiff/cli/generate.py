@@ -129,4 +129,4 @@ def generate(
 
 def _named_by_fen(result: Rating) -> Rating:
     """The table has no column for the position, and a new puzzle's is written nowhere else."""
-    return result.named(result.puzzle.board().epd())
+    return result.of_record(result.record.without_id(result.puzzle.board().epd()))

@@ -6,23 +6,23 @@ import os
 import re
 import stat
 import sys
-import time
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from io import TextIOWrapper
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
 from chessdiff._runtime.files import atomic_path
-from chessdiff._runtime.progress import Bar
 from chessdiff.cautions import MESSAGES
 from chessdiff.errors import FormatError, SettingError
+from chessdiff.formats.records import MOST_WATCHED_IDS
 from chessdiff.formats.writing.tables import UnratedError, one_line
+from chessdiff.notation import quoted
 from chessdiff.rating.result import Rating
-from chessdiff.rating.stream import easiest_first
+from chessdiff.rating.stream import easiest_first, with_progress
 from chessdiff.report.formats import Format, write_as
 
 if TYPE_CHECKING:
@@ -38,12 +38,12 @@ _EXTENSIONS = {
     ".txt": Format.TABLE,
 }
 
+STUDY_CHAPTERS = 64
+"""How many games a Lichess study holds."""
+
 _MOST_KINDS = 20
 _PLACE = re.compile(r"^\w+ \d+: ")
 _PARTICULARS = re.compile(r"""[:(]| ['"]|\d""")
-
-PATIENCE = 1.0
-"""Seconds of work before the bar appears."""
 
 _PLAIN_TEXT = {".csv", ".tsv", ".txt", ".pgn", ".epd", ".fns", ".jsonl", ".ndjson"}
 
@@ -90,6 +90,11 @@ def write_results(
         tell(*summary.lines(), str(error))
     else:
         tell(*summary.lines())
+        if format is Format.PGN and summary.written > STUDY_CHAPTERS:
+            tell(
+                f"note: this PGN has {summary.written:,} games, and a Lichess study silently drops all but "
+                f"the first {STUDY_CHAPTERS}. For a study, split it or choose fewer."
+            )
     return 0 if not summary.failed else 1 if summary.rated or did_work() else 2
 
 
@@ -175,11 +180,15 @@ class Summary:
     failed: int = 0
     errors: Tally = field(default_factory=Tally)
     warnings: Tally = field(default_factory=Tally)
+    shared_ids: Tally = field(default_factory=Tally)
+    written: int = 0
+    _first_of_id: dict[str, tuple[str, str, int]] = field(default_factory=dict)
 
     def watch(self, results: Iterable[Rating]) -> Iterator[Rating]:
         """Yield the results, or those wished for. Count every error, and the warnings of those yielded."""
         counted = self._counted(results)
         for result in self.selection.select(counted) if self.selection else counted:
+            self.written += 1
             self.chosen += not result.error
             for code in result.warnings:
                 self.warnings.add(code, f"{result.record.source}: line {result.record.line}")
@@ -190,6 +199,7 @@ class Summary:
             entry, error = result.record, result.error
             if error is None:
                 self.rated += 1
+                self._watch_id(result)
             else:
                 self.failed += 1
                 kind = _PARTICULARS.split(_PLACE.sub("", error), maxsplit=1)[0]
@@ -197,11 +207,27 @@ class Summary:
                     self.errors.add(kind, f"{entry.source}: {error}")
             yield result
 
+    def _watch_id(self, result: Rating) -> None:
+        """Note an id that another puzzle has had, in any file: no attempt could be credited to it."""
+        record, first = result.record, self._first_of_id.get(result.id)
+        if first is None and len(self._first_of_id) < MOST_WATCHED_IDS:
+            self._first_of_id[result.id] = result.puzzle.id, record.source, record.line
+        elif first and first[0] != result.puzzle.id:
+            place = f"{record.source}: line {record.line}"
+            self.shared_ids.add(
+                "", f"{place}: {quoted(result.id)} is also the id of {first[1]}: line {first[2]}"
+            )
+
     def lines(self) -> list[str]:
         """A line for each kind of warning and error, then the totals. Empty if all went well."""
         lines = [
             f"warning: {self.warnings.firsts[code]}{_more(count)}: {MESSAGES[code]} [{code}]"
             for code, count in self.warnings.counts.items()
+        ]
+        lines += [
+            f"warning: {self.shared_ids.firsts[kind]}{_more(count)}. These are different puzzles, so "
+            "attempts at them cannot be told apart: give each its own id, or none."
+            for kind, count in self.shared_ids.counts.items()
         ]
         lines += [f"error: {self.errors.firsts[kind]}{_more(n)}" for kind, n in self.errors.counts.items()]
         if untold := self.failed - self.errors.counts.total():
@@ -223,18 +249,10 @@ def has_room_for_bar(output: Path | None, format: Format) -> bool:
     return sys.stderr.isatty() and not printing
 
 
-def with_progress(results: Iterable[Rating], files: Sequence[str]) -> Generator[Rating, None, None]:
+def with_lines_done(results: Iterable[Rating], files: Sequence[str]) -> Generator[Rating, None, None]:
     """Yield the results, and show their count; for plain text files, the share of lines done too."""
-    counted, deadline = enumerate(results, 1), time.monotonic() + PATIENCE
-    for _, result in counted:
-        yield result
-        if time.monotonic() >= deadline:
-            starts, total = line_offsets(files)
-            with Bar("Rating", total) as bar:
-                for count, result in counted:
-                    yield result
-                    entry = result.record
-                    bar.show(f"Rated {count:,}", starts.get(entry.source, 0) + entry.line)
+    offsets = cache(partial(line_offsets, files))
+    return with_progress(results, lambda: offsets()[1], lambda at: offsets()[0].get(at.source, 0) + at.line)
 
 
 def line_offsets(files: Sequence[str]) -> tuple[dict[str, int], int | None]:

@@ -13,7 +13,7 @@ import typer
 from chessdiff._runtime.parallel import usable_cores
 from chessdiff.cli import options
 from chessdiff.cli.options import journal_for
-from chessdiff.cli.output import choose_format, has_room_for_bar, with_progress, write_results
+from chessdiff.cli.output import choose_format, has_room_for_bar, with_lines_done, write_results
 from chessdiff.errors import SettingError
 from chessdiff.formats.records import Record
 from chessdiff.rating.stream import CHUNK, load_exactly, rate_stream
@@ -118,7 +118,7 @@ def rate(
         )
         stack.enter_context(closing(results))
         if files and has_room_for_bar(output, choose_format(format, output, keep_columns)):
-            results = stack.enter_context(closing(with_progress(results, files)))
+            results = stack.enter_context(closing(with_lines_done(results, files)))
         code = write_results(
             results,
             format,

@@ -26,6 +26,7 @@ from chessdiff.encoding.lines import Packed
 from chessdiff.errors import CacheError, FormatError, PuzzleError
 from chessdiff.features.declaration import registered
 from chessdiff.features.inputs import MAIA2, Featurizer, Recipe, is_per_board, number_in
+from chessdiff.formats.checking import check_entry
 from chessdiff.puzzle import Puzzle
 
 log = logging.getLogger(__name__)
@@ -177,7 +178,9 @@ class Cache:
         part = LabelledShard(
             shard=Shard.of(self.folder, entries, recipe.view),
             recipe=recipe,
-            ids=np.array([entry.id for entry in entries]),
+            ids=np.array(
+                [(entry if entry.id_prefix is None else check_entry(entry)).id for entry in entries]
+            ),
             ratings=ratings,
             targets=ratings,
             plays=np.array([labelled.plays for labelled in chunk], np.float32),

@@ -11,6 +11,7 @@ from scipy.stats import spearmanr
 
 from chessdiff.errors import SettingError
 from chessdiff.evaluation.cases import Case, Estimates
+from chessdiff.formats.frames import numbers_of
 
 BAND = 400
 """The width of a rating band, in points."""
@@ -171,10 +172,11 @@ def compare(
     """The MSE of the ratings `first` minus that of `second`, with a paired bootstrap interval.
 
     Each resample takes the same puzzles for both, so this tells apart models whose own intervals overlap.
+    A data frame stands for its ``rating`` column.
     Raises `SettingError` unless `labels`, both ratings and any `weights` have one number for each puzzle.
     """
     given = [labels, first, second] + ([] if weights is None else [weights])
-    arrays = [np.asarray(one, np.float64) for one in given]
+    arrays = [numbers_of(one, "rating") for one in given]
     true, ours, theirs = arrays[:3]
     if true.ndim != 1 or not true.size or any(array.shape != true.shape for array in arrays):
         shapes = ", ".join(str(array.shape) for array in arrays)

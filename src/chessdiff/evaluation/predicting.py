@@ -198,7 +198,7 @@ def _checked(lineup: Lineup, split: str | None, labelled: Labelled) -> tuple[Cas
     """The record's case and, unless it fails, its puzzle. `None` if it is not taken."""
     entry = labelled.entry
     record = check_entry(entry)
-    case = Case(entry.id, entry.source, entry.line, labelled.rating, labelled.plays, error=record.error)
+    case = Case(record.id, entry.source, entry.line, labelled.rating, labelled.plays, error=record.error)
     if (puzzle := record.puzzle) is None:
         return case, None  # a bad record has no split, so it is always kept, and reported
     case = replace(

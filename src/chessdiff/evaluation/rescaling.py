@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,7 @@ from scipy.optimize import least_squares
 from chessdiff.attempts.simulation import Crowd, simulate
 from chessdiff.errors import SettingError
 from chessdiff.evaluation.cases import Column, Estimates, RatedCases
+from chessdiff.formats.frames import numbers_of
 from chessdiff.rating.rescaler import Rescaler, Side
 
 FEWEST = 20
@@ -23,9 +25,18 @@ _RANGE_IN_DEVIATIONS = 2.563  # from the 10th to the 90th percentile of a normal
 Knee = float | Sequence[float]
 """In standard deviations: one for both sides, or the lower side's and the upper side's."""
 
+Ratings = Any
+"""Numbers, or a data frame with a column of ratings."""
 
-def fit_to_labels(ratings: NDArray[np.float64], labels: NDArray[np.float64]) -> Rescaler:
-    """The curve, centred on the mean of `ratings`, with the least squared error. Raises `SettingError`."""
+
+def fit_to_labels(ratings: Ratings, labels: Ratings) -> Rescaler:
+    """The curve, centred on the mean of `ratings`, with the least squared error. Raises `SettingError`.
+
+    Here and in the other fits, a data frame stands for its ``rating`` column.
+    """
+    ratings, labels = _finite(ratings), _finite(labels)
+    if ratings.shape != labels.shape:
+        raise SettingError(f"there are {len(ratings)} ratings, but {len(labels)} labels")
     centre, spread = _moments(ratings)
 
     def curve(free: NDArray[np.float64]) -> Rescaler:
@@ -41,13 +52,14 @@ def fit_to_labels(ratings: NDArray[np.float64], labels: NDArray[np.float64]) -> 
     return curve(best.x)
 
 
-def fit_to_target(ratings: NDArray[np.float64], mean: float, spread: float, knee: Knee = 2.0) -> Rescaler:
+def fit_to_target(ratings: Ratings, mean: float, spread: float, knee: Knee = 2.0) -> Rescaler:
     """The curve that gives `ratings` this mean and standard deviation. Raises `SettingError`.
 
     Two targets cannot fix the bend too: the slope halves `knee` standard deviations from the centre.
     """
     if not (math.isfinite(mean) and 0 < spread < math.inf):
         raise SettingError(f"a target needs a mean and a positive spread, not {mean} and {spread}")
+    ratings = _finite(ratings)
     centre, own_spread = _moments(ratings)
     sides = _unit_sides(knee, own_spread)
     bent = Rescaler(centre, 0.0, *sides)(ratings)
@@ -57,14 +69,12 @@ def fit_to_target(ratings: NDArray[np.float64], mean: float, spread: float, knee
     return Rescaler(centre, level, lower, upper, fitted_to=f"mean {mean:g} and spread {spread:g}")
 
 
-def fit_to_percentiles(
-    ratings: NDArray[np.float64], percentiles: Sequence[float], knee: Knee = 2.0
-) -> Rescaler:
+def fit_to_percentiles(ratings: Ratings, percentiles: Sequence[float], knee: Knee = 2.0) -> Rescaler:
     """The curve that gives `ratings` these 10th, 50th and 90th percentiles. Raises `SettingError`.
 
     It is centred on the median, and each side has its own slope.
     """
-    low, level, high = percentiles
+    ratings, (low, level, high) = _finite(ratings), percentiles
     if not low < level < high:
         raise SettingError(f"the 10th, 50th and 90th percentiles must rise, unlike {list(percentiles)}")
     lower, upper = _unit_sides(knee, _moments(ratings)[1])
@@ -82,7 +92,8 @@ def fit_to_simulation(estimates: Estimates, plays: int, crowd: Crowd, seed: int 
     Each puzzle's true rating is drawn around its prediction, as widely as its range says, or is the
     prediction if it has no range. Raises `SettingError`.
     """
-    _moments(estimates[:, 0])
+    estimates = numbers_of(estimates, "rating", "low", "high")
+    _moments(_finite(estimates[:, 0]))
     rng = np.random.default_rng([seed, 1])  # not the simulator's own numbers
     ratings, lows, highs = np.resize(rng.permutation(estimates), (SIMULATED, 3)).T
     truth = rng.normal(ratings, np.nan_to_num(np.abs(highs - lows)) / _RANGE_IN_DEVIATIONS)
@@ -118,6 +129,13 @@ def with_rescaled(predictions: RatedCases, rescaler: Rescaler) -> RatedCases:
 def _unit_sides(knee: Knee, spread: float) -> tuple[Side, Side]:
     lower, upper = np.broadcast_to(knee, 2).tolist()
     return Side(1.0, lower * spread), Side(1.0, upper * spread)
+
+
+def _finite(ratings: Ratings) -> NDArray[np.float64]:
+    numbers = numbers_of(ratings, "rating")
+    if len(bad := np.flatnonzero(~np.isfinite(numbers))):
+        raise SettingError(f"the puzzle at index {bad[0]} lacks a finite rating")
+    return numbers
 
 
 def _moments(ratings: NDArray[np.float64]) -> tuple[float, float]:

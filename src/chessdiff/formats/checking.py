@@ -76,7 +76,9 @@ def check_entry(record: Record) -> Record:
     if result == "1/2-1/2" and line.ending != "mate":
         warnings.append("drawing_goal")
     warnings += line.warnings
-    return record.amended(puzzle=_with_setup(puzzle, record), warnings=_once(warnings), rule=rule)
+    return record.amended(
+        puzzle=_with_setup(puzzle, record), warnings=_once(warnings), rule=rule
+    ).identified()
 
 
 def _check_bare_uci(record: Record) -> Record | None:

@@ -4,25 +4,27 @@ Reading has two steps. `read_entries` cuts a file into unchecked records, cheapl
 plays each through, and may run in another process. A format's reader is imported only when it is needed.
 """
 
+import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from chessdiff.errors import FormatError, PuzzleError, SettingError
 from chessdiff.formats.checking import check_entry, with_usual_first_move
-from chessdiff.formats.records import MOST_CHARACTERS, TOO_LARGE, Record
+from chessdiff.formats.records import MOST_CHARACTERS, MOST_WATCHED_IDS, TOO_LARGE, Record, first_records
 from chessdiff.formats.streams import Bytes, Source, Text, check_encoding, is_json, name_of, read_through
 from chessdiff.notation import FEN_LINE, PLACEMENT, TAG, plain
 from chessdiff.puzzle import FirstMove, Puzzle, check_first_move, moves_text
 
 __all__ = ["check_entry", "entries_of_rows", "entry_of", "read_entries", "read_puzzles", "read_records"]
 
+Frame = Any
+"""A pandas, polars or Arrow table, a Hugging Face dataset, or a list of dicts."""
 ROLES = ("fen", "moves", "id", "side", "solver", "setup")
 """What a user may say that a column of puzzles holds."""
-MOST_WATCHED_IDS = 50_000
-"""How many of a file's ids are watched for repeats. More would make memory grow with a database."""
+_IDS_AHEAD = 1000  # so many are read ahead, so that the first bearer of a shared name is known as one
 
 _POSITION = rf"^[ \t]*{PLACEMENT}/?(?: +[\w-]+){{2,4}}(?: +\d+){{0,2}}"
 _OPCODE = r'(?i:bm|pv|am|id|dm|ce|acd|acn|acs|hmvc|fmvn|c\d(?= +"))'
@@ -31,7 +33,7 @@ _FNS = rf"(?m)\s*{_POSITION} *\|[^|\n]*\| *(?:\{{[^}}\n]*\}} *)?\d+\."
 
 
 def read_puzzles(
-    source: Source,
+    source: Source | Frame,
     *,
     first_move: FirstMove | None = None,
     on_error: Callable[[Record], object] | None = None,
@@ -39,7 +41,7 @@ def read_puzzles(
     language: str | None = None,
     columns: Mapping[str, str] | None = None,
 ) -> Iterator[Puzzle]:
-    """Stream the puzzles of a path, of ``-`` for standard input, or of a file that is open for bytes.
+    """Stream the puzzles of a path, ``-`` for standard input, a file open for bytes, or a data frame.
 
     `first_move`, `encoding` (as in ``cp1250``) and the piece letters' `language` (as in ``de``) are worked
     out unless given. So are a table's `columns`, as in ``{"moves": "best"}``; the other roles are ``fen``,
@@ -59,7 +61,7 @@ def read_puzzles(
 
 
 def read_records(
-    source: Source,
+    source: Source | Frame,
     *,
     first_move: FirstMove | None = None,
     encoding: str | None = None,
@@ -74,7 +76,7 @@ def read_records(
 
 
 def read_entries(
-    source: Source,
+    source: Source | Frame,
     *,
     first_move: FirstMove | None = None,
     encoding: str | None = None,
@@ -86,6 +88,11 @@ def read_entries(
     Raises `FormatError` if no record can be read. A fault further on is a record with an error.
     """
     check_encoding(encoding)
+    if not (isinstance(source, str | os.PathLike) or callable(getattr(source, "read", None))):
+        from chessdiff.formats.frames import rows_of
+
+        return entries_of_rows(rows_of(source), first_move=first_move, language=language, columns=columns)
+    source = cast(Source, source)
     name, chosen = name_of(source), _checked_roles(columns)
     path = Path(re.sub(r"\.(gz|zst|zstd|bz2)$", "", Path(name).name, flags=re.IGNORECASE))
     records = read_through(
@@ -145,9 +152,9 @@ def entry_of(
     """The unchecked record for a position and moves, as one text or a list, that were given directly."""
     check_first_move(first_move)
     try:
-        record = Record("--fen", 1, "1", fen, moves_text(moves))
+        record = Record("--fen", 1, "", fen, moves_text(moves))
     except PuzzleError as error:
-        record = Record("--fen", 1, "1", fen, error=str(error))
+        record = Record("--fen", 1, "", fen, error=str(error))
     if len(fen) + len(record.moves) > MOST_CHARACTERS:
         record = record.amended(error=TOO_LARGE)
     elif "[" in record.moves and TAG.search(record.moves):
@@ -155,7 +162,7 @@ def entry_of(
 
         record = with_game(record)
     [record] = _in_english(iter([record]), language, presume_english=True)
-    return record.amended(first_move=first_move)
+    return record.amended(first_move=first_move).without_id("1")
 
 
 def _records_in(
@@ -200,25 +207,34 @@ def _is_pgn(head: str, suffix: str) -> bool:
 
 
 def _with_ids(records: Iterator[Record], stem: str) -> Iterator[Record]:
-    """Give each record an id: its own, or the file's name and its number, as in ``week-3``.
+    """Mark the records whose ids must come from their puzzles, so that no id depends on a record's place.
 
-    Another puzzle under an id that is taken gets a number, as in ``Fork (2)``. A ``PuzzleId`` is a key into
-    someone's database, and stays as it is.
+    Those with no id get a title, as in ``week-3``. A name that different puzzles share is followed by each
+    puzzle's id. A ``PuzzleId`` is a key into someone's database, and stays as it is.
     """
     puzzles: dict[str, int] = {}
-    repeats: dict[str, int] = {}
-    are_keys = False
-    for count, record in enumerate(records, 1):
-        are_keys |= count == 1 and bool(record.columns.get("PuzzleId"))
-        given = distinct = record.id or f"{stem}-{count}"
+    shared: set[str] = set()
+
+    def watch(record: Record) -> None:
+        name, puzzle = record.id, hash((record.fen, record.moves, record.game))
+        if puzzles.get(name, puzzle) != puzzle:
+            shared.add(name)
+        elif len(puzzles) < MOST_WATCHED_IDS and len(name) <= 1000:
+            puzzles[name] = puzzle
+
+    head = list(islice(records, 1))
+    are_keys = any(record.columns.get("PuzzleId") for record in head)
+    if not are_keys and any(record.id for record in head):
+        head += first_records(records, _IDS_AHEAD, MOST_CHARACTERS)
+        for record in head:
+            watch(record)
+    for count, record in enumerate(chain(head, records), 1):
+        if not record.id:
+            yield record.without_id(f"{stem}-{count}")
+            continue
         if not are_keys:
-            puzzle = hash((record.fen, record.moves, record.game))
-            while puzzles.get(distinct, puzzle) != puzzle:
-                repeats[given] = repeats.get(given, 1) + 1
-                distinct = f"{given} ({repeats[given]})"
-            if len(puzzles) < MOST_WATCHED_IDS and len(distinct) <= 1000:
-                puzzles[distinct] = puzzle
-        yield record if distinct is record.id else record.amended(id=distinct)
+            watch(record)
+        yield record.without_id(record.id, prefix=f"{record.id} ") if record.id in shared else record
 
 
 def _in_english(

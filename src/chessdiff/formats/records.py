@@ -11,6 +11,8 @@ from chessdiff.puzzle import FirstMove, Puzzle
 
 MOST_CHARACTERS = 1_000_000
 """The size of the largest record, in any format."""
+MOST_WATCHED_IDS = 50_000
+"""How many ids are watched for repeats. More would make memory grow with a database."""
 TOO_LARGE = f"past a limit: the record has more than {MOST_CHARACTERS:,} characters"
 
 _SPELLINGS = {
@@ -60,6 +62,7 @@ class Record:
     line: int
     """Where the record starts, from 1. In a workbook or a Parquet file, its row."""
     id: str
+    """Its own, or else its puzzle's `Puzzle.id`. Until it has a puzzle, its `title` stands in for that."""
     fen: str = ""
     moves: str = ""
     """As written, but in English piece letters. The line may start with the opponent's move."""
@@ -69,6 +72,10 @@ class Record:
     """The game's whole text, if the record came from a PGN file."""
 
     _: KW_ONLY
+    title: str = ""
+    """A name for people, as in ``week-3``, if its id is made from its puzzle."""
+    id_prefix: str | None = None
+    """If its id is made from its puzzle, what comes before that: nothing, or a name that others share."""
     puzzle: Puzzle | None = None
     error: str | None = None
     """The fault. In a checked record it follows the line: ``line 3: illegal move 'e8e6' in ...``."""
@@ -137,6 +144,16 @@ class Record:
         record = object.__new__(Record)
         vars(record).update(vars(self), **changes)
         return record
+
+    def without_id(self, title: str, *, prefix: str = "") -> "Record":
+        """The record under this title, to get its id from its puzzle."""
+        return self.amended(id=title, title=title, id_prefix=prefix).identified()
+
+    def identified(self) -> "Record":
+        """The record with the id that its puzzle gives, unless it has one of its own."""
+        if self.id_prefix is None or self.puzzle is None:
+            return self
+        return self.amended(id=self.id_prefix + self.puzzle.id)
 
     def failed(self, cause: object) -> "Record":
         """The record with this error, after its line, and no puzzle."""

@@ -4,20 +4,19 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import compress, islice
 from pathlib import Path
 from statistics import fmean
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import chess
 import numpy as np
 from numpy.typing import NDArray
 
-from chessdiff._runtime.parallel import batched
 from chessdiff._runtime.sessions import check_device
 from chessdiff.bundle import Bundle
 from chessdiff.encoding import bitboards as bb
@@ -27,16 +26,20 @@ from chessdiff.encoding.lines import Lines
 from chessdiff.errors import BundleError, SettingError
 from chessdiff.features.declaration import Input, register, registered
 from chessdiff.features.inputs import STOCKFISH, Featurizer
-from chessdiff.puzzle import Puzzle
+from chessdiff.puzzle import FirstMove, Puzzle
 from chessdiff.rating.neural import GraphError, NeuralModel
 from chessdiff.rating.rescaler import Rescaler
 from chessdiff.rating.result import Rating
+from chessdiff.rating.stream import rate_frame
 from chessdiff.themes import themes_of
 
 if TYPE_CHECKING:
     from chessdiff.rating.boosting import BoostingModel
 
-_BATCH = 256
+Table = TypeVar("Table")
+
+_BATCH_PUZZLES = 256
+_BATCH_BOARDS = 3072  # memory goes by boards; usual puzzles have about five each
 
 _LEAST_GIFT = 2
 """Pawns. A line may well end by offering one."""
@@ -126,10 +129,30 @@ class Rater:
             for one, (rating, low, high) in zip(ratings, scaled, strict=True)
         ]
 
+    def rate_table(
+        self,
+        table: Table,
+        *,
+        workers: int = 1,
+        progress: bool = True,
+        first_move: FirstMove | None = None,
+        language: str | None = None,
+        columns: Mapping[str, str] | None = None,
+    ) -> Table:
+        """Rate a pandas, polars or Arrow table, a Hugging Face dataset or a list of dicts, as a file is.
+
+        Returns the same kind of table with the columns of ``chessdiff rate``, row for row and with the same
+        index. A bad row has an ``error``. Long work shows its `progress`, and may use several `workers`, for
+        which a script needs ``if __name__ == "__main__":``. The other arguments are those of `read_puzzles`.
+        Raises `FormatError`, which is a `ColumnError` if `columns` would help.
+        """
+        reading = {"first_move": first_move, "language": language, "columns": columns}
+        return cast(Table, rate_frame(self, table, workers, progress, **reading))
+
     def rate_each(self, puzzles: Iterable[Puzzle]) -> list[list[Rating]]:
         """Each model's own ratings, neither averaged nor rescaled."""
         results: list[list[Rating]] = [[] for _ in self._models]
-        for batch in batched(puzzles, _BATCH):
+        for batch in _batches(puzzles):
             computed = iter(self._featurizer().with_lines(batch))
             for result, bundle, model in zip(results, self.bundles, self._models, strict=True):
                 inputs, lines = zip(*islice(computed, len(model.recipes)), strict=True)
@@ -149,7 +172,7 @@ class Rater:
             np.hstack(
                 [model.embed(inputs) for model, inputs in zip(models, self._featurizer()(batch), strict=True)]
             )
-            for batch in batched(puzzles, _BATCH)
+            for batch in _batches(puzzles)
         ]
         return np.vstack(rows) if rows else np.empty((0, 0), np.float32)
 
@@ -173,6 +196,21 @@ class Rater:
             model=self.name,
             themes=tuple(theme for theme, count in votes.most_common() if 2 * count >= len(ratings)),
         )
+
+
+def _batches(puzzles: Iterable[Puzzle]) -> Iterator[list[Puzzle]]:
+    """The puzzles in order, in lists with a limit on puzzles and on boards. A longer line goes alone."""
+    batch: list[Puzzle] = []
+    boards = 0
+    for puzzle in puzzles:
+        size = len(puzzle.moves) + 1
+        if batch and (len(batch) == _BATCH_PUZZLES or boards + size > _BATCH_BOARDS):
+            yield batch
+            batch, boards = [], 0
+        batch.append(puzzle)
+        boards += size
+    if batch:
+        yield batch
 
 
 def name_of(bundles: Iterable[Bundle]) -> str:

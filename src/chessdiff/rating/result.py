@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from hashlib import sha256
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import chess
@@ -151,19 +152,19 @@ class Rating:
     def of_record(self, record: Record) -> Rating:
         """This rating as the result for the record that its puzzle came from."""
         own = (code for code in self.warnings if not (record.confirmed and code == DOUBTFUL))
-        return replace(self, record=record, warnings=tuple(dict.fromkeys([*record.warnings, *own])))
+        warnings = tuple(dict.fromkeys([*record.warnings, *own]))
+        return replace(self, record=record.identified(), warnings=warnings)
 
     def named(self, name: str) -> Rating:
         """The same result under another id."""
-        return replace(self, record=self.record.amended(id=name))
+        return replace(self, record=self.record.amended(id=name, title="", id_prefix=None))
 
     @property
     def id(self) -> str:
-        """The record's id, or else the puzzle's ``PuzzleId``, or else a hash of the puzzle."""
+        """The record's own id, or else `Puzzle.id`. With no record, a ``PuzzleId`` column is its own."""
         if self.record.id or self.puzzle is None:
             return self.record.id
-        text = f"{self.puzzle.fen} {self.puzzle.uci}"
-        return self.puzzle.columns.get("PuzzleId") or sha256(text.encode()).hexdigest()[:10]
+        return self.puzzle.columns.get("PuzzleId") or self.puzzle.id
 
     @property
     def error(self) -> str | None:
@@ -172,8 +173,15 @@ class Rating:
 
     @property
     def title(self) -> str:
-        """What people call the puzzle: the game that it was mined from, or else its id."""
-        return str((self.mined and self.mined.title) or self.kept.get("title") or self.id)
+        """What people call the puzzle: the game that it was mined from, its own id, or where it stands."""
+        record = self.record
+        if title := (self.mined and self.mined.title) or self.kept.get("title") or record.title:
+            return str(title)
+        if self.error or self.id != self.puzzle.id or not record.source:
+            return self.id
+        if chapter := re.sub(r" \(rated -?\d+\)$", "", record.columns.get("ChapterName", "")):
+            return chapter
+        return f"{PurePath(record.source).name}, line {record.line}"
 
     @property
     def follow_up(self) -> tuple[chess.Move, ...]:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterable, Iterator
+import time
+from collections.abc import Callable, Generator, Iterable, Iterator, Sized
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, get_args
 
 from chessdiff._runtime.parallel import batched, ordered_map
+from chessdiff._runtime.progress import Bar
 from chessdiff.cautions import USUAL_IN_GAMES
 from chessdiff.errors import BundleError
 from chessdiff.formats.records import Record
@@ -20,6 +23,9 @@ if TYPE_CHECKING:
 
 CHUNK = 256
 """Records in one task: enough to fill a model's batches, and to make the trip to a worker cheap."""
+
+PATIENCE = 1.0
+"""Seconds of work before a progress bar appears."""
 
 POOL_CHUNKS = 8
 """A shorter input is done before a pool would have started."""
@@ -84,6 +90,33 @@ def rate_stream(
         yield from chain.from_iterable(results)
 
 
+def rate_frame(rater: Rater, frame: Any, workers: int, progress: bool, **reading: Any) -> Any:
+    """What `Rater.rate_table` does. `reading` are arguments of `entries_of_rows`."""
+    from chessdiff.formats.frames import frame_like, rows_of
+    from chessdiff.formats.reading import entries_of_rows
+
+    entries = entries_of_rows(rows_of(frame), **reading)
+    with closing(rate_stream(entries, partial(_itself, rater), workers=workers, chunk=CHUNK)) as results:
+        total = len(frame) if isinstance(frame, Sized) else None
+        shown = with_progress(results, lambda: total, lambda record: record.line) if progress else results
+        with closing(shown):
+            return frame_like(frame, (result.fields() for result in shown))
+
+
+def with_progress(
+    results: Iterable[Rating], total: Callable[[], int | None], done: Callable[[Record], int]
+) -> Generator[Rating, None, None]:
+    """Yield the results, with a bar if they take long. It shows how much of `total` is `done` at a record."""
+    counted, deadline = enumerate(results, 1), time.monotonic() + PATIENCE
+    for _, result in counted:
+        yield result
+        if time.monotonic() >= deadline:
+            with Bar("Rating", total()) as bar:
+                for count, result in counted:
+                    yield result
+                    bar.show(f"Rated {count:,}", done(result.record))
+
+
 def load_exactly(name: str, load: Callable[[], Rater]) -> Rater:
     """`load()`, on a machine whose files may not be ours. Raises `BundleError` unless it gives this rater."""
     rater = load()
@@ -104,6 +137,11 @@ class _Job:
         self.rater = self.rater or self.load()
         records = map(check_entry, entries)
         return rate_records(self.rater, map(self.prepare, records) if self.prepare else records)
+
+
+def _itself(rater: Rater) -> Rater:
+    """Unlike a lambda, this can be sent to a worker, where the rater loads afresh."""
+    return rater
 
 
 def _origin(entry: Record) -> Mined | None:

@@ -7,7 +7,6 @@ from enum import StrEnum
 from typing import TYPE_CHECKING, TextIO
 
 from chessdiff.errors import SettingError
-from chessdiff.formats.writing.pgn import write_pgn
 from chessdiff.formats.writing.tables import write_csv, write_ints, write_jsonl
 from chessdiff.rating.result import Rating
 
@@ -59,6 +58,8 @@ def write_as(
         case Format.JSONL:
             write_jsonl(results, file, keep_columns=keep_columns)
         case Format.PGN:
+            from chessdiff.formats.writing.pgn import write_pgn
+
             write_pgn(results, file)
         case Format.INTS:
             write_ints(results, file)

@@ -20,9 +20,9 @@ if TYPE_CHECKING:
 
     from chessdiff.rating.explanation import Explanation
 
-_HEADS = ["Puzzle", "Rating", "80% range", "Attempts", "Predicted", "Solution", "Themes", "Warnings"]
+_HEADS = ["Puzzle", "Rating", "80% range", "Attempts", "Predicted", "Solution", "Themes", "Id", "Warnings"]
 _FIGURES = {"Rating", "80% range", "Attempts", "Predicted"}
-_ONLY_IF_USED = {"Attempts", "Predicted", "Warnings"}
+_ONLY_IF_USED = {"Id", "Attempts", "Predicted", "Warnings"}
 _MOST_THEMES = 3
 _MOST_WRAPPED_ROWS = 500  # wrapping takes rich as long as rating takes the model
 _WIDEST_COLUMN = 100  # so that one long cell does not push every row apart
@@ -52,7 +52,8 @@ def write_table(results: Iterable[Rating], file: TextIO) -> None:
 
 
 def _cells(result: Rating) -> list[str]:
-    name = f"{result.id}: {result.mined.story}" if result.mined and result.mined.story else result.id
+    title = result.record.title or result.title  # a freshly mined puzzle has a short one too
+    name = f"{title}: {result.mined.story}" if result.mined and result.mined.story else title
     if result.error:
         cells = ["error", "", "", "", result.error, ""]
     else:
@@ -60,6 +61,7 @@ def _cells(result: Rating) -> list[str]:
         cells = [f"{result.rating:.0f}", f"{result.low:.0f}-{result.high:.0f}"]
         cells += [str(updated.attempts or 0), str(updated.predicted_rating)] if updated else ["", ""]
         cells += [result.puzzle.san, themes_in_words(result.themes, _MOST_THEMES)]
+    cells.append("" if result.id == title else result.id)
     return [one_line(cell) for cell in (name, *cells, ", ".join(result.warnings))]
 
 

@@ -224,7 +224,8 @@ def _entry(
     first_move = entry.columns.get("first_move") or first_move  # type: ignore[assignment]
     if first_move not in (None, "solver", "opponent"):
         entry, first_move = entry.amended(error="first_move is 'solver' or 'opponent'"), None
-    return entry.amended(id=entry.id or f"{SOURCE}-{place}", first_move=first_move)
+    entry = entry if entry.id else entry.without_id(f"{SOURCE}-{place}")
+    return entry.amended(first_move=first_move)
 
 
 def answer(value: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:

@@ -190,11 +190,11 @@ def rated_by(bundles: Sequence[Bundle], data: DataSettings | None) -> dict[str, 
     records = read_labelled(
         data.validation, min_plays=min_plays, max_deviation=data.max_deviation, limit=data.validation_limit
     )
-    checked = ((one.entry.id, check_entry(one.entry).puzzle, one.rating) for one in records)
+    checked = ((check_entry(one.entry), one.rating) for one in records)
     cases = [
-        (id_, puzzle, rating)
-        for id_, puzzle, rating in checked
-        if puzzle and rating and not rater.refusal(puzzle)
+        (record.id, record.puzzle, rating)
+        for record, rating in checked
+        if record.puzzle and rating and not rater.refusal(record.puzzle)
     ]
     if len(cases) < FEWEST:
         raise SettingError(f"data.validation has {len(cases)} usable puzzles, but needs {FEWEST}")

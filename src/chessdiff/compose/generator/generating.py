@@ -175,7 +175,7 @@ def _for_black(puzzle: Puzzle) -> Puzzle:
 
 def _result(sample: Sample, label: str, seed: int) -> Rating:
     assert sample.rating is not None
-    entry = Record("generate", sample.number + 1, f"seed{seed}-{sample.number}")
+    entry = Record("generate", sample.number + 1, "").without_id(f"seed{seed}-{sample.number}")
     result = sample.rating.of_record(entry.amended(puzzle=sample.rating.puzzle, confirmed=True))
     return replace(result, generated=Generated(label, seed, sample.number, sample.variations))
 

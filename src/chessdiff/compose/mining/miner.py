@@ -156,7 +156,7 @@ def _results(game: MinedGame, rater: Rater, kinds: Collection[str]) -> Iterator[
     place = Record(game.entry.source, game.entry.line, game.entry.id)
     cut = ("game_cut",) if game.cut else ()
     records = [
-        place.amended(id=f"{place.id}-{one.ply}", puzzle=one.puzzle, warnings=(*one.warnings, *cut))
+        place.without_id(f"{place.id}-{one.ply}").amended(puzzle=one.puzzle, warnings=(*one.warnings, *cut))
         for one in game.tactics
     ]
     for tactic, result in zip(game.tactics, rate_records(rater, records), strict=True):
