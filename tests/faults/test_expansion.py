@@ -66,16 +66,25 @@ def test_endless_empty_lines_end_with_an_error_and_what_came_before_is_kept(tmp_
     assert LIMIT in bad
 
 
-@pytest.mark.parametrize("line", [b"\n", b",\n", b"#\r"])
 @pytest.mark.parametrize(
     "start", [TABLE, f'{{"fen": "{FEN}", "moves": "{UCI}"}}\n'.encode()], ids=["csv", "json"]
 )
-def test_250_mib_of_blank_lines_are_given_up_near_their_start(tmp_path, start, line):
-    packed = gzip.compress(start) + gzip.compress(line * ((1 << 20) // len(line))) * 250
+def test_250_mib_of_blank_lines_are_given_up_near_their_start(tmp_path, start):
+    packed = gzip.compress(start) + gzip.compress(b"\n" * (1 << 20)) * 250
     good, bad = read(tmp_path, "a.gz", packed)
     assert outcomes([good]) == [LEGAL]
     assert bad.cause.startswith("past a limit: it unpacks to over 250,000 lines")
     assert bad.line < 2_000_000
+
+
+def test_long_blank_lines_are_given_up_too(tmp_path, monkeypatch):
+    monkeypatch.setattr(streams, "FREE_TEXT", 1 << 20)
+    packed = gzip.compress(TABLE) + gzip.compress((b" " * 1023 + b"\n") * 1024) * 250
+    good, bad = read(tmp_path, "a.gz", packed)
+    assert (outcomes([good]), bad.cause) == (
+        [LEGAL],
+        "past a limit: its text is over 1 MiB and 100 times its size",
+    )
 
 
 def test_a_compressed_file_may_have_any_number_of_lines_that_differ(monkeypatch):

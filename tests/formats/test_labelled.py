@@ -60,3 +60,9 @@ def test_a_colour_mirror_is_in_the_same_split():
 def test_the_split_is_that_of_the_published_figures(file, split):
     puzzles = islice(read_puzzles(shared(f"data/{file}.parquet")), 200)
     assert set(map(split_of, puzzles)) == {split}
+
+
+def test_a_doubt_about_columns_names_no_flag_that_training_lacks(tmp_path):
+    (tmp_path / "a.csv").write_text(f"fen,move,answer,rating\n{LEGAL_FEN},Nxd1,Bxf7+,900\n")
+    with pytest.raises(FormatError, match="'move' and 'answer' give different puzzles; remove"):
+        list(read_labelled(tmp_path / "a.csv"))

@@ -6,14 +6,14 @@ Records are filtered by their labels before the costly check of their moves.
 import glob
 import math
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
 from chessdiff._runtime.download import fetch
 from chessdiff._runtime.files import user_cache
-from chessdiff.errors import FormatError, PuzzleError
+from chessdiff.errors import ColumnError, FormatError, PuzzleError
 from chessdiff.formats.reading import read_entries
 from chessdiff.formats.records import Record
 from chessdiff.formats.streams import ZSTD, open_bytes
@@ -61,8 +61,15 @@ def read_labelled(
 
     Raises `FormatError` if a filter's label is missing.
     """
-    entries = (entry for file in expand(paths) for entry in read_entries(file))
-    return islice(_passing(entries, min_plays, max_deviation), limit)
+    return islice(_passing(_entries(expand(paths)), min_plays, max_deviation), limit)
+
+
+def _entries(files: Iterable[str | Path]) -> Iterator[Record]:
+    try:
+        for file in files:
+            yield from read_entries(file)
+    except ColumnError as error:  # training and evaluation have no --column
+        raise FormatError(f"{error.doubt}; remove the one that is not the puzzle's") from None
 
 
 def _passing(

@@ -27,8 +27,8 @@ Source = str | Path | IO[bytes]
 FREE_BYTES = 256 << 20
 MOST_TIMES = 100
 """How far any compressed file may expand. Real puzzles and nets stay under ten times."""
-FREE_LINES = 250_000
-"""How many lines any compressed file may have. Beyond that, each must come from a byte or more."""
+FREE_LINES, FREE_TEXT = 250_000, 32 << 20
+"""Text is slower to read than to unpack. Past these sizes, a packed byte may give a line and 100 bytes."""
 
 on_progress: ContextVar[Callable[[int], object]] = ContextVar("on_progress")
 """If set, it is given a file's unpacked size so far, as it is read. A server stops the reading by raising."""
@@ -110,11 +110,15 @@ class Bytes(io.RawIOBase):
         return b""
 
     def add_lines(self, count: int) -> None:
-        """Count lines that were read. A line costs far more time than a byte, so they have a limit too."""
+        """Count lines that were read, and end the stream if a compressed file has given too much text."""
         self.line += count
-        if self._packed and self.line > max(FREE_LINES, self._packed.size):
+        if not self._packed:
+            return
+        if self.line > max(FREE_LINES, self._packed.size):
+            self.damage = f"past a limit: it unpacks to over {FREE_LINES:,} lines, and more than it has bytes"
+        elif self.size > max(FREE_TEXT, MOST_TIMES * self._packed.size):
             self.damage = (
-                f"past a limit: it unpacks to over {FREE_LINES:,} lines, and more lines than it has bytes"
+                f"past a limit: its text is over {FREE_TEXT >> 20} MiB and {MOST_TIMES} times its size"
             )
 
     @contextmanager

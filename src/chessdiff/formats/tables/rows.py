@@ -25,7 +25,7 @@ _SPACES = " "
 
 _FEN = rf"(?<!\S)({PLACEMENT} +\S+ +\S+ +\S+(?: +-(?!\S))*(?: +\d+(?!\S)){{0,2}})"
 _WHOLE_FEN = re.compile(rf"""[\s"']*{PLACEMENT}[\w\s\-–]{{0,30}}["'\s]*""")
-_EMPTY = re.compile(r"[\s\0:=-]*|```\w*")  # with a Markdown table's rule and fence
+_EMPTY = re.compile(r"(?:```\w*)?[\s\0:=-]*+")  # with a Markdown table's rule and fence
 
 
 class RawRow(NamedTuple):
@@ -81,7 +81,7 @@ class Subject:
 
     def is_blank(self, cells: Cells) -> bool:
         """Whether a row is to be passed over: it has nothing in it but spaces and rules."""
-        return all(map(_EMPTY.fullmatch, cells))
+        return _EMPTY.fullmatch(" ".join(cells)) is not None
 
     def fit(self, row: RawRow) -> tuple[int, int]:
         """How much a row looks like the header: by its known names, then by its filled cells."""
