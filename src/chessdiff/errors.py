@@ -59,3 +59,11 @@ class CacheError(ChessdiffError, RuntimeError):
 
 class SettingError(ChessdiffError, ValueError):
     """A flag, argument or config value makes no sense."""
+
+
+class NotFoundError(SettingError):
+    """The store has no such puzzle, player, collection or homework."""
+
+
+class StoreError(ChessdiffError, RuntimeError):
+    """The store's database cannot be reached, read or written, or is too new."""
