@@ -19,7 +19,7 @@ from chessdiff._version import VERSION
 from chessdiff.cli.output import tell
 from chessdiff.errors import ChessdiffError
 
-_NAMES = ("rate", "explain", "mine", "generate", "update", "serve", "annotate", "nets")
+_NAMES = ("rate", "explain", "mine", "generate", "update", "serve", "store", "annotate", "nets")
 
 
 class _Subcommands(Mapping[str, Any]):

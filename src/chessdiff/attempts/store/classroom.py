@@ -62,6 +62,8 @@ class Member(NamedTuple):
     position: str
     kind: str | None
     mark: Mark
+    doubtful: bool
+    """Whether it has the warning ``line_doubtful``. No next set has it then, unless it is picked."""
 
 
 class Filters(TypedDict, total=False):
@@ -158,7 +160,7 @@ class Classroom:
         for some in batched(results, AT_ONCE):
             with self._writing() as connection:
                 _row(connection, tables.collections, key)
-                added = add_with_history(connection, some, standalone=False, rename=True)
+                added = add_with_history(connection, some, collected=True)
                 _append(connection, key, added)
             outcomes += added
         progress = {
@@ -204,7 +206,14 @@ class Classroom:
         **filters: Unpack[Filters],
     ) -> list[Member]:
         """A page of a collection's puzzles. `Store.puzzles` gives the whole results for their ids."""
-        columns = puzzles.c.id, puzzles.c.rating, puzzles.c.position, members.c.kind, members.c.mark
+        columns = (
+            puzzles.c.id,
+            puzzles.c.rating,
+            puzzles.c.position,
+            members.c.kind,
+            members.c.mark,
+            puzzles.c.doubtful,
+        )
         query = select(*columns).join_from(members, puzzles).order_by(*_ORDERS[order], members.c.place)
         self.store.refit(up_to=SMALL)
         with self._reading() as connection:

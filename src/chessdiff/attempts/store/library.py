@@ -1,10 +1,10 @@
 """The stored puzzles: put them in, give them back as results, and find those near a rating."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Container, Iterable, Sequence
 from dataclasses import fields, replace
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, delete, exists, insert, or_, select, update
+from sqlalchemy import ColumnElement, Connection, delete, exists, insert, select, update
 
 from chessdiff._runtime.parallel import batched
 from chessdiff.attempts.attempt import Attempt
@@ -29,11 +29,12 @@ _GAME_FIELDS = {"file", *(field.name for field in fields(Mined))}
 
 
 def add(
-    connection: Connection, results: Sequence[Rating], *, standalone: bool, rename: bool = False
+    connection: Connection, results: Sequence[Rating], collected: Container[str] | bool
 ) -> tuple[list[Rating], list[Attempt]]:
     """Store a few hundred results at most. Give each under its stored id or failed, and their histories.
 
-    A puzzle whose id is another's fails or, with `rename`, takes the id that comes from its position.
+    `collected` says that all are for a collection, or has the ids of those that once were. A puzzle whose id
+    is another's fails or, if it is for a collection, takes the id that comes from its position.
     """
     rescaled = connection.scalar(select(puzzles.c.row).order_by(puzzles.c.key).limit(1))
     rescaled = None if rescaled is None else bool(rescaled.get("rescaled"))
@@ -43,7 +44,8 @@ def add(
             try:
                 if rescaled not in (None, result.rescaled):
                     raise SettingError("a store has one scale, and rescaled ratings are not on Lichess's")
-                result, history = _add(connection, result, standalone, rename)
+                standalone = not (collected if isinstance(collected, bool) else result.id in collected)
+                result, history = _add(connection, result, standalone, rename=collected is True)
                 rescaled = result.rescaled
                 carried += history
             except ChessdiffError as error:
@@ -84,11 +86,15 @@ def candidate_of(row: AnyRow) -> Candidate:
 
 
 def is_offered(collections: Collection[int] | None) -> ColumnElement[bool]:
-    """Whether a next set may have the puzzle: it stands alone, or is in a collection and not dropped."""
-    kept = members.c.mark.is_distinct_from("dropped")
+    """Whether a next set may have the puzzle: it stands alone, or is in a collection and not dropped.
+
+    A doubtful one must have been picked.
+    """
+    kept = (members.c.mark == "picked") | (members.c.mark.is_(None) & ~puzzles.c.doubtful)
+    listed = exists().where(members.c.puzzle == puzzles.c.key, kept)
     if collections is None:
-        return or_(puzzles.c.standalone, exists().where(members.c.puzzle == puzzles.c.key, kept))
-    return puzzles.c.key.in_(select(members.c.puzzle).where(members.c.collection.in_(collections), kept))
+        return (puzzles.c.standalone & ~puzzles.c.doubtful) | listed
+    return listed.where(members.c.collection.in_(collections))
 
 
 def nearest(
@@ -140,8 +146,9 @@ def _add(
         round(points) for points in (past.prediction.rating, past.prediction.low, past.prediction.high)
     )
     row = replace(result, rating=rating, low=low, high=high, updated=None).to_dict()
-    values = {"predicted_rating": rating, "predicted_low": low, "predicted_high": high}
+    values: dict[str, object] = {"predicted_rating": rating, "predicted_low": low, "predicted_high": high}
     values |= {"themes": " ".join(map(plain_name, result.themes)), "row": row}
+    values["doubtful"] = "line_doubtful" in result.warnings
     if held is None:
         values |= {"id": id, "position": position, "moves": moves, "standalone": standalone, "rating": rating}
         key = connection.execute(insert(puzzles).returning(puzzles.c.key), values).scalar_one()

@@ -3,7 +3,7 @@
 import math
 import secrets
 import time
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Container, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -76,7 +76,7 @@ class Store:
         outcomes = []
         for some in batched(results, AT_ONCE):
             with self.database.writing() as connection:
-                outcomes += add_with_history(connection, some, standalone=True)
+                outcomes += add_with_history(connection, some)
         stored = iter(self.puzzles(result.id for result in outcomes if not result.error))
         return [result if result.error else next(stored) for result in outcomes]
 
@@ -222,10 +222,10 @@ class Store:
 
 
 def add_with_history(
-    connection: Connection, results: Sequence[Rating], *, standalone: bool, rename: bool = False
+    connection: Connection, results: Sequence[Rating], *, collected: Container[str] | bool = False
 ) -> list[Rating]:
     """`library.add`, and then the attempts that the results carry, which correct none that are stored."""
-    outcomes, carried = library.add(connection, results, standalone=standalone, rename=rename)
+    outcomes, carried = library.add(connection, results, collected)
     for some in batched(carried, AT_ONCE):
         receipts = recording.record(connection, some, correct=False)
         if errors := [receipt.error for receipt in receipts if receipt.error]:

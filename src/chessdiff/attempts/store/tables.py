@@ -47,6 +47,7 @@ puzzles = Table(
     Column("moves", Text, nullable=False),
     Column("themes", Text, nullable=False),  # joined by spaces
     Column("standalone", Boolean, nullable=False),  # whether it was added outside any collection
+    Column("doubtful", Boolean, nullable=False),  # whether the model doubts that its line is a solution
     Column("predicted_rating", Double, nullable=False),
     Column("predicted_low", Double, nullable=False),
     Column("predicted_high", Double, nullable=False),

@@ -37,6 +37,7 @@ def upgrade() -> None:
         sa.Column("moves", sa.Text(), nullable=False),
         sa.Column("themes", sa.Text(), nullable=False),
         sa.Column("standalone", sa.Boolean(), nullable=False),
+        sa.Column("doubtful", sa.Boolean(), nullable=False),
         sa.Column("predicted_rating", sa.Double(), nullable=False),
         sa.Column("predicted_low", sa.Double(), nullable=False),
         sa.Column("predicted_high", sa.Double(), nullable=False),
