@@ -11,10 +11,12 @@ from chessdiff.errors import (
     EngineError,
     FormatError,
     NetError,
+    NotFoundError,
     PuzzleError,
     SearchError,
     SettingError,
     SiteError,
+    StoreError,
 )
 
 if TYPE_CHECKING:
@@ -36,6 +38,7 @@ __all__ = [
     "EngineError",
     "FormatError",
     "NetError",
+    "NotFoundError",
     "Puzzle",
     "PuzzleError",
     "Rater",
@@ -43,6 +46,7 @@ __all__ = [
     "SearchError",
     "SettingError",
     "SiteError",
+    "StoreError",
     "atomic_path",
     "choose",
     "read_puzzles",

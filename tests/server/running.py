@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from functools import cache
 from importlib.util import find_spec
 from itertools import cycle, islice
+from tempfile import TemporaryDirectory
 
 import chess
 
@@ -26,25 +27,31 @@ lite = cache(Rater.load)
 
 
 def require_the_extra():
-    require(all(map(find_spec, ["fastapi_offline", "uvicorn", "httpx"])), "needs the serve extra, and httpx")
+    require(
+        all(map(find_spec, ["fastapi_offline", "uvicorn", "sqlalchemy", "httpx"])),
+        "needs the serve extra, and httpx",
+    )
 
 
 @contextmanager
-def running(rater=None, *, stockfish=None, names=(), public=False, prefix="", **limits):
+def running(rater=None, *, stockfish=None, names=(), public=False, prefix="", database=None, key=None, **limits):
     """An httpx client for a new server with these limits."""
     require_the_extra()
     import httpx
 
+    from chessdiff.attempts.store import Store
     from chessdiff.server.app import new_app
     from chessdiff.server.limits import Limits
     from chessdiff.server.listening import Server, address_of, listen
     from chessdiff.server.service import Service
 
     service = Service(rater or lite(), Limits(**limits), stockfish, NODES)
-    server = Server(new_app(service, names=names, public=public), prefix)
-    with listen("127.0.0.1", 0) as listener:
+    folder = TemporaryDirectory()
+    store = Store(database or f"{folder.name}/store.sqlite")
+    server = Server(new_app(service, names=names, public=public, store=store, key=key), prefix)
+    with folder, listen("127.0.0.1", 0) as listener:
         client = httpx.Client(base_url=address_of(listener), timeout=PATIENCE, trust_env=False, verify=False)
-        client.server = server
+        client.server, client.store = server, store
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()
         try:

@@ -38,6 +38,14 @@ FirstMover = Annotated[
     FirstMove | None,
     typer.Option("--first-move", help="Who plays the first move. By default this is worked out."),
 ]
+Database = Annotated[
+    str | None,
+    typer.Option(
+        "--database",
+        metavar="URL",
+        help="A SQLite file or postgresql://... By default $CHESSDIFF_DATABASE, or your data folder's.",
+    ),
+]
 Encoding = Annotated[
     str | None,
     typer.Option(

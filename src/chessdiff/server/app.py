@@ -16,25 +16,39 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from chessdiff.attempts.store import Store
 from chessdiff.errors import ChessdiffError
 from chessdiff.server.api import api_routes
+from chessdiff.server.keys import Keys
 from chessdiff.server.limits import Quota, Refusal
 from chessdiff.server.messages import answer, failure
 from chessdiff.server.service import Service
 from chessdiff.server.site import site_routes
+from chessdiff.server.store_api import store_routes
 
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([\w.-]+?)\.?)(?::\d+)?")
 
 
-def new_app(service: Service, *, names: Iterable[str] = (), public: bool = False) -> ASGIApp:
-    """The ASGI application, which closes `service` at its end.
+def new_app(
+    service: Service,
+    *,
+    names: Iterable[str] = (),
+    public: bool = False,
+    store: Store | None = None,
+    key: str | None = None,
+) -> ASGIApp:
+    """The ASGI application, which closes `service` and `store` at its end.
 
     It answers to localhost, loopback addresses and the host `names`; if `public`, to any IP address too.
+    With either, or through a proxy, the store's routes need the `key`: by default $CHESSDIFF_KEY, or else
+    `store.access_key()`. The default `Store` is opened only when one of those routes is used.
     """
+    names, store = list(names), store or Store()
+    keys = Keys(store, exposed=public or bool(names), key=key)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        with closing(service):
+        with closing(service), closing(store):
             yield
 
     app = FastAPIOffline(
@@ -50,9 +64,10 @@ def new_app(service: Service, *, names: Iterable[str] = (), public: bool = False
         app.add_exception_handler(kind, _on_error)
     app.state.limits = service.limits
     app.include_router(api_routes(service))
+    app.include_router(store_routes(service, store, keys))
     app.include_router(site_routes(service))
     requests = Quota(service.limits.open_requests, "requests at once")
-    return Guard(app, names=names, public=public, requests=requests)
+    return Guard(keys.with_link(app), names=names, public=public, requests=requests)
 
 
 class Guard:

@@ -52,11 +52,11 @@ class Keys:
             self._tell_once(request)
             raise Refusal(
                 401,
-                "this needs the server's key: open the link that it printed, or send 'Authorization: Bearer KEY'",
+                "this needs the server's key: open the link that it printed, or send it as a bearer token",
             )
 
     def router(self, failures: dict[int, str]) -> APIRouter:
-        """A `new_router` whose routes need the key before their body is read, and whose answers are private."""
+        """A `new_router` whose routes need the key before their body is read, and are never cached."""
         causes = {401: "The key is needed, and is missing or wrong.", **failures}
         router, require = new_router(causes, dependencies=[Depends(_BEARER)]), self.require
 

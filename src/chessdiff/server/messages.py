@@ -16,7 +16,16 @@ from fastapi.routing import APIRoute
 from starlette.datastructures import MutableHeaders
 from starlette.requests import ClientDisconnect
 
-from chessdiff.errors import ChessdiffError, ColumnError, EngineError, FormatError, PuzzleError, SettingError
+from chessdiff.errors import (
+    ChessdiffError,
+    ColumnError,
+    EngineError,
+    FormatError,
+    NotFoundError,
+    PuzzleError,
+    SettingError,
+    StoreError,
+)
 from chessdiff.formats.checking import with_usual_first_move
 from chessdiff.formats.json.puzzles import read_json
 from chessdiff.formats.letters import with_language
@@ -34,7 +43,15 @@ _MOST_EXPANSION = 20  # real puzzles and games stay under ten times
 _READING_SECONDS = 20  # of CPU time, for one file
 _DEEPEST = 32  # levels of JSON
 _SMALL_BODY = 4000  # bytes: reading it takes less than handing it to a thread would
-_STATUSES = {PuzzleError: 422, FormatError: 422, SettingError: 422, EngineError: 503}
+_STATUSES = {
+    NotFoundError: 404,
+    PuzzleError: 422,
+    FormatError: 422,
+    SettingError: 422,
+    EngineError: 503,
+    StoreError: 503,
+}
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
 _FAILURES = {
     400: "The body is not JSON, or the Host header is not this server's.",
     403: "Another site's page sent the request.",
@@ -237,4 +254,4 @@ def failure(error: Refusal | ChessdiffError) -> Response:
     """The answer ``{"error": reason}``, with the status that says whose fault it is."""
     statuses = (status for kind, status in _STATUSES.items() if isinstance(error, kind))
     status = error.status if isinstance(error, Refusal) else next(statuses, 500)
-    return answer({"error": str(error)}, status, {"Retry-After": "1"} if status == 429 else None)
+    return answer({"error": str(error)}, status, _HEADERS.get(status))

@@ -65,7 +65,7 @@ class AttemptResults(BaseModel):
 
 
 class StoredRow(models.ResultRow):
-    """A row as `chessdiff update` writes it, without `history`. One with an `error` lacks the added fields."""
+    """A row as `chessdiff update` writes it, without `history`. One with an `error` has fewer fields."""
 
     attempts: int | None = Field(None, description="How many first attempts the rating rests on.")
     solved: int | None = None
@@ -154,7 +154,7 @@ def store_routes(service: Service, store: Store, keys: Keys) -> APIRouter:
         theme: Annotated[list[str] | None, Query(description="Only these themes, as in `fork`.")] = None,
         chance: Annotated[float, Query(gt=0, lt=1, description="Of solving each.")] = CHANCE,
     ) -> Response:
-        """A player's next puzzles, the easiest first; fewer if too few are left. A new name gets a first set."""
+        """A player's next puzzles, the easiest first, as many as are left. A new name gets a first set."""
         themes = Selection(themes=theme or (), own_themes=own_themes).themes
         return _rows(store.next_set(name, count=count, chance=chance, themes=themes))
 

@@ -178,7 +178,7 @@ class Classroom:
         self._change_collection(key, title=visible(title))
 
     def delete_collection(self, key: int) -> None:
-        """Delete a collection, and those of its puzzles that nobody has tried, been given or kept elsewhere."""
+        """Delete a collection, and those of its puzzles that nothing else refers to."""
         with self._writing() as connection:
             _row(connection, tables.collections, key)
             own = connection.scalars(select(members.c.puzzle).where(members.c.collection == key)).all()
@@ -232,7 +232,7 @@ class Classroom:
         query = select(puzzle_themes.c.theme, func.count()).where(puzzle_themes.c.puzzle == members.c.puzzle)
         with self._reading() as connection:
             counts = connection.execute(query.where(*_wanted(connection, key, {})).group_by("theme")).all()
-        return {theme: count for theme, count in sorted(counts, key=lambda row: (-row[1], row[0]))}
+        return dict(sorted(counts, key=lambda row: (-row[1], row[0])))
 
     def failures(self, key: int) -> list[tuple[str, str]]:
         """The file and the error of each record that a collection could not take."""
@@ -409,7 +409,7 @@ def _account(site: str | None, account: str | None) -> dict[str, str | None]:
 
 
 def _names(connection: Connection) -> dict[int, str]:
-    return {key: name for key, name in connection.execute(select(players.c.key, players.c.name))}
+    return dict(connection.execute(select(players.c.key, players.c.name)).all())
 
 
 def _own_tasks(connection: Connection, pupil: str | None) -> list[ColumnElement[bool]]:
@@ -454,7 +454,7 @@ def _append(connection: Connection, key: int, results: Sequence[Rating]) -> None
 
 
 def _wanted(connection: Connection, key: int, filters: Filters) -> list[ColumnElement[bool]]:
-    """The conditions on `members` and `puzzles` for the wanted part of a collection. Raises `NotFoundError`."""
+    """The conditions on `members` and `puzzles` for a part of a collection. Raises `NotFoundError`."""
     conditions = [members.c.collection == _row(connection, tables.collections, key).key]
     if (low := filters.get("low")) is not None:
         conditions.append(puzzles.c.rating >= float(low))

@@ -36,7 +36,7 @@ def database_url(database: str | Path | None) -> URL:
         raise SettingError(f"the database's URL cannot be read: {advice}") from None
     if url.get_backend_name() in ("postgres", "postgresql"):
         if not find_spec("psycopg"):
-            raise SettingError("PostgreSQL needs its driver: pip install 'chessdiff[postgresql]'")
+            raise SettingError("PostgreSQL needs its driver: pip install 'chessdiff[serve,postgresql]'")
         return url.set(drivername="postgresql+psycopg")
     if url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
         raise SettingError(f"the store is kept in a SQLite file or in PostgreSQL: {advice}")

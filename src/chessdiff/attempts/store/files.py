@@ -19,9 +19,8 @@ from chessdiff._runtime.parallel import batched
 from chessdiff.attempts.attempt import Attempt
 from chessdiff.attempts.fit import player_estimate
 from chessdiff.attempts.history import LONGEST, history_of
-from chessdiff.attempts.log import LogRow, plain_name
+from chessdiff.attempts.log import LogRow, plain_name, read_log
 from chessdiff.attempts.rated import read_rated
-from chessdiff.attempts.log import read_log
 from chessdiff.attempts.store import library, ratings, recording, tables
 from chessdiff.attempts.store.classroom import Mark
 from chessdiff.attempts.store.store import AT_ONCE, Store, add_with_history
@@ -32,6 +31,7 @@ from chessdiff.formats.writing.tables import csv_cell, write_jsonl
 from chessdiff.rating.result import Rating
 
 CLASSES_VERSION = 1
+_PROGRESS = ("created", "updated", "done", "total", "partial", "note")
 _PUZZLES, _ATTEMPTS, _PLAYERS, _CLASSES = "puzzles.jsonl", "attempts.csv", "players.csv", "classes.json"
 
 
@@ -105,7 +105,7 @@ def export_store(store: Store, folder: str | Path) -> None:
     store.refit()
     with atomic_folder(folder) as scratch, store.database.reading() as connection:
         scratch.chmod(0o700)
-        names = {key: name for key, name in connection.execute(select(players.c.key, players.c.name))}
+        names = dict(connection.execute(select(players.c.key, players.c.name)).all())
         with (
             (scratch / _PUZZLES).open("w", encoding="utf-8", newline="") as rated,
             (scratch / _ATTEMPTS).open("w", encoding="utf-8-sig", newline="") as file,
@@ -206,9 +206,9 @@ def _classes(connection: Connection, names: dict[int, str]) -> _Classes:
         own = listed.where(members.c.collection == row.key).order_by(members.c.place)
         bad = failed.where(tables.failures.c.collection == row.key)
         lists = {"members": own, "failures": bad}
-        fields = {name: list(map(tuple, connection.execute(query))) for name, query in lists.items()}
+        fields: dict[str, Any] = {name: list(map(tuple, connection.execute(query))) for name, query in lists.items()}
         classes.collections.append(
-            msgspec.convert({**row._mapping, **fields, "pupil": names.get(row.player)}, _Collection)
+            _Collection(row.title, names.get(row.player), *(getattr(row, name) for name in _PROGRESS), **fields)
         )
     given = select(tasks.c.player, puzzles.c.id, attempts.c.solved, attempts.c.time)
     given = given.select_from(tasks.join(puzzles).outerjoin(attempts, attempts.c.key == tasks.c.attempt))
@@ -272,8 +272,8 @@ def _add_classes(connection: Connection, classes: _Classes) -> None:
     """Add the collections and homework that are new, without any puzzle or pupil that is missing."""
     if not (classes.collections or classes.homework):
         return
-    player_keys = {name: key for name, key in connection.execute(select(players.c.name, players.c.key))}
-    puzzle_keys = {id: key for id, key in connection.execute(select(puzzles.c.id, puzzles.c.key))}
+    player_keys = dict(connection.execute(select(players.c.name, players.c.key)).all())
+    puzzle_keys = dict(connection.execute(select(puzzles.c.id, puzzles.c.key)).all())
 
     def add(table: Table, rows: Iterable[dict[str, Any]]) -> None:
         if rows := list(rows):

@@ -1,17 +1,16 @@
-"""The stored puzzles: put them in, give them back as results, and find those near a rating."""
+"""The stored puzzles: put them in, give them back as results, and take them out."""
 
-from collections.abc import Collection, Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import fields, replace
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, delete, exists, insert, select, update
+from sqlalchemy import Connection, delete, exists, insert, select, update
 
 from chessdiff._runtime.parallel import batched
 from chessdiff.attempts.attempt import Attempt
 from chessdiff.attempts.fit import Fitted, puzzle_estimate
 from chessdiff.attempts.history import make_room, past_of, updated
 from chessdiff.attempts.log import plain_name
-from chessdiff.attempts.practice import Candidate
 from chessdiff.attempts.rated import result_of
 from chessdiff.attempts.store import ratings
 from chessdiff.attempts.store.ratings import PREDICTION, AnyRow
@@ -21,9 +20,6 @@ from chessdiff.errors import ChessdiffError, NotFoundError, SettingError
 from chessdiff.formats.rated import RatedRow
 from chessdiff.notation import quoted
 from chessdiff.rating.result import Mined, Rating
-
-CANDIDATE = puzzles.c.id, puzzles.c.position, puzzles.c.themes, puzzles.c.fitted, *PREDICTION
-"""The columns that `candidate_of` reads."""
 
 _GAME_FIELDS = {"file", *(field.name for field in fields(Mined))}
 
@@ -77,37 +73,6 @@ def updated_result(row: AnyRow, widening: float, history: str | None = None) -> 
     prediction = ratings.prediction_of(row)
     estimate = puzzle_estimate(prediction, ratings.fitted_puzzle(row), widening)
     return updated(result_of(RatedRow(0, row.row)), prediction, estimate, history)
-
-
-def candidate_of(row: AnyRow) -> Candidate:
-    """A row with the columns `CANDIDATE`, as the choice of a next set takes it."""
-    fitted = ratings.fitted_puzzle(row)
-    return Candidate(row.id, fitted.rating, fitted.deviation, row.themes.split(), row.position)
-
-
-def is_offered(collections: Collection[int] | None) -> ColumnElement[bool]:
-    """Whether a next set may have the puzzle: it stands alone, or is in a collection and not dropped.
-
-    A doubtful one must have been picked.
-    """
-    kept = (members.c.mark == "picked") | (members.c.mark.is_(None) & ~puzzles.c.doubtful)
-    listed = exists().where(members.c.puzzle == puzzles.c.key, kept)
-    if collections is None:
-        return (puzzles.c.standalone & ~puzzles.c.doubtful) | listed
-    return listed.where(members.c.collection.in_(collections))
-
-
-def nearest(
-    connection: Connection, rating: float, count: int, theme: str | None, *conditions: ColumnElement[bool]
-) -> list[Candidate]:
-    """The `count` puzzles next above a rating and the `count` next below it, which an index has in order."""
-    query, points, key = select(*CANDIDATE).where(*conditions), puzzles.c.rating, puzzles.c.key
-    if theme:
-        query = query.join_from(puzzle_themes, puzzles).where(puzzle_themes.c.theme == theme)
-        points, key = puzzle_themes.c.rating, puzzle_themes.c.puzzle
-    above = query.where(points >= round(rating)).order_by(points, key)
-    below = query.where(points < round(rating)).order_by(points.desc(), key.desc())
-    return [candidate_of(row) for side in (above, below) for row in connection.execute(side.limit(count))]
 
 
 def delete_unused(connection: Connection, keys: Iterable[int]) -> None:

@@ -101,7 +101,7 @@ class Fitter:
         self._process: subprocess.Popen[str] | None = None
 
     def catch_up(self, *, up_to: float = float("inf")) -> None:
-        """Return when the ratings rest on a fit of all that is stored now, or at once past `up_to` attempts."""
+        """Wait for a fit of all that is stored now, unless there are over `up_to` first attempts."""
         wanted = self._state()
         if wanted.first_attempts > up_to or wanted.fitted_revision >= wanted.revision:
             return

@@ -7,17 +7,18 @@ from collections.abc import Collection, Container, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from sqlalchemy import ColumnElement, Connection, delete, exists, select, update
+from sqlalchemy import Connection, delete, exists, select, update
 
 from chessdiff._runtime.parallel import batched
 from chessdiff.attempts import practice
 from chessdiff.attempts.attempt import Attempt
 from chessdiff.attempts.estimate import Estimate
 from chessdiff.attempts.fit import player_estimate, weekly_estimates
-from chessdiff.attempts.practice import CHANCE, COUNT, Candidate
+from chessdiff.attempts.practice import CHANCE, COUNT
 from chessdiff.attempts.store import library, ratings, recording, tables
+from chessdiff.attempts.store.choosing import PlayerRecord
 from chessdiff.attempts.store.database import Database
-from chessdiff.attempts.store.ratings import SMALL, AnyRow
+from chessdiff.attempts.store.ratings import SMALL
 from chessdiff.attempts.store.recording import Answer, Receipt
 from chessdiff.attempts.store.tables import players, tasks
 from chessdiff.attempts.tracker import ALWAYS_REFIT
@@ -27,9 +28,6 @@ from chessdiff.rating.result import Rating
 
 AT_ONCE = 200
 """Puzzles or attempts in one transaction, so that a long list does not hold up other writers."""
-
-_DAY = 24 * 3600
-_RUNGS = 12  # ratings at which a new player's candidates are looked up
 
 
 class Progress(NamedTuple):
@@ -100,7 +98,8 @@ class Store:
     def attempts(self, player: str) -> list[Attempt]:
         """A player's attempts: the first ones, and then the repeats."""
         with self.database.reading() as connection:
-            return _Record(connection, recording.known_player(connection, player)).attempts
+            row = recording.known_player(connection, player)
+            return PlayerRecord(connection, row, ratings.read_state(connection)).attempts
 
     def player(self, name: str) -> Estimate:
         """A player's rating."""
@@ -113,14 +112,13 @@ class Store:
         """A player's ratings: overall, by theme and over time."""
         self.refit(up_to=SMALL)
         with self.database.reading() as connection:
-            overall, row = ratings.read_state(connection), recording.known_player(connection, name)
-            own = _Record(connection, row)
-        player = ratings.fitted_player(row, overall)
+            overall = ratings.read_state(connection)
+            own = PlayerRecord(connection, recording.known_player(connection, name), overall)
         return Progress(
-            player_estimate(player, overall.widening),
-            practice.theme_ratings(player, own.attempts, own.puzzles),
-            practice.weak_themes(player, own.attempts, own.puzzles),
-            weekly_estimates(player, overall.widening),
+            player_estimate(own.player, overall.widening),
+            practice.theme_ratings(own.player, own.attempts, own.puzzles),
+            practice.weak_themes(own.player, own.attempts, own.puzzles),
+            weekly_estimates(own.player, overall.widening),
         )
 
     def next_set(
@@ -143,39 +141,8 @@ class Store:
         self.refit(up_to=ALWAYS_REFIT)
         with self.database.reading() as connection:
             row = recording.find_player(connection, name)
-            player, own = ratings.fitted_player(row, ratings.read_state(connection)), _Record(connection, row)
-            allowed = [library.is_offered(collections)]
-            if row:
-                is_set = tasks.c.player == row.key, tasks.c.puzzle == tables.puzzles.c.key
-                allowed.append(~exists().where(*is_set, tasks.c.attempt.is_(None)))
-            may_repeat = set[str]()
-            if row:
-                may_repeat = own.repeatable(connection, allowed, themes, now)
-                tried = tables.attempts.c.player == row.key, tables.attempts.c.puzzle == tables.puzzles.c.key
-                allowed.append(~exists().where(*tried))
-
-            target = practice.target_rating(player, chance)
-            weak = practice.weak_themes(player, own.attempts, own.puzzles)
-            searches = [(target, theme) for theme in [*(themes or [None]), *weak]]
-            if not own.attempts:
-                rungs = [(2 * rung + 1) / min(count, _RUNGS) - 1 for rung in range(min(count, _RUNGS))]
-                targets = [target + rung * practice.FIRST_SET_SPREAD for rung in rungs]
-                searches = [(points, theme) for points in targets for theme in themes or [None]]
-            depth, found_before = math.ceil(count / (1 if own.attempts else _RUNGS)), -1
-            while True:  # some of those found may share a position, or lack the wanted themes
-                found = [
-                    candidate
-                    for points, theme in searches
-                    for candidate in library.nearest(connection, points, depth, theme, *allowed)
-                ]
-                candidates = [one for one in found if not themes or set(themes).intersection(one.themes)]
-                chosen = practice.next_set(
-                    player, own.attempts, own.puzzles, candidates,
-                    chance=chance, count=count, now=now, may_repeat=may_repeat,
-                )  # fmt: skip
-                if len(chosen) == count or len(found) == found_before:
-                    return library.results_of(connection, chosen)
-                depth, found_before = 4 * depth, len(found)
+            record = PlayerRecord(connection, row, ratings.read_state(connection))
+            return library.results_of(connection, record.next_set(count, chance, themes, collections, now))
 
     def rename_player(self, name: str, new_name: str) -> None:
         """Give a player another name. Raises `SettingError` if it is somebody else's."""
@@ -233,33 +200,3 @@ def add_with_history(
     if not ratings.read_state(connection).first_attempts:
         ratings.mark_changed(connection)  # until somebody plays, a newcomer is at the puzzles' mean
     return outcomes
-
-
-class _Record:
-    """One player's attempts, and the puzzles that they tried."""
-
-    def __init__(self, connection: Connection, player: AnyRow | None) -> None:
-        self.attempts: list[Attempt] = []
-        self.puzzles: dict[str, Candidate] = {}
-        if player is None:
-            return
-        table = tables.attempts
-        self._own = select().join_from(table, tables.puzzles).where(table.c.player == player.key)
-        query = self._own.add_columns(table.c.solved, table.c.player_rating, table.c.time, *library.CANDIDATE)
-        for row in connection.execute(query.order_by(table.c.first.desc(), table.c.key)):
-            self.attempts.append(Attempt(player.name, row.id, row.solved, row.player_rating, row.time))
-            self.puzzles[row.id] = library.candidate_of(row)
-
-    def repeatable(
-        self,
-        connection: Connection,
-        allowed: Sequence[ColumnElement[bool]],
-        themes: Collection[str],
-        now: float,
-    ) -> set[str]:
-        """The missed puzzles that a set may have again. A miss with no time rests for a day from its arrival."""
-        table = tables.attempts
-        has_rested = table.c.time.is_not(None) | (table.c.received <= now - _DAY)
-        missed = self._own.add_columns(tables.puzzles.c.id).where(table.c.first, ~table.c.solved, has_rested)
-        ids = connection.scalars(missed.where(*allowed))
-        return {id for id in ids if not themes or set(themes).intersection(self.puzzles[id].themes)}
