@@ -75,7 +75,9 @@ def test_a_bad_attempt_fails_alone_with_its_cause():
         client.post("/v1/puzzles", json={"puzzles": [{"id": "legal", **LEGAL}]})
         *refused, good = send(client, *causes.values(), {**ANN, "solved": 0})
         assert client.post("/v1/attempts", json={"attempts": [ANN] * 11}).status_code == 413
-    assert [(cause, one) for cause, one in zip(causes, refused, strict=True) if cause not in one["error"]] == []
+    assert [
+        (cause, one) for cause, one in zip(causes, refused, strict=True) if cause not in one["error"]
+    ] == []
     assert good == {"status": "first", "solved": False, "error": None}
 
 
@@ -103,7 +105,10 @@ def test_once_others_can_reach_the_server_only_the_store_needs_the_key(exposure,
             for headers in {}, {"Authorization": "Bearer "}, {"Authorization": b"Bearer open s\xe9same"}:
                 refusal = client.request(method, path, headers=headers, content="no JSON")
                 assert (refusal.status_code, refusal.headers["www-authenticate"]) == (401, "Bearer")
-            assert client.request(method, path, headers={"Authorization": "Bearer open sesame"}).status_code != 401
+            assert (
+                client.request(method, path, headers={"Authorization": "Bearer open sesame"}).status_code
+                != 401
+            )
         assert client.post("/v1/rate", json={"puzzles": [LEGAL]}).status_code == 200
         assert {client.get(path).status_code for path in ("/health", "/docs", "/openapi.json")} == {200}
 
@@ -137,7 +142,10 @@ def serving(database, count, *flags):
     require_the_extra()
     command = [sys.executable, "-m", "chessdiff", "serve", "--port=0", "--database", database, *flags]
     with ExitStack() as stack:
-        servers = [stack.enter_context(subprocess.Popen(command, stderr=subprocess.PIPE, text=True)) for _ in range(count)]
+        servers = [
+            stack.enter_context(subprocess.Popen(command, stderr=subprocess.PIPE, text=True))
+            for _ in range(count)
+        ]
         for server in servers:
             stack.callback(server.kill)
         for server in servers:
@@ -158,7 +166,10 @@ def test_two_servers_with_16_clients_lose_and_double_nothing_when_one_is_killed(
     results, acknowledged, killed = rated(12), [], threading.Event()
     # Two clients send each player's attempts, one to each server. Half of the players give no times.
     attempts = [
-        [Attempt(f"player {n}", one.id, (n + place) % 3 > 0, None, MARCH + place if n % 2 else None) for place, one in enumerate(results)]
+        [
+            Attempt(f"player {n}", one.id, (n + place) % 3 > 0, None, MARCH + place if n % 2 else None)
+            for place, one in enumerate(results)
+        ]
         for n in range(8)
     ]
 
@@ -175,10 +186,21 @@ def test_two_servers_with_16_clients_lose_and_double_nothing_when_one_is_killed(
                 told += send(other_client, attempt._asdict())
         return [one["status"] for one in told]
 
-    with serving(database, 2, "--allow-host=club.test") as servers, Store(database) as store, ExitStack() as stack:
+    with (
+        serving(database, 2, "--allow-host=club.test") as servers,
+        Store(database) as store,
+        ExitStack() as stack,
+    ):
         [key] = {re.search(r"/\?key=(\S+)", server.told)[1] for server in servers}
-        options = {"headers": {"Authorization": f"Bearer {key}"}, "timeout": PATIENCE, "trust_env": False, "verify": False}
-        doomed_client, other_client = (stack.enter_context(httpx.Client(base_url=one.address, **options)) for one in servers)
+        options = {
+            "headers": {"Authorization": f"Bearer {key}"},
+            "timeout": PATIENCE,
+            "trust_env": False,
+            "verify": False,
+        }
+        doomed_client, other_client = (
+            stack.enter_context(httpx.Client(base_url=one.address, **options)) for one in servers
+        )
         store.add_puzzles(results)
         with ThreadPoolExecutor(16) as pool:
             statuses = pool.map(client, range(16))
@@ -193,5 +215,8 @@ def test_two_servers_with_16_clients_lose_and_double_nothing_when_one_is_killed(
         for own, one, other in zip(attempts, statuses[::2], statuses[1::2], strict=True):
             assert store.attempts(own[0].player) == own
             # No answer may say "first" if the server was killed between its commit and its answer.
-            assert all(sorted(pair) in (["duplicate", "first"], ["duplicate"] * 2) for pair in zip(one, other, strict=True))
+            assert all(
+                sorted(pair) in (["duplicate", "first"], ["duplicate"] * 2)
+                for pair in zip(one, other, strict=True)
+            )
         assert gap(store, results, [one for own in attempts for one in own]) < 0.1

@@ -80,6 +80,8 @@ def test_repeats_corrections_and_an_earlier_attempt_that_comes_late(store):
     assert gap(store, results, [mended]) < 0.1
     assert statuses(store, earlier := missed._replace(time=MARCH - DAY)) == ["first"]
     assert gap(store, results, [earlier]) < 0.1
+    same_day = [Attempt("Bo", "p1", solved, None, MARCH) for solved in (False, True)]
+    assert store.add_attempts(same_day) == [("first", False, None), ("duplicate", False, None)]
     assert [one.time - MARCH for one in store.attempts("Ann")] == [-DAY, 0, DAY]
 
 
@@ -236,9 +238,12 @@ def test_progress_has_themes_and_weeks(store):
         for n, one in enumerate(results)
     )
     progress = store.progress("Ann")
-    assert progress.rating == store.player("Ann") and (progress.rating.attempts, progress.rating.solved) == (
+    assert progress.overall == store.player("Ann") and (
+        progress.overall.attempts,
+        progress.overall.solved,
+    ) == (
         30,
         20,
     )
-    assert next(iter(progress.themes)) == "pin" and progress.weak_themes == ["pin"]
-    assert list(progress.timeline) == [MARCH, MARCH + 7 * DAY, MARCH + 14 * DAY]
+    assert next(iter(progress.themes)) == "pin"
+    assert list(progress.weeks) == [MARCH, MARCH + 7 * DAY, MARCH + 14 * DAY]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -50,6 +49,10 @@ def import_files(
         list[str] | None,
         typer.Option("--attempts", metavar="LOG...", help="Logs of attempts, as for update."),
     ] = None,
+    player: Annotated[
+        str | None, typer.Option("--player", metavar="NAME", help="The one player of a log that names none.")
+    ] = None,
+    column: options.Columns = None,
     database: options.Database = None,
     encoding: options.Encoding = None,
 ) -> None:
@@ -62,12 +65,10 @@ def import_files(
         raise SettingError("give an exported folder, a rated file or --attempts LOG")
     options.check_files(logs if source is None or Path(source).is_dir() else [source, *logs])
     with _opened(database) as store:
-        from chessdiff.attempts.log import LogRow, read_log
         from chessdiff.attempts.store import import_store
 
-        read = partial(read_log, encoding=encoding)
-        rows = options.read_each(logs, read, lambda name, error: LogRow(name, 1, None, error))
-        imported = import_store(store, source, rows, encoding=encoding)
+        columns = options.chosen_columns(column or [])
+        imported = import_store(store, source, logs, encoding=encoding, player=player, columns=columns)
     tell(
         *(f"error: {line}" for line in imported.errors.lines()),
         *(f"warning: {line}" for line in imported.warnings.lines()),

@@ -1,15 +1,15 @@
 """The routes that use the store: puzzles, attempts, players and their next sets."""
 
 import asyncio
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Request, Response
-from pydantic import BaseModel, Field, SkipValidation, StrictFloat, StrictInt, ValidationError
+from pydantic import BaseModel, Field, SkipValidation, StrictFloat, StrictInt, TypeAdapter, ValidationError
 
-from chessdiff.attempts.attempt import Attempt
+from chessdiff.attempts.attempt import Attempt, seconds_of
 from chessdiff.attempts.estimate import Estimate
-from chessdiff.attempts.log import _seconds
 from chessdiff.attempts.practice import CHANCE, COUNT
 from chessdiff.attempts.store import Answer, Receipt, Store
 from chessdiff.compose.choosing import Selection
@@ -23,6 +23,7 @@ from chessdiff.server.limits import too_many
 from chessdiff.server.messages import answer
 from chessdiff.server.service import Service
 
+_DATE = TypeAdapter(datetime)
 _LARGEST_SET = 1000
 _LAST_TIME = 1e11  # seconds since 1970, in the year 5138
 
@@ -163,8 +164,10 @@ def store_routes(service: Service, store: Store, keys: Keys) -> APIRouter:
         """A player's ratings."""
         progress = store.progress(name)
         themes = [{"theme": theme, **_figures(one)} for theme, one in progress.themes.items()]
-        weeks = [{"week": _date(start), **_figures(one)} for start, one in progress.timeline.items()]
-        return answer({"player": name, **_figures(progress.rating), "themes": themes, "weeks": weeks})
+        weeks = [{"week": _date(start), **_figures(one)} for start, one in progress.weeks.items()]
+        return answer(
+            {"player": progress.player, **_figures(progress.overall), "themes": themes, "weeks": weeks}
+        )
 
     @router.delete("/v1/players/{name:path}", response_model=Deleted)
     def delete_player(name: str) -> Response:
@@ -190,15 +193,21 @@ def _attempt(given: GivenAttempt) -> Attempt | Answer:
     player, puzzle = str(given.player), str(given.puzzle)
     if "\n" in player.strip() or player.strip().endswith("/next"):
         raise SettingError(f"the name {quoted(player)} could not stand in the address of a player")
-    time = None if given.time is None else _seconds(str(given.time).strip())
-    if given.time is not None and (time is None or not 0 <= time < _LAST_TIME):
-        raise SettingError(f"time is {quoted(str(given.time))}, not a date in ISO 8601 or seconds since 1970")
+    time = None if given.time is None else _seconds(given.time)
     if given.solved is not None and given.answer is None:
         return Attempt(player, puzzle, given.solved, given.player_rating, time)
     if given.answer is not None and given.solved is None:
         moves = given.answer if isinstance(given.answer, str) else " ".join(given.answer)
         return Answer(player, puzzle, moves, given.player_rating, time)
     raise SettingError("an attempt has either solved or answer")
+
+
+def _seconds(given: object) -> float:
+    """A time as pydantic reads it: ISO 8601, in UTC if it has no zone, or seconds or milliseconds."""
+    with suppress(ValidationError, OverflowError):
+        if (seconds := seconds_of(_DATE.validate_python(given))) is not None and 0 <= seconds < _LAST_TIME:
+            return seconds
+    raise SettingError(f"time is {quoted(str(given))}, not a date in ISO 8601 or seconds since 1970")
 
 
 def _rows(results: list[Rating]) -> Response:

@@ -3,6 +3,6 @@
 from chessdiff.attempts.store.classroom import Classroom
 from chessdiff.attempts.store.files import Imported, export_store, import_store
 from chessdiff.attempts.store.recording import Answer, Receipt
-from chessdiff.attempts.store.store import Progress, Store
+from chessdiff.attempts.store.store import Store
 
-__all__ = ["Answer", "Classroom", "Imported", "Progress", "Receipt", "Store", "export_store", "import_store"]
+__all__ = ["Answer", "Classroom", "Imported", "Receipt", "Store", "export_store", "import_store"]

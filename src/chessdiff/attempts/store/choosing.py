@@ -9,6 +9,8 @@ from sqlalchemy import ColumnElement, Connection, exists, select
 
 from chessdiff.attempts import practice
 from chessdiff.attempts.attempt import Attempt
+from chessdiff.attempts.fit import player_estimate, weekly_estimates
+from chessdiff.attempts.players import Progress
 from chessdiff.attempts.practice import Candidate
 from chessdiff.attempts.store import ratings
 from chessdiff.attempts.store.ratings import PREDICTION, AnyRow
@@ -24,30 +26,53 @@ class PlayerRecord:
 
     def __init__(self, connection: Connection, row: AnyRow | None, overall: AnyRow) -> None:
         self._connection, self._key = connection, row.key if row else 0
+        self._name, self._widening = row.name if row else "", overall.widening
         self.player = ratings.fitted_player(row, overall)
         self.attempts: list[Attempt] = []
         self.puzzles: dict[str, Candidate] = {}
         self._own = select().join_from(attempts, puzzles).where(attempts.c.player == self._key)
         if row:
-            query = self._own.add_columns(attempts.c.solved, attempts.c.player_rating, attempts.c.time, *_CANDIDATE)
+            query = self._own.add_columns(
+                attempts.c.solved, attempts.c.player_rating, attempts.c.time, *_CANDIDATE
+            )
             for one in connection.execute(query.order_by(attempts.c.first.desc(), attempts.c.key)):
                 self.attempts.append(Attempt(row.name, one.id, *one[:3]))
                 self.puzzles[one.id] = _candidate(one)
 
+    def progress(self) -> Progress:
+        """The player's ratings: overall, by theme and by week."""
+        themes = practice.theme_ratings(self.player, self.attempts, self.puzzles)
+        overall, weeks = (
+            player_estimate(self.player, self._widening),
+            weekly_estimates(self.player, self._widening),
+        )
+        return Progress(self._name, overall, themes, weeks)
+
     def next_set(
-        self, count: int, chance: float, themes: Collection[str], collections: Collection[int] | None, now: float
+        self,
+        count: int,
+        chance: float,
+        themes: Collection[str],
+        collections: Collection[int] | None,
+        now: float,
     ) -> list[str]:
         """The ids that `practice.next_set` chooses. `Store.next_set` explains the arguments."""
 
         def has_theme(puzzle: Candidate) -> bool:
             return not themes or any(theme in themes for theme in puzzle.themes)
 
-        is_set = exists().where(tasks.c.player == self._key, tasks.c.puzzle == puzzles.c.key, tasks.c.attempt.is_(None))
+        is_set = exists().where(
+            tasks.c.player == self._key, tasks.c.puzzle == puzzles.c.key, tasks.c.attempt.is_(None)
+        )
         is_allowed = _is_offered(collections) & ~is_set
-        is_new = is_allowed & ~exists().where(attempts.c.player == self._key, attempts.c.puzzle == puzzles.c.key)
+        is_new = is_allowed & ~exists().where(
+            attempts.c.player == self._key, attempts.c.puzzle == puzzles.c.key
+        )
         # A miss that came with no time rests for a day from its arrival.
         has_rested = attempts.c.time.is_not(None) | (attempts.c.received <= now - _DAY)
-        missed = self._own.add_columns(puzzles.c.id).where(attempts.c.first, ~attempts.c.solved, has_rested, is_allowed)
+        missed = self._own.add_columns(puzzles.c.id).where(
+            attempts.c.first, ~attempts.c.solved, has_rested, is_allowed
+        )
         may_repeat = {id for id in self._connection.scalars(missed) if has_theme(self.puzzles[id])}
 
         searches, depth, found_before = self._searches(count, chance, themes), count, -1

@@ -346,9 +346,7 @@ class Classroom:
                 else:
                     new.append(Attempt(player.name, id, solved, time=time.time() if when is None else when))
             for some in batched(new, AT_ONCE):
-                if errors := [
-                    one.error for one in recording.record(connection, some, correct=False) if one.error
-                ]:
+                if errors := [one.error for one in recording.record(connection, some) if one.error]:
                     raise SettingError(errors[0])
 
     def delete_homework(self, key: int) -> None:

@@ -6,10 +6,10 @@ is that of ``--players``, and ``classes.json`` has the pupils' links, the collec
 
 import csv
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypedDict, Unpack
 
 import msgspec
 from sqlalchemy import Connection, Table, func, insert, select
@@ -17,11 +17,13 @@ from sqlalchemy import Connection, Table, func, insert, select
 from chessdiff._runtime.files import atomic_folder
 from chessdiff._runtime.parallel import batched
 from chessdiff.attempts.attempt import Attempt
-from chessdiff.attempts.fit import player_estimate
-from chessdiff.attempts.history import LONGEST, history_of
-from chessdiff.attempts.log import LogRow, plain_name, read_log
+from chessdiff.attempts.history import LONGEST, history_of, past_of
+from chessdiff.attempts.log import LogRow, read_log
+from chessdiff.attempts.names import PuzzleNames, plain_name
+from chessdiff.attempts.players import write_players
 from chessdiff.attempts.rated import read_rated
 from chessdiff.attempts.store import library, ratings, recording, tables
+from chessdiff.attempts.store.choosing import PlayerRecord
 from chessdiff.attempts.store.classroom import Mark
 from chessdiff.attempts.store.store import AT_ONCE, Store, add_with_history
 from chessdiff.attempts.store.tables import attempts, members, players, puzzles, tasks
@@ -79,6 +81,14 @@ class _Classes(_Version):
     from_collections: set[str] = set()  # the puzzles that do not stand alone
 
 
+class LogOptions(TypedDict, total=False):
+    """As for `read_log`."""
+
+    encoding: str | None
+    player: str | None
+    columns: Mapping[str, str] | None
+
+
 @dataclass
 class Imported:
     """What an import added, and what it left out."""
@@ -87,8 +97,6 @@ class Imported:
     """How many were new."""
     attempts: int = 0
     """How many were new, repeats included."""
-    rows: Counter[str] = field(default_factory=Counter)
-    """The logs' rows, by the `status` of their receipts."""
     errors: Messages = field(default_factory=Messages)
     """Why rows were left out."""
     warnings: Messages = field(default_factory=Messages)
@@ -117,45 +125,72 @@ def export_store(store: Store, folder: str | Path) -> None:
                 log.writerows(
                     (csv_cell(one.player), csv_cell(one.puzzle), int(one.solved), *one[3:]) for one in own
                 )
-        _write_players(connection, scratch / _PLAYERS)
+        with (scratch / _PLAYERS).open("w", encoding="utf-8-sig", newline="") as file:
+            overall = ratings.read_state(connection)
+            rows = connection.execute(select(players).where(players.c.fitted.is_not(None))).all()
+            rows = sorted(rows, key=lambda row: row.name)
+            write_players((PlayerRecord(connection, row, overall).progress() for row in rows), file)
         (scratch / _CLASSES).write_bytes(msgspec.json.encode(_classes(connection, names)))
 
 
 def import_store(
     store: Store,
     source: str | Path | None = None,
-    logs: Iterable[LogRow] = (),
-    *,
-    encoding: str | None = None,
+    logs: Sequence[str | Path] = (),
+    **options: Unpack[LogOptions],
 ) -> Imported:
-    """Add an exported folder or a file that `update` takes as RATED, and the rows of logs, to a store.
+    """Add an exported folder or a file that `update` takes as RATED, and then logs, to a store.
 
-    What the store has already stays, so an import that was stopped can be run again. A bad row is left out
-    alone. Raises `FormatError` if a file cannot be read at all, and `StoreError`.
+    What the store has already stays, so an import that was stopped can be run again. A bad row or log is left
+    out alone. Raises `FormatError` if `source` cannot be read at all, and `StoreError`.
     """
     imported, classes, before = Imported(), _Classes(CLASSES_VERSION), _sizes(store)
     folder = Path(source) if source is not None and Path(source).is_dir() else None
     if folder:
         classes = _read_classes(folder / _CLASSES)
         source = folder / _PUZZLES if (folder / _PUZZLES).stat().st_size else None
-    results = [] if source is None else read_rated(source, encoding=encoding)
+    results = [] if source is None else read_rated(source, encoding=options.get("encoding"))
     with store.database.writing() as connection:
         _add_pupils(connection, classes.pupils)
     for some in batched(enumerate(results, 1), AT_ONCE):
         with store.database.writing() as connection:
-            rows = [result for _, result in some]
-            added = add_with_history(connection, rows, collected=classes.from_collections)
+            added = add_with_history(connection, [one for _, one in some], collected=classes.from_collections)
         for (place, _), result in zip(some, added, strict=True):
             if result.error:
                 imported.errors.add(result.record.cause or result.error, str(source), place)
-    if folder:
-        _add_logs(store, read_log(folder / _ATTEMPTS, encoding="utf-8-sig"), imported)
-    _add_logs(store, logs, imported)
+            elif not (folder or past_of(result, result.id).whole):
+                imported.warnings.add(
+                    "the row lacks its earlier attempts: import their logs too", str(source), place
+                )
+    if folder and any(result.updated and result.updated.attempts for result in results):
+        _add_log(store, list(read_log(folder / _ATTEMPTS, encoding="utf-8-sig")), imported)
     with store.database.writing() as connection:
         _add_classes(connection, classes)
+    if logs:
+        with store.database.reading() as connection:
+            known = library.results_of(connection, connection.scalars(select(puzzles.c.id)).all())
+        rows = []
+        for log in logs:
+            try:
+                rows += read_log(log, puzzles=known, **options)
+            except FormatError as error:
+                imported.errors.add(str(error), str(log), 1)
+        _add_log(store, list(with_ids(rows, known)), imported)
     store.refit()
     imported.puzzles, imported.attempts = (now - was for now, was in zip(_sizes(store), before, strict=True))
     return imported
+
+
+def with_ids(rows: Iterable[LogRow], known: Iterable[Rating]) -> Iterator[LogRow]:
+    """A log's rows, with the ids of the `known` puzzles that they name by link or by a worksheet's code."""
+    names = PuzzleNames(known)
+    for row in rows:
+        try:
+            yield row._replace(
+                attempt=row.attempt and row.attempt._replace(puzzle=names.find(row.attempt.puzzle)[0])
+            )
+        except FormatError as error:
+            yield row._replace(attempt=None, error=str(error))
 
 
 def _puzzles_with_attempts(
@@ -179,19 +214,6 @@ def _puzzles_with_attempts(
             yield library.updated_result(puzzle, widening, history), own
 
 
-def _write_players(connection: Connection, path: Path) -> None:
-    overall = ratings.read_state(connection)
-    with path.open("w", encoding="utf-8-sig", newline="") as file:
-        table = csv.writer(file, lineterminator="\n")
-        table.writerow(("player", "rating", "low", "high", "attempts", "solved"))
-        rows = connection.execute(select(players).where(players.c.fitted.is_not(None)))
-        for row in sorted(rows, key=lambda row: row.name):
-            one = player_estimate(ratings.fitted_player(row, overall), overall.widening)
-            table.writerow(
-                [csv_cell(row.name), *map(round, (one.rating, one.low, one.high)), one.attempts, one.solved]
-            )
-
-
 def _classes(connection: Connection, names: dict[int, str]) -> _Classes:
     def each(table: Table) -> Iterable[Any]:
         return connection.execute(select(table).order_by(table.c.key)).all()
@@ -206,9 +228,13 @@ def _classes(connection: Connection, names: dict[int, str]) -> _Classes:
         own = listed.where(members.c.collection == row.key).order_by(members.c.place)
         bad = failed.where(tables.failures.c.collection == row.key)
         lists = {"members": own, "failures": bad}
-        fields: dict[str, Any] = {name: list(map(tuple, connection.execute(query))) for name, query in lists.items()}
+        fields: dict[str, Any] = {
+            name: list(map(tuple, connection.execute(query))) for name, query in lists.items()
+        }
         classes.collections.append(
-            _Collection(row.title, names.get(row.player), *(getattr(row, name) for name in _PROGRESS), **fields)
+            _Collection(
+                row.title, names.get(row.player), *(getattr(row, name) for name in _PROGRESS), **fields
+            )
         )
     given = select(tasks.c.player, puzzles.c.id, attempts.c.solved, attempts.c.time)
     given = given.select_from(tasks.join(puzzles).outerjoin(attempts, attempts.c.key == tasks.c.attempt))
@@ -243,18 +269,16 @@ def _sizes(store: Store) -> list[int]:
         ]
 
 
-def _add_logs(store: Store, logs: Iterable[LogRow], imported: Imported) -> None:
-    for rows in batched(logs, AT_ONCE):
-        receipts = iter(store.add_attempts(row.attempt for row in rows if row.attempt))
-        for row in rows:
-            receipt = next(receipts) if row.attempt else recording.Receipt("refused", error=row.error)
-            imported.rows[receipt.status] += 1
-            if receipt.error:
-                imported.errors.add(receipt.error, row.source, row.line)
-            elif receipt.status == "corrected":
-                imported.warnings.add("the row corrects an attempt that was stored", row.source, row.line)
-            elif row.warning:
-                imported.warnings.add(row.warning, row.source, row.line)
+def _add_log(store: Store, rows: Sequence[LogRow], imported: Imported) -> None:
+    receipts = iter(store.add_attempts(row.attempt for row in rows if row.attempt))
+    for row in rows:
+        receipt = next(receipts) if row.attempt else recording.Receipt("refused", error=row.error)
+        if receipt.error:
+            imported.errors.add(receipt.error, row.source, row.line)
+            continue
+        corrects = ["the row corrects an attempt that was stored"] if receipt.status == "corrected" else []
+        for warning in *row.warnings, *corrects:
+            imported.warnings.add(warning, row.source, row.line)
 
 
 def _add_pupils(connection: Connection, pupils: Iterable[_Pupil]) -> None:

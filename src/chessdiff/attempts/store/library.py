@@ -9,8 +9,8 @@ from sqlalchemy import Connection, delete, exists, insert, select, update
 from chessdiff._runtime.parallel import batched
 from chessdiff.attempts.attempt import Attempt
 from chessdiff.attempts.fit import Fitted, puzzle_estimate
-from chessdiff.attempts.history import make_room, past_of, updated
-from chessdiff.attempts.log import plain_name
+from chessdiff.attempts.history import make_room, past_of, updated, without_history
+from chessdiff.attempts.names import plain_name, position_of
 from chessdiff.attempts.rated import result_of
 from chessdiff.attempts.store import ratings
 from chessdiff.attempts.store.ratings import PREDICTION, AnyRow
@@ -96,7 +96,7 @@ def _add(
     connection: Connection, result: Rating, standalone: bool, rename: bool
 ) -> tuple[Rating, list[Attempt]]:
     id = checked_name(result.id, "a puzzle's id")
-    position, moves = result.puzzle.fen.rsplit(" ", 2)[0], result.puzzle.uci
+    position, moves = position_of(result.puzzle), result.puzzle.uci
     held = connection.execute(select(puzzles).where(puzzles.c.id == id)).first()
     if held and (held.position, held.moves) != (position, moves):
         if not rename or id == result.puzzle.id:
@@ -110,7 +110,7 @@ def _add(
     rating, low, high = (
         round(points) for points in (past.prediction.rating, past.prediction.low, past.prediction.high)
     )
-    row = replace(result, rating=rating, low=low, high=high, updated=None).to_dict()
+    row = replace(without_history(result), rating=rating, low=low, high=high, updated=None).to_dict()
     values: dict[str, object] = {"predicted_rating": rating, "predicted_low": low, "predicted_high": high}
     values |= {"themes": " ".join(map(plain_name, result.themes)), "row": row}
     values["doubtful"] = "line_doubtful" in result.warnings

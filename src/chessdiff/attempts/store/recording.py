@@ -10,9 +10,9 @@ from sqlalchemy import ColumnElement, Connection, bindparam, delete, exists, ins
 
 from chessdiff._runtime.parallel import batched
 from chessdiff.attempts.answers import is_correct
-from chessdiff.attempts.attempt import Attempt, Merged, checked_attempt, merge
+from chessdiff.attempts.attempt import Attempt, Merged, checked_attempt, is_same, merge
 from chessdiff.attempts.fit import Fitted, step
-from chessdiff.attempts.log import plain_name
+from chessdiff.attempts.names import plain_name
 from chessdiff.attempts.store import ratings
 from chessdiff.attempts.store.ratings import PREDICTION, AnyRow
 from chessdiff.attempts.store.tables import attempts, players, puzzles, tasks
@@ -22,6 +22,7 @@ from chessdiff.puzzle import Puzzle
 
 LONGEST_NAME = 300
 """Characters in a player's name or a puzzle's id. PostgreSQL cannot index a very long one."""
+Told = set[tuple[int, int, float | None]]
 
 
 class Answer(NamedTuple):
@@ -68,14 +69,20 @@ def new_token() -> str:
     return secrets.token_urlsafe(16)
 
 
-def record(connection: Connection, given: Sequence[Attempt | Answer], *, correct: bool) -> list[Receipt]:
-    """Add a few hundred attempts at most, in order. `correct` is as for `merge`."""
+def record(
+    connection: Connection, given: Sequence[Attempt | Answer], told: Told | None = None
+) -> list[Receipt]:
+    """Add a few hundred attempts at most, in order.
+
+    With `told`, an attempt corrects the stored one with its time. As in `update`, only a log's first word on
+    it does, so `told` gathers what the log has said so far.
+    """
     ids = {plain_name(one.puzzle) for one in given}
     columns = puzzles.c.key, puzzles.c.id, puzzles.c.position, puzzles.c.moves, puzzles.c.fitted, *PREDICTION
     known = {row.id: row for row in connection.execute(select(*columns).where(puzzles.c.id.in_(ids)))}
     checked = [_checked(one, known.get(plain_name(one.puzzle))) for one in given]
     batch = _Batch(connection, {one.player for one in checked if isinstance(one, Attempt)}, known)
-    receipts = [batch.add(one, correct) if isinstance(one, Attempt) else one for one in checked]
+    receipts = [batch.add(one, told) if isinstance(one, Attempt) else one for one in checked]
     batch.save()
     return receipts
 
@@ -142,7 +149,7 @@ class _Batch:
             self._held[row.player, row.puzzle].append(attempt)
             self._rows[row.player, row.puzzle].append(row)
 
-    def add(self, attempt: Attempt, correct: bool) -> Receipt:
+    def add(self, attempt: Attempt, told: Told | None) -> Receipt:
         player, puzzle = self._players[attempt.player], self._puzzles[attempt.puzzle]
         pair = player.key, puzzle.key
         if not self._held[pair]:
@@ -152,8 +159,11 @@ class _Batch:
                 self._puzzle_ratings.get(puzzle.key) or ratings.fitted_puzzle(puzzle),
                 attempt,
             )
-        self._held[pair], status = merge(self._held[pair], attempt, correct=correct)
-        return Receipt(status, attempt.solved)
+        corrects = told is not None and (*pair, attempt.time) not in told
+        if told is not None:
+            told.add((*pair, attempt.time))
+        self._held[pair], status = merge(self._held[pair], attempt, correct=corrects)
+        return Receipt(status, next(one.solved for one in self._held[pair] if is_same(one, attempt)))
 
     def save(self) -> None:
         connection, now = self._connection, time.time()

@@ -5,7 +5,7 @@ import secrets
 import time
 from collections.abc import Collection, Container, Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Self
 
 from sqlalchemy import Connection, delete, exists, select, update
 
@@ -13,7 +13,8 @@ from chessdiff._runtime.parallel import batched
 from chessdiff.attempts import practice
 from chessdiff.attempts.attempt import Attempt
 from chessdiff.attempts.estimate import Estimate
-from chessdiff.attempts.fit import player_estimate, weekly_estimates
+from chessdiff.attempts.fit import player_estimate
+from chessdiff.attempts.players import Progress
 from chessdiff.attempts.practice import CHANCE, COUNT
 from chessdiff.attempts.store import library, ratings, recording, tables
 from chessdiff.attempts.store.choosing import PlayerRecord
@@ -28,18 +29,6 @@ from chessdiff.rating.result import Rating
 
 AT_ONCE = 200
 """Puzzles or attempts in one transaction, so that a long list does not hold up other writers."""
-
-
-class Progress(NamedTuple):
-    """A player's rating, and their ratings by theme and over time."""
-
-    rating: Estimate
-    themes: dict[str, Estimate]
-    """The weakest first."""
-    weak_themes: list[str]
-    """Those that their next set leans to."""
-    timeline: dict[float, Estimate]
-    """For each week in which they played, by its start in seconds since 1970."""
 
 
 class Store:
@@ -89,10 +78,10 @@ class Store:
 
         One that is given again changes nothing, and a bad one is refused alone. A new name makes a player.
         """
-        receipts = []
+        receipts, told = [], recording.Told()
         for some in batched(attempts, AT_ONCE):
             with self.database.writing() as connection:
-                receipts += recording.record(connection, some, correct=True)
+                receipts += recording.record(connection, some, told)
         return receipts
 
     def attempts(self, player: str) -> list[Attempt]:
@@ -112,14 +101,8 @@ class Store:
         """A player's ratings: overall, by theme and over time."""
         self.refit(up_to=SMALL)
         with self.database.reading() as connection:
-            overall = ratings.read_state(connection)
-            own = PlayerRecord(connection, recording.known_player(connection, name), overall)
-        return Progress(
-            player_estimate(own.player, overall.widening),
-            practice.theme_ratings(own.player, own.attempts, own.puzzles),
-            practice.weak_themes(own.player, own.attempts, own.puzzles),
-            weekly_estimates(own.player, overall.widening),
-        )
+            row = recording.known_player(connection, name)
+            return PlayerRecord(connection, row, ratings.read_state(connection)).progress()
 
     def next_set(
         self,
@@ -194,7 +177,7 @@ def add_with_history(
     """`library.add`, and then the attempts that the results carry, which correct none that are stored."""
     outcomes, carried = library.add(connection, results, collected)
     for some in batched(carried, AT_ONCE):
-        receipts = recording.record(connection, some, correct=False)
+        receipts = recording.record(connection, some)
         if errors := [receipt.error for receipt in receipts if receipt.error]:
             raise SettingError(f"a puzzle's history cannot be stored: {errors[0]}")
     if not ratings.read_state(connection).first_attempts:
