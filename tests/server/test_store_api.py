@@ -102,7 +102,7 @@ def test_once_others_can_reach_the_server_only_the_store_needs_the_key(exposure,
     monkeypatch.setenv("CHESSDIFF_KEY", "open sesame")
     with running(**exposure) as client:
         for method, path in STORE_ROUTES:
-            for headers in {}, {"Authorization": "Bearer "}, {"Authorization": b"Bearer open s\xe9same"}:
+            for headers in {}, {"Authorization": "Bearer"}, {"Authorization": b"Bearer open s\xe9same"}:
                 refusal = client.request(method, path, headers=headers, content="no JSON")
                 assert (refusal.status_code, refusal.headers["www-authenticate"]) == (401, "Bearer")
             assert (
@@ -151,9 +151,10 @@ def serving(database, count, *flags):
         for server in servers:
             server.told = ""
             while "Serving" not in server.told:
-                assert (line := server.stderr.readline()), server.told
+                line = server.stderr.readline()
+                assert line, server.told
                 server.told += line
-            server.address = re.findall(r" at (http\S+)", server.told)[-1]
+            server.address = re.search(r" at (http\S+)", line)[1]
         yield servers
 
 

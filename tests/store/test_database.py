@@ -33,7 +33,7 @@ def test_stores_that_open_together_get_one_set_of_tables_and_one_key(database):
 def test_a_newer_database_is_refused(store, database):
     with store.database.writing() as connection:
         connection.exec_driver_sql(f"UPDATE {VERSION_TABLE} SET version_num = '2'")
-    with Store(database) as again, pytest.raises(StoreError, match="has version 2.*upgrade chessdiff"):
+    with Store(database) as again, pytest.raises(StoreError, match=r"has version 2.*upgrade chessdiff"):
         again.next_set("Ann")
 
 

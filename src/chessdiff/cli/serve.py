@@ -86,7 +86,7 @@ def serve(
             names.append(host)
         if public:
             names += [socket.gethostname(), f"{socket.gethostname()}.local"]
-            notes.append("warning: rating needs no login, so whoever can reach this machine can use that")
+            notes.append("warning: rating has no login, so whoever can reach this machine can use it")
         app = new_app(
             Service(rater, limits, program, nodes or DEFAULT_NODES), names=names, public=public, store=store
         )
