@@ -34,7 +34,9 @@ def require_the_extra():
 
 
 @contextmanager
-def running(rater=None, *, stockfish=None, names=(), public=False, prefix="", database=None, key=None, **limits):
+def running(
+    rater=None, *, stockfish=None, names=(), public=False, prefix="", database=None, key=None, **limits
+):
     """An httpx client for a new server with these limits."""
     require_the_extra()
     import httpx

@@ -105,7 +105,8 @@ def _add(
             )
         titled = result if result.mined else replace(result, kept={**result.kept, "title": result.title})
         return _add(connection, titled.named(result.puzzle.id), standalone, rename)
-    result = make_room(result.named(id))
+    filled = {name: cell for name, cell in result.kept.items() if cell is not None}
+    result = make_room(replace(result.named(id), kept=filled))
     past = past_of(result, id)
     rating, low, high = (
         round(points) for points in (past.prediction.rating, past.prediction.low, past.prediction.high)
