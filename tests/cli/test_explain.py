@@ -33,6 +33,7 @@ def test_json_is_python_s_dict_with_the_record_s_row(tempted):
 def test_text_has_the_refutations(tempted):
     real_stockfish().close()
     text = run("explain", *LEGAL, "--tried", "Bxf7+").stdout
+    assert "\nBxf7+ takes the pawn on f7 and forces Ke7.\n" in text
     assert "Tempting: 6. Nxf7 " in text
     assert "Tried: 6. Bxf7+ is the solution's move." in text
     assert "illegal move 'Qh5'" in run("explain", *LEGAL, "--tried", "Qh5", code=2).stderr

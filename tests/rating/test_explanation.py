@@ -14,11 +14,21 @@ from chessdiff.rating.explanation import Step
 from chessdiff.rating.explanation.steps import percent, theme_name, themes_in_words
 from tests.results import BLACK_TO_MOVE, TEMPTATIONS, rated, rating_of
 
+FIRST_REASON = "Bxf7+ takes the pawn on f7 and forces Ke7."
+MATE_REASON = "Nd5# is mate: the bishop on f7 covers e6 and e8, and the knight on e5 covers d7 and f7."
+
+
+def test_the_reasons_are_in_the_text_and_the_notebook():
+    explanation = rating_of().explain()
+    assert explanation.reasons == [FIRST_REASON, MATE_REASON]
+    assert f"{FIRST_REASON}\n{MATE_REASON}" in str(explanation)
+    assert f"<p>{MATE_REASON}</p>" in explanation._repr_html_()
+
 
 def test_there_is_a_step_for_each_solver_move():
     assert rating_of(temptations=TEMPTATIONS).explain().steps == (
-        Step("6. Bxf7+", "Ke7", 0.25, "6. Nxf7", 0.4),
-        Step("7. Nd5#", None, 0.8, "7. Kxd1", 0.1),
+        Step("6. Bxf7+", "Ke7", 0.25, "6. Nxf7", 0.4, reason=FIRST_REASON),
+        Step("7. Nd5#", None, 0.8, "7. Kxd1", 0.1, reason=MATE_REASON),
     )
 
 
@@ -100,7 +110,7 @@ def test_an_explanation_as_a_dict_is_plain_json():
     answer = rating_of(1400, chances=(0.5, 0.01), temptations=TEMPTATIONS).explain(1400).to_dict()
     assert json.loads(json.dumps(answer)) == answer
     assert (answer["hardest"], answer["most_tempting"], answer["solve_chance"]) == (1, 0, 0.5)
-    assert answer["steps"][0] == vars(Step("6. Bxf7+", "Ke7", 0.5, "6. Nxf7", 0.4))
+    assert answer["steps"][0] == vars(Step("6. Bxf7+", "Ke7", 0.5, "6. Nxf7", 0.4, reason=FIRST_REASON))
 
 
 def test_an_explanation_needs_nothing_of_the_rating_s_module():

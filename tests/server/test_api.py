@@ -182,6 +182,7 @@ def test_the_move_tried_is_in_the_solution_s_language(miner, more):
 
 def test_explain_needs_no_stockfish(client):
     steps = client.post("/v1/explain", json=LEGAL).json()["steps"]
+    assert steps[0]["reason"] == "Bxf7+ takes the pawn on f7 and forces Ke7."
     assert [step["move"] for step in steps] == ["6. Bxf7+", "7. Nd5#"]
 
 

@@ -38,7 +38,7 @@ def explain(
     ] = "text",
     language: options.Language = None,
 ) -> None:
-    """Show why a puzzle is hard: its hardest move, what tempts people instead, and why that fails."""
+    """Show why each move works, which is hardest, what tempts people instead, and why that fails."""
     from chessdiff.cautions import MESSAGES
     from chessdiff.engines.stockfish import Stockfish
     from chessdiff.formats.checking import check_entry

@@ -147,7 +147,7 @@ def settle(board: chess.Board, line: Sequence[chess.Move]) -> Trade | None:
     first = min(2, len(line))
     if (calm := next(filter(is_calm, range(first, len(line) + 1)), None)) is None:
         return None
-    trades = [_trade(boards[0], boards[ply], ply) for ply in range(first, calm + 1)]
+    trades = [trade_between(boards[0], boards[ply], ply) for ply in range(first, calm + 1)]
     final = trades[-1].balance
     # Stop once most of the result stands: the even swaps and the pawns that follow are beside the point.
     return next(
@@ -156,6 +156,21 @@ def settle(board: chess.Board, line: Sequence[chess.Move]) -> Trade | None:
         if min(final, 0.7 * final) <= trade.balance <= max(final, 0.7 * final)
         and not is_recapture(line, trade.plies)
     )
+
+
+def best_exchange(board: chess.Board, squares: chess.Bitboard = chess.BB_ALL) -> list[chess.Move]:
+    """The run of legal captures on one of `squares` that gains most for the side to move, if any gains."""
+    best: list[chess.Move] = []
+    most = balance(board, board.turn)
+    for capture in board.generate_legal_captures(to_mask=squares):
+        after = board.copy(stack=False)
+        after.push(capture)
+        answer = best_exchange(after, chess.BB_SQUARES[capture.to_square])
+        for move in answer:
+            after.push(move)
+        if (lead := balance(after, board.turn)) > most:
+            best, most = [capture, *answer], lead
+    return best
 
 
 def is_recapture(line: Sequence[chess.Move], ply: int) -> bool:
@@ -182,7 +197,8 @@ def _value(board: chess.Board, square: chess.Square) -> int:
     return VALUES.get(board.piece_type_at(square) or chess.KING, 0)
 
 
-def _trade(start: chess.Board, end: chess.Board, plies: int) -> Trade:
+def trade_between(start: chess.Board, end: chess.Board, plies: int = 0) -> Trade:
+    """What the side to move on `start` has won and lost by `end`."""
     us, them = start.turn, not start.turn
     lost: list[chess.PieceType] = []
     won: list[chess.PieceType] = []

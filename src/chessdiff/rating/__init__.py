@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from chessdiff._runtime.exports import lazy_exports
 
 if TYPE_CHECKING:
+    from chessdiff.rating.explanation.reasons import why_it_works
     from chessdiff.rating.explanation.steps import Explanation, Step
     from chessdiff.rating.refutation import Refutation
     from chessdiff.rating.rescaler import Rescaler
@@ -23,4 +24,5 @@ __all__ = [
     "Temptation",
     "Updated",
     "rate_records",
+    "why_it_works",
 ]

@@ -94,7 +94,7 @@ def write_explanation(explanation: Explanation, file: TextIO) -> None:
     from rich.text import Text
 
     rating = explanation.rating
-    paragraphs = filter(None, [explanation.findings, explanation.refutations])
+    paragraphs = filter(None, [explanation.reasons, explanation.findings, explanation.refutations])
     findings = [one_line(line) for paragraph in paragraphs for line in ["", *paragraph]]
     notes = Text("\n".join([*explanation.notes, f"Model: {one_line(rating.model)}"]), style="dim")
     headline = Text(explanation.headline, style="bold")

@@ -170,6 +170,7 @@ class Step(BaseModel):
     wrong_move: str | None
     wrong_chance: float | None
     refutation: Refutation | None
+    reason: str | None
 
 
 class Explanation(BaseModel):

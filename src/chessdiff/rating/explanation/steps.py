@@ -16,6 +16,7 @@ import chess
 from chessdiff.cautions import MESSAGES
 from chessdiff.errors import SettingError
 from chessdiff.notation import numbered
+from chessdiff.rating.explanation.reasons import why_it_works
 from chessdiff.rating.explanation.turns import SolutionTurn, find_tried, turns_of
 from chessdiff.rating.refutation import Refutation
 
@@ -44,6 +45,8 @@ class Step:
     wrong_chance: float | None
     refutation: Refutation | None = None
     """What comes of the wrong move, if Stockfish was asked."""
+    reason: str | None = None
+    """Why the move works, as in ``Nc7+ forks the king and the rook on a8.``, or `None` if nothing is sure."""
 
 
 @dataclass(frozen=True)
@@ -76,6 +79,11 @@ class Explanation:
         rating = self.rating
         side = chess.COLOR_NAMES[rating.puzzle.board().turn].title()
         return f"{side} to move. Rated {rating.rating:.0f} (80% range {rating.low:.0f} to {rating.high:.0f})."
+
+    @property
+    def reasons(self) -> list[str]:
+        """Sentences on why the solution's moves work, in their order."""
+        return [step.reason for step in self.steps if step.reason]
 
     @property
     def findings(self) -> list[str]:
@@ -141,7 +149,7 @@ class Explanation:
 
     def _sentences(self) -> list[str]:
         warnings = (f"Warning: {MESSAGES[code]}" for code in self.rating.warnings)
-        return [*self.findings, *self.refutations, *warnings]
+        return [*self.reasons, *self.findings, *self.refutations, *warnings]
 
     def _repr_html_(self) -> str:
         import chess.svg
@@ -172,7 +180,8 @@ def explain(
     """The work of `Rating.explain`, which describes the arguments."""
     turns = turns_of(rating.puzzle)
     chance = None if player is None else _solve_chance(rating, player)
-    steps = [_step(rating, index, turn) for index, turn in enumerate(turns)]
+    reasons = why_it_works(rating.puzzle)
+    steps = [_step(rating, index, turn, reasons[index]) for index, turn in enumerate(turns)]
     if engine is None and tried is None:
         return Explanation(rating, tuple(steps), player, chance)
 
@@ -190,7 +199,7 @@ def explain(
     return Explanation(rating, tuple(steps), player, chance, own)
 
 
-def _step(rating: Rating, index: int, turn: SolutionTurn) -> Step:
+def _step(rating: Rating, index: int, turn: SolutionTurn, reason: str | None) -> Step:
     """The solver's move number `index`, from 0, with no refutation yet."""
     move, *rest = turn.rest
     wrong = rating.temptations[index] if rating.temptations else None
@@ -200,6 +209,7 @@ def _step(rating: Rating, index: int, turn: SolutionTurn) -> Step:
         chance=rating.chances[index] if rating.chances else None,
         wrong_move=numbered(turn.board, [wrong.move]) if wrong else None,
         wrong_chance=wrong.chance if wrong else None,
+        reason=reason,
     )
 
 
