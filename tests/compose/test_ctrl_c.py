@@ -16,7 +16,7 @@ def test_ctrl_c_is_quiet_while_the_real_stockfish_searches(tmp_path, monkeypatch
     real_stockfish().close()
     monkeypatch.setenv("PYTHONUNBUFFERED", "1")
     (tmp_path / "games.pgn").write_text(GAMES * 300)
-    flags = f"--workers={workers}", "--nodes=2000", "--format=jsonl"
+    flags = f"--workers={workers}", "--nodes=2000", "--no-cache", "--format=jsonl"
     with started(*flags, command=[*COMMAND[:-1], "mine", tmp_path / "games.pgn"]) as process:
         assert process.stdout.readline().startswith(b"{")
         os.killpg(process.pid, signal.SIGINT)

@@ -177,8 +177,8 @@ def test_a_save_is_a_tactic(engine):
         ("3q2k1/5ppp/8/8/8/2N5/5PPP/R5K1 b - - 0 1", "Qd1+"),
     ],
 )
-def test_a_position_with_nothing_to_choose_is_left_out(engine, fen, move):
-    assert tactics_in(pgn(f"1... {move}", FEN=fen), engine, [chess.WHITE]) == []
+def test_a_position_with_nothing_to_choose_is_left_out(engine, searches, fen, move):
+    assert tactics_in(pgn(f"1... {move}", FEN=fen), engine, [chess.WHITE]) == searches == []
 
 
 def test_a_game_is_not_searched_again_with_the_same_settings(engine, searches, cache):

@@ -62,6 +62,14 @@ def test_a_wide_lead_ends_the_long_search():
     assert keys(FORK, ["Nc7+", "Ne3"], scores) == ["Nc7+"]
 
 
+@pytest.mark.parametrize(
+    ("scores", "is_kept"),
+    [((220, -400), False), ((400, -30), False), ((400, -100), True), ((700, 150), True)],
+)
+def test_a_lone_move_must_stand_out_more_if_it_wins_little(scores, is_kept):
+    assert keys(FORK, ["h3", "g3"], {1: scores, 6: scores}) == (["h3"] if is_kept else [])
+
+
 def test_a_position_without_hope_is_given_up_at_a_glance():
     assert keys(FORK, ["Nc7+", "Ne3"], {0.25: (600, 500), 1: (600, 0)}) == []
 

@@ -297,7 +297,7 @@ def test_kill_9(folder, monkeypatch, victim):
 @posix
 def test_mine_killed_ends_with_the_same_file_and_totals(folder):
     real_stockfish().close()
-    flags = [ROOT / "examples/games.pgn", "--nodes=2000", "-o", "out.pgn", "--sort"]
+    flags = [ROOT / "examples/games.pgn", "--nodes=2000", "--no-cache", "-o", "out.pgn", "--sort"]
     with started(*flags, "--workers=1", command=[*COMMAND[:-1], "mine"]) as process:
         wait_until(lambda: outcomes_in(folder / ".out.pgn.resume") >= 1)
         os.killpg(process.pid, signal.SIGKILL)
