@@ -161,7 +161,7 @@ def test_a_short_request_does_not_wait_for_the_end_of_a_long_one():
         pool.submit(rows_of, client, [LEGAL])
         until(lambda: client.get("/health").json()["queued_puzzles"] == 257)
         rater.release.set()
-    assert rater.sizes[1] in (1, 65)
+    assert rater.sizes[1] == 1
 
 
 def test_explain_is_the_commands_json(miner):

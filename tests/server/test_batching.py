@@ -37,8 +37,8 @@ def test_a_full_batch_takes_no_more():
 def test_heavy_items_make_small_parts_and_batches():
     batcher, batches = doubler(size=3)
     assert list(batcher.parts_of([1, 2, 3, 100, 10, 20, 4])) == [[1, 2, 3], [100], [10, 20], [4]]
-    together(batcher([100]), batcher([1]), batcher([2]))
-    assert batches == [[100], [1, 2]]
+    together(batcher([5]), batcher([100]), batcher([1]), batcher([2]))
+    assert batches == [[5], [100], [1, 2]]
 
 
 def test_a_part_that_breaks_the_batch_fails_alone():

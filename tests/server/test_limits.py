@@ -153,7 +153,7 @@ def test_a_short_request_waits_for_one_very_long_line_and_not_for_all():
         until(lambda: client.get("/health").json()["queued_puzzles"] == 131)
         rater.release.set()
         assert short.result().json()["results"][0]["rating"]
-    assert rater.sizes[:2] in ([1, 3], [1, 4])
+    assert rater.sizes[:2] == [1, 3]
 
 
 @pytest.mark.parametrize(("depth", "status"), [(20, 200), (800, 400)])

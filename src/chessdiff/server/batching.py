@@ -68,6 +68,8 @@ class Batcher(Generic[Item, Output]):
             await self._gather()
             parts, size = [], 0
             while self._waiting and size < self._size:
+                if parts and self._waiting[0].weight >= self._size:
+                    break  # it is a batch by itself, for which those before it need not wait
                 if not (part := self._waiting.popleft()).outputs.cancelled():
                     parts.append(part)
                     size += part.weight
