@@ -47,7 +47,9 @@ def api_routes(service: Service) -> APIRouter:
         notes: list[str] = []
         async with while_connected(request):
             games = await read_file(asked.pgn.encode(errors="replace"), SOURCE, read, "games", limits)
-            steps = service.mine(games, asked.player, KINDS if asked.player else kinds, notes.append)
+            steps = service.mine(
+                games, asked.player, KINDS if asked.player else kinds, notes.append, cache=False
+            )
             found = await _all_of(steps)
         chosen = list(
             selection.select(one for one in found if one.mined and is_wanted(one.mined.kind, kinds))

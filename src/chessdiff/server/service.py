@@ -71,12 +71,15 @@ class Service:
         player: str | Sequence[str] | None,
         kinds: Sequence[str],
         tell: Callable[[str], object] = log.warning,
+        cache: bool = True,
     ) -> Steps:
         """`mine_games`'s tactics, at a game a step. Raises a `Refusal` or a `ChessdiffError`."""
 
         def tactics(engine: Stockfish) -> Iterator[Step]:
             places = {game.id: place for place, game in enumerate(games, 1)}
-            for game in mine_games(games, engine, self.rater, player=player, kinds=kinds, tell=tell):
+            for game in mine_games(
+                games, engine, self.rater, player=player, kinds=kinds, tell=tell, cache=cache
+            ):
                 yield places[game.entry.id], game.results
 
         return self._with_engine(tactics)
