@@ -16,6 +16,7 @@ import numpy as np
 
 from chessdiff.attempts import Estimate, Tracker, glicko_start
 from chessdiff.attempts.estimate import HALF_RANGE, deviation_of, narrowed
+from chessdiff.attempts.fit import WEEK
 from chessdiff.attempts.glicko import Glicko, win_chance
 from chessdiff.attempts.posterior import Normal, Outcomes, fit
 from chessdiff.attempts.simulation import Crowd, glicko_history
@@ -25,6 +26,13 @@ STOPS = (0, 1, 2, 3, 5, 7, 10, 15, 20, 30, 50, 70, 100)
 MATCHED = Crowd(spread=100, deviation=75, matched=True)
 COLD, WARM, OURS = "Glicko-2 from Lichess's cold start", "Glicko-2 from the prediction", "chessdiff update"
 CLASSES, PUPILS, SHEET = 300, 20, 12
+WEEKS = 30
+SEASONS = {
+    "One pupil, steady": (1, 0),
+    "One pupil, gaining 10 a week": (1, 10),
+    "A class, steady": (PUPILS, 0),
+    "A class, gaining 10 a week": (PUPILS, 10),
+}
 
 
 def read(path):
@@ -90,6 +98,26 @@ def class_scores(predictions, truth, seed):
     }
 
 
+def season_scores(predictions, truth, pupils, gain, seasons, seed):
+    """The pupils' scores after a sheet a week, from logs with times and from the same logs without."""
+    rng, ratings = np.random.default_rng(seed), np.array([one.rating for one in predictions])
+    estimates, strengths = {True: [], False: []}, []
+    for level in rng.uniform(1000, 1700, seasons):
+        own = rng.normal(level, 200, pupils)
+        pool = rng.choice(np.flatnonzero(np.abs(ratings - level) < 300), WEEKS * SHEET, replace=False)
+        weeks = np.arange(len(pool)) // SHEET
+        solved = rng.random((pupils, len(pool))) < win_chance(own[:, None] + gain * weeks - truth[pool])
+        strengths += list(own + gain * weeks[-1])
+        for timed, found in estimates.items():
+            tracker = Tracker({str(puzzle): predictions[puzzle] for puzzle in pool})
+            for (pupil, place), outcome in np.ndenumerate(solved):
+                tracker.add(
+                    str(pupil), str(pool[place]), outcome, time=weeks[place] * WEEK if timed else None
+                )
+            found += [figures(tracker.player(str(pupil))) for pupil in range(pupils)]
+    return [score(found, strengths) for found in estimates.values()]
+
+
 def attempts_to_reach(error, scores):
     """After how many attempts, or parts of one, a curve comes down to `error`; None if it never does."""
     for (first, (high, _)), (second, (low, _)) in pairwise(scores.items()):
@@ -121,6 +149,7 @@ def main() -> None:
     parser.add_argument("rated", help="CSV from `rate --keep-columns` of puzzles with Rating and NbPlays")
     parser.add_argument("--plot", help="where to save the plot")
     parser.add_argument("--most", type=int, default=STOPS[-1], choices=STOPS[1:], help="attempts a puzzle")
+    parser.add_argument("--seasons", type=int, default=20, help="classes, and a tenth of the lone pupils")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
 
@@ -142,6 +171,11 @@ def main() -> None:
     print(f"\n{CLASSES} classes of {PUPILS} pupils of unknown strength, at {SHEET} puzzles:")
     for name, (error, covered) in class_scores(predictions, truth, args.seed).items():
         print(f"  {name}: {error:,.0f} ({covered:.1%})")
+    print(f"\nPupils' ratings after {WEEKS} weekly sheets:\n\n| Who | With times | Without |\n|---|---|---|")
+    for name, (pupils, gain) in SEASONS.items():
+        seasons = args.seasons if pupils > 1 else 10 * args.seasons
+        scores = season_scores(predictions, truth, pupils, gain, seasons, args.seed)
+        print(f"| {name} | {' | '.join(f'{error:,.0f} ({covered:.1%})' for error, covered in scores)} |")
     if args.plot:
         plot(curves, len(truth), args.plot)
 

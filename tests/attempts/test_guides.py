@@ -96,9 +96,17 @@ def test_ten_simulated_attempts_halve_the_error_and_the_range_holds(tmp_path, mo
     rows = (f"{one},{one - 270},{one + 270},{rng.normal(one, 210)},500\n" for one in ratings)
     (tmp_path / "rated.csv").write_text("rating,low,high,input_Rating,NbPlays\n" + "".join(rows))
     benchmark(
-        "attempts.py", monkeypatch, tmp_path / "rated.csv", "--most", 10, "--plot", tmp_path / "plot.png"
+        "attempts.py",
+        monkeypatch,
+        tmp_path / "rated.csv",
+        "--most",
+        10,
+        "--seasons",
+        1,
+        "--plot",
+        tmp_path / "plot.png",
     )
-    scores = re.findall(r"([\d,]+) \(([\d.]+)%\) \|$", capsys.readouterr().out, re.MULTILINE)
+    scores = re.findall(r"^\| \d.* ([\d,]+) \(([\d.]+)%\) \|$", capsys.readouterr().out, re.MULTILINE)
     errors = [int(error.replace(",", "")) for error, _ in scores]
     assert len(errors) == 7 and errors[-1] < errors[0] / 2
     assert all(76 < float(covered) < 84 for _, covered in scores)
