@@ -85,6 +85,21 @@ def test_the_python_on_the_page_runs():
     assert list(simulating["thin"].rating) == sorted(simulating["thin"].rating)
 
 
+def test_the_guide_rates_a_random_player_below_one_that_knows_the_solutions(clone):
+    (choose, update), [ask] = blocks("rating-a-model.md", "sh"), blocks("rating-a-model.md", "python")
+    run(choose.replace("100", "30"))
+    ratings = []
+    for code in (
+        ask.replace("random.choice", "random.Random(0).choice"),
+        ask.replace("else ask(board)", "else move.uci()"),
+    ):
+        exec(code, {})
+        run(update)
+        [player] = csv.DictReader((clone / "players.csv").read_text().splitlines())
+        ratings.append((int(player["solved"]), int(player["rating"])))
+    assert ratings[0][0] < 5 and ratings[1][0] == 30 and ratings[0][1] < 900 < 2000 < ratings[1][1]
+
+
 def benchmark(script, monkeypatch, *arguments):
     monkeypatch.setattr(sys, "argv", [script, *map(str, arguments)])
     runpy.run_path(str(ROOT / "benchmarks" / script), run_name="__main__")

@@ -69,7 +69,7 @@ def test_the_hard_logs(folder, name, puzzles, players):
         ("player,puzzle,solved,tries\nAnn,p0,1,1\nAnn,p1,1,2\n", {}),
         ("username,surname,puzzle,solved\nAnn,Li,p0,1\nAnn,Li,p1,0\n", {}),
         ('player,puzzle,solved,note\nAnn,p0,1,"quick,\nand sure"\nAnn,p1,0,\n', {}),
-        ("Pupil,p0,p1,p2,Total\nAnn,1,0,-,1\n", {}),
+        ("Pupil,p0,p1,p2,Total\nAnn,1,0,-,1\nTotal,1,0,0,1\n", {}),
         (",p0,p1,p2\nAnn,yes,no,\n", {}),
         (f"Pupil,p0,p1\nAnn,{PUZZLES[0].uci},Ka1a8\n".replace("Ka1a8", "a1a1"), {}),
         ("model,id,outcome\nm,p0,correct\nm,p1,incorrect\n", {"player": "Ann"}),
@@ -115,6 +115,10 @@ def test_a_doubtful_row_gets_an_error(log, cause):
     assert cause in outcomes(log)[-1]
 
 
+def test_a_name_is_the_same_however_it_is_spaced():
+    assert outcomes(HEADER + "Bo\xa0Li,p0,1\n Bo  Li\u200b,p1,0\n") == ["Bo Li p0 1", "Bo Li p1 0"]
+
+
 def test_a_log_with_no_player_asks_for_one():
     with pytest.raises(FormatError, match="--player NAME"):
         read("puzzle,solved\np0,1\n")
@@ -127,7 +131,9 @@ def test_a_guess_is_told():
     assert "above it" in read(HEADER + "Ann,p0,1\n,p1,0\n")[1].warning
 
 
-@pytest.mark.parametrize("rating", ["1150", "1.150", "1,150", "1 150", "1150,0", "1,150.0", "1150?"])
+@pytest.mark.parametrize(
+    "rating", ["1150", "1.150", "1,150", "1 150", "1150,0", "1,150.0", "1150?", "1.150E+03"]
+)
 def test_a_rating_is_read_however_it_is_spelt(rating):
     assert read(f"player;puzzle;solved;player_rating\nAnn;p0;1;{rating}\n")[0].attempt.player_rating == 1150
 
@@ -141,6 +147,7 @@ def test_a_rating_is_read_however_it_is_spelt(rating):
         ("date", ["7 March 2026 17:02"]),
         ("date", ["2026/03/07 17:02"]),
         ("date", ["Sat 7 Mar 2026 18:02:00 +0100"]),
+        ("date", ["46088,709722"]),
         ("date;time", ["2026-03-07;17:02"]),
         ("time;timestamp", ["95;2026-03-07 17:02"]),
     ],
@@ -151,7 +158,15 @@ def test_a_time_is_read_by_the_habit_of_its_log(columns, times):
 
 
 @pytest.mark.parametrize(
-    "times", [["07/03/2026"], ["07/03/2026", "21/03/2026", "03/21/2026"], ["17:02"], ["7 March"], ["95"]]
+    "times",
+    [
+        ["07/03/2026"],
+        ["07/03/2026", "21/03/2026", "03/21/2026"],
+        ["17:02"],
+        ["7 March"],
+        ["95"],
+        ["46088", "950"],
+    ],
 )
 def test_a_doubtful_time_is_none(times):
     row = read("player,puzzle,solved,time\n" + "".join(f"Ann,p0,1,{time}\n" for time in times))[0]

@@ -16,6 +16,7 @@ from urllib.parse import quote, unquote
 
 from chessdiff.attempts.attempt import Attempt
 from chessdiff.attempts.estimate import HALF_RANGE, Estimate, deviation_of, glicko_start
+from chessdiff.attempts.names import plain_name
 from chessdiff.errors import ChessdiffError, FormatError
 from chessdiff.formats.rated import RatedRow
 from chessdiff.formats.records import MOST_CHARACTERS, folded
@@ -170,6 +171,6 @@ def _attempt(word: str, puzzle: str) -> Attempt:
     try:
         player, solved, *numbers = word.split(":")
         rating, time = [float(one) if one else None for one in numbers] + [None] * (2 - len(numbers))
-        return Attempt(unquote(player), puzzle, bool(("0", "1").index(solved)), rating, time)
+        return Attempt(plain_name(unquote(player)), puzzle, bool(("0", "1").index(solved)), rating, time)
     except ValueError:
         raise FormatError(f"its history is damaged at {quoted(word)}: {_MEND}") from None

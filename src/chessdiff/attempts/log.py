@@ -30,11 +30,13 @@ _PAIRS = (
 )
 _OUTCOMES = {word: place == 0 for pair in _PAIRS.split() for place, word in enumerate(pair.split("/"))}
 _UNSEEN = str.maketrans("", "", " \ufe0e\ufe0f")  # with the marks that make a sign an emoji
-_ABSENT = frozenset({"", "-", "?", "na", "n/a", "nan", "nat", "none", "null"})
-_THOUSANDS = re.compile(r"(?<=^\d)[.,'’\s](?=\d{3}(?!\d))")
+_ABSENT = frozenset({"", "-", "?", "na", "n/a", "#n/a", "nan", "nat", "none", "null"})
+_THOUSANDS = re.compile(r"(?<=^\d)[.,'’\s](?=\d{3}(?![\deE]))")
 _NUMBER = re.compile(r"[0-9]{1,20}(\.[0-9]*)?")
 _NUMERIC_DATE = re.compile(r"(\d\d?)([./-])(\d\d?)\2\d\d")
 _MILLISECONDS = 1e11  # in seconds, this would be past the year 5000
+_SERIAL_DATE = re.compile(r"[45][0-9]{4}([.,][0-9]+)?")  # a spreadsheet's days, from 2009 to 2064
+_SERIAL_1970 = 25569
 _NO_TIME = "so the attempt has no time, and the rows' order is used: write dates like 2026-03-01 17:02"
 _MARKED = {
     "right_so_far": "the answer is right as far as it follows the solution, and counts as solved",
@@ -106,6 +108,7 @@ class _Reader:
         marks = {_word(cells.solved) for cells in rows if cells.solved}
         self.outcomes = _OUTCOMES | ({"+": True, "-": False} if "+" in marks else {})
         self.only_crosses = marks == {"x"}
+        self.serial_dates = all(_SERIAL_DATE.fullmatch(cells.time) for cells in rows if cells.time)
         dates = [date for cells in rows if (date := _NUMERIC_DATE.match(cells.time))]
         day_first = any(int(date[1]) > 12 or date[2] == "." for date in dates)
         month_first = any(int(date[3]) > 12 for date in dates)
@@ -145,6 +148,8 @@ class _Reader:
         """A time in seconds, or else the reason why there is none."""
         if text.lower() in _ABSENT:
             return None, None
+        if self.serial_dates:
+            return round((float(text.replace(",", ".")) - _SERIAL_1970) * 24 * 3600), None
         if _NUMBER.fullmatch(text):
             if (number := float(text)) < EARLIEST_DATE:
                 return None, f"the time says how long and not when, or is too small for a date, {_NO_TIME}"

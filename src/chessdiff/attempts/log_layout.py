@@ -33,6 +33,7 @@ _SPELLINGS = {role: names.split() for role, names in (_ROLES | _FURTHER).items()
 _IDENTIFIERS = ("playerid", "userid", "username", "studentid", "fullname")
 _MAYBE_NO_PLAYER = ("model", "engine")
 _WRAPPERS = ("puzzles", "problems", "attempts", "results", "progress", "history", "data", "players", "users")
+_SUMS = ("total", "totals", "sum", "average", "mean")
 _CLOCK = re.compile(r"\d\d?:\d\d(:\d\d)?( ?[AaPp][Mm])?")
 _NONE = frozenset({"", "-", "0", "0.0", "no", "n", "false", "none", "null", "falsch", "faux", "falso"})
 
@@ -158,6 +159,8 @@ def _attempts(line: int, cells: Mapping[str, str], layout: _Layout, player: str)
     )
     if not layout.grid:
         return [row]
+    if folded(player) in _SUMS:
+        return []
     marks = ((name, cells[name].strip()) for name in layout.grid)
     return [row._replace(puzzle=name, solved=mark, answer=mark, helped=None) for name, mark in marks if mark]
 

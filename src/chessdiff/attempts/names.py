@@ -15,6 +15,7 @@ from chessdiff.rating.result import Rating
 
 _LETTERS = "BCDFGHJKLMNPQRSTVWXZ"  # so that a code is no word, and a spreadsheet takes it for no number
 _CODE = re.compile(rf"([{_LETTERS}]{{3}})[-–\s]?([{_LETTERS}]{{3}})")
+_SPACES = re.compile(r"[ \t\xa0\u202f\u200b]+")
 _LINK = re.compile(r"(?:https?://)?[\w.-]+\.\w+/(?:[^?#]*/)?([^/?#]+)/?(?:[?#].*)?")
 
 
@@ -32,8 +33,8 @@ def position_of(puzzle: Puzzle) -> str:
 
 @lru_cache(maxsize=2**16)
 def plain_name(cell: str) -> str:
-    """A player's name or a puzzle's id, the same whichever of our formats it went through."""
-    return unicodedata.normalize("NFC", visible(unguarded(cell.strip()).strip()))
+    """A player's name or a puzzle's id, the same however it was spaced or saved."""
+    return unicodedata.normalize("NFC", visible(_SPACES.sub(" ", unguarded(cell.strip())).strip()))
 
 
 class PuzzleNames:
