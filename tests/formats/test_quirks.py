@@ -103,6 +103,12 @@ def test_steps_that_are_unrelated_are_puzzles_of_their_own(tmp_path):
     assert outcomes(read(tmp_path, "a.json", steps((CLEAN, "Rb8#"), (FEN, SAN)))) == [(CLEAN, "b1b8"), LEGAL]
 
 
+def test_a_comma_after_the_last_item(tmp_path):
+    row = f'{{"id": "a,}}", "fen": "{FEN}", "moves": ["c4f7", "e8e7", "c3d5",], }}\n'
+    records = read(tmp_path, "a.jsonl", row * 2)
+    assert (outcomes(records), records[0].id) == ([LEGAL] * 2, "a,}")
+
+
 def test_json_as_python_and_people_write_it(tmp_path):
     row = f'{{"fen": "{FEN}", "moves": "{UCI}", "rating": NaN}}'
     assert outcomes(read(tmp_path, "a.json", f"```json\n[\n{row}, // one\n{row},\n]\n```")) == [LEGAL] * 2

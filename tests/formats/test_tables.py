@@ -46,6 +46,7 @@ SPELLINGS = {
     "uci and san, no header": f"{FEN},{UCI},{SAN}\n",
     "a game in a cell": table(["id", "pgn"], ["a", game()]),
     "a variant that is not chess's": f"fen,moves,variant\n{FEN},{UCI},B\n",
+    "a row of totals": f"id,fen,moves,plays\nTotal,{FEN},{UCI},7\nTotal,,,7\n",
     "extra cells": f"fen,moves\n{FEN},{UCI},a note,\n",
     "missing cells": f"fen,moves,note\n{FEN},{UCI}",
 }

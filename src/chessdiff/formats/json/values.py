@@ -21,6 +21,7 @@ _LIST_OF_RECORDS = re.compile(
     re.I,
 )
 _GAP = re.compile(r"(?:[\s,:]+|(?://|#|```).*)*")
+_LAST_COMMA = re.compile(r",\s*[\]}]")
 _OPEN_END = re.compile(r'\s*|"(?:[^"\\]|\\.)*+\\?', re.DOTALL)
 TOO_DEEP = f"past a limit: JSON nests more than {MOST_NESTING} deep"
 
@@ -115,13 +116,18 @@ class _Cursor:
         self._line += passed.count("\n")
         return passed
 
-    def _value(self) -> Any:
+    def _value(self, commas_to_spare: int = 20) -> Any:
         self._peek()
         try:
             value, end = self._decoder.raw_decode(self._text, self._at)
         except RecursionError:
             raise BadJson(TOO_DEEP) from None
         except json.JSONDecodeError as error:
+            comma = self._text.rfind(",", self._at, error.pos + 1)
+            last = _LAST_COMMA.match(self._text, comma) if comma > 0 and commas_to_spare else None
+            if last and last.end() > error.pos:
+                self._text = f"{self._text[:comma]} {self._text[comma + 1 :]}"
+                return self._value(commas_to_spare - 1)
             ran_out = _OPEN_END.fullmatch(self._text, error.pos)
             cause = "cut off: the JSON is never closed" if ran_out else f"bad JSON: {error.msg}"
             reach = ran_out.end() if ran_out else error.pos

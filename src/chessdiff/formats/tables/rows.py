@@ -25,7 +25,8 @@ _SPACES = " "
 
 _FEN = rf"(?<!\S)({PLACEMENT} +\S+ +\S+ +\S+(?: +-(?!\S))*(?: +\d+(?!\S)){{0,2}})"
 _WHOLE_FEN = re.compile(rf"""[\s"']*{PLACEMENT}[\w\s\-–]{{0,30}}["'\s]*""")
-_EMPTY = re.compile(r"(?:```\w*)?[\s\0:=-]*+")  # with a Markdown table's rule and fence
+# Spaces, a Markdown table's rule or fence, or a spreadsheet's row of totals.
+_BLANK = re.compile(r"(?:```\w*)?[\s\0:=-]*+|\s*+(?i:(?:grand )?totals?|summe?|average):?(?:\s[\d\s.,%-]*+)?")
 
 
 class RawRow(NamedTuple):
@@ -80,8 +81,8 @@ class Subject:
         return max(range(len(sample)), key=lambda place: self.fit(sample[place]), default=None)
 
     def is_blank(self, cells: Cells) -> bool:
-        """Whether a row is to be passed over: it has nothing in it but spaces and rules."""
-        return _EMPTY.fullmatch(" ".join(cells)) is not None
+        """Whether a row is to be passed over: it has only spaces and rules, or it sums up the others."""
+        return _BLANK.fullmatch(" ".join(cells)) is not None
 
     def fit(self, row: RawRow) -> tuple[int, int]:
         """How much a row looks like the header: by its known names, then by its filled cells."""
@@ -112,7 +113,7 @@ class PuzzleSubject(Subject):
     def is_blank(self, cells: Cells) -> bool:
         if cells and cells[0].startswith("#"):  # a comment, or an id such as #12
             return not (has_position(cells) or is_header(cells) or any(map(is_moves, cells)))
-        return not (cells and cells[0].isalnum()) and super().is_blank(cells)
+        return super().is_blank(cells)
 
 
 def _score(rows: Iterator[RawRow]) -> tuple[int, int, int, int]:
