@@ -99,7 +99,7 @@ def _check_bare_uci(record: Record) -> Record | None:
     puzzle = unchecked_puzzle(
         second_fen or fen, moves[1:] if setup else moves, setup, "mate" if is_mate else "open", record.columns
     )
-    return record.amended(puzzle=puzzle, rule=rule)
+    return record.amended(puzzle=puzzle, rule=rule).identified()
 
 
 def _with_setup(puzzle: Puzzle, record: Record) -> Puzzle:
