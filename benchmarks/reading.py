@@ -31,7 +31,7 @@ def main() -> None:
     quick, general = [], []
     for _ in range(args.rounds):
         quick.append(seconds(args.puzzles, count))
-        with patch.object(checking, "play_bare_uci", lambda fen, moves: None):
+        with patch.object(checking, "parse_bare_uci", lambda *_: None):
             general.append(seconds(args.puzzles, count))
     print(f"python-chess alone: {min(general) / count * 1e6:.0f} µs a puzzle")
     print(f"The quick way: {min(quick) / count * 1e6:.0f} µs, {min(general) / min(quick):.2f} times as fast")

@@ -335,12 +335,13 @@ def _variations_hold(start: chess.Board, tree: list[str]) -> bool:
 
 
 @cache
-def _move_of(uci: str) -> chess.Move:
+def move_of(uci: str) -> chess.Move:
+    """The move for a word of UCI, legal or not."""
     return chess.Move.from_uci(uci) if uci[:2] != uci[2:4] else chess.Move.null()
 
 
 def _parse_uci(board: chess.Board, word: str) -> chess.Move:
-    move = _move_of(word)
+    move = move_of(word)
     if not board.is_legal(move):
         raise PuzzleError(f"illegal move {word!r} in {board.fen()}")
     return move

@@ -66,3 +66,9 @@ def test_a_damaged_byte_never_crashes_or_turns_an_outcome_round(path):
         read = {(row.attempt.player, row.attempt.solved) for row in rows if row.attempt}
         assert not read & {(one.player, not one.solved) for one in attempts}
     assert faults
+
+
+@pytest.mark.parametrize("cells", ["1E+00,1.150E+03", "１,1150", "1,1.150"])
+def test_numbers_as_spreadsheets_and_keyboards_write_them(path, cells):
+    path.write_text(f"player,puzzle,solved,player_rating\nAnn,a,{cells}\n", encoding="utf-8")
+    assert [row.attempt for row in read_log(path)] == [Attempt("Ann", "a", True, 1150)]

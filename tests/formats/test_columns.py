@@ -93,6 +93,11 @@ def test_columns_that_disagree_far_down_cost_only_that_row(tmp_path):
     assert outcomes([short, last]) == [KEY, LEGAL]
 
 
+def test_a_list_of_texts_that_start_alike_is_kept_whole(tmp_path):
+    row = {"fen": FEN, "moves": UCI, "tags": ["week 3", "week 4"]}
+    assert read(tmp_path, "a.json", json.dumps(row))[0].columns["tags"] == "week 3 week 4"
+
+
 def test_a_row_without_its_solution_does_not_fall_back_on_the_move_played(tmp_path):
     good = {"fen": FEN, "expected": "Bxf7+", "answer": "Nxd1"}
     rows = [good, good, good | {"expected": None}, {"fen": FEN, "answer": "Nxd1"}]
@@ -131,6 +136,11 @@ def test_a_set_up_move_says_who_solves_and_a_bare_board_must_say_who_may_castle(
         "who may still castle"
         in both(tmp_path, {"board": FEN.split()[0], "side": "w", "moves": UCI})[0].error
     )
+
+
+def test_a_last_move_that_could_be_played_again_is_not(tmp_path):
+    fen = "k7/1r6/8/8/8/8/7R/7K w - - 0 1"
+    assert outcomes(both(tmp_path, {"fen": fen, "last_move": "Kg1", "moves": "Rb2"})) == [(fen, "h2b2")]
 
 
 def test_every_role_can_be_chosen(tmp_path):

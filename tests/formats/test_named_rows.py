@@ -41,6 +41,7 @@ FILES = {
     "xlsx": (workbook(), [3, 4]),
     "jsonl": ("\n".join(map(json.dumps, ROWS)).encode(), [1, 2]),
     "json": (json.dumps(ROWS, indent=1).encode(), [2, 7]),
+    "commented": ("\n".join(["// exported today", *map(json.dumps, ROWS)]).encode(), [2, 3]),
     "wrapped": (json.dumps({"class": "3b", "log": ROWS}).encode(), [1, 1]),
     "a data frame": (json.dumps({n: {"0": ROWS[0][n], "1": ROWS[1][n]} for n in ROWS[0]}).encode(), [1, 1]),
     "columns": (json.dumps({name: [row[name] for row in ROWS] for name in ROWS[0]}).encode(), [1, 1]),

@@ -1,6 +1,7 @@
 """Read a log of attempts: who tried which puzzle, with what outcome, and when."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -165,7 +166,8 @@ class _Reader:
 
 @lru_cache(maxsize=1024)
 def _word(cell: str) -> str:
-    return cell.lower().translate(_UNSEEN).removeprefix("'")
+    word = unicodedata.normalize("NFKC", cell).lower().translate(_UNSEEN).removeprefix("'")
+    return word.removesuffix("e+00")
 
 
 def _rating(cells: Cells) -> float | None:

@@ -34,6 +34,7 @@ _IDENTIFIERS = ("playerid", "userid", "username", "studentid", "fullname")
 _MAYBE_NO_PLAYER = ("model", "engine")
 _WRAPPERS = ("puzzles", "problems", "attempts", "results", "progress", "history", "data", "players", "users")
 _SUMS = ("total", "totals", "sum", "average", "mean")
+_NAMELESS = re.compile(r"column \d+")
 _CLOCK = re.compile(r"\d\d?:\d\d(:\d\d)?( ?[AaPp][Mm])?")
 _NONE = frozenset({"", "-", "0", "0.0", "no", "n", "false", "none", "null", "falsch", "faux", "falso"})
 
@@ -115,7 +116,11 @@ def _layout(
     if grid and not (has_outcomes and "puzzle" in found):
         if not (player or found.keys() & {"player", "surname"} or names[0] in grid):
             found["player"] = names[0]
-        unused = [quoted(name) for name in names if name not in (*grid, *found.values())]
+        unused = [
+            quoted(name)
+            for name in names
+            if name not in (*grid, *found.values()) and not _NAMELESS.fullmatch(name)
+        ]
         warning = f"no puzzle has the name of the column {' or '.join(unused[:5])}" if unused else None
     else:
         grid = []

@@ -10,7 +10,6 @@ from itertools import chain, islice, tee
 import chess
 
 from chessdiff.errors import PuzzleError
-from chessdiff.formats.bare_uci import play_bare_uci
 from chessdiff.formats.records import Record, first_records
 from chessdiff.notation import (
     Line,
@@ -22,9 +21,9 @@ from chessdiff.notation import (
     parse_result,
     quoted,
 )
-from chessdiff.puzzle import SUCCESS_COLUMNS, FirstMove, Puzzle, Setup, unchecked_puzzle
+from chessdiff.puzzle import SUCCESS_COLUMNS, FirstMove, Puzzle, parse_bare_uci
 
-_NOBODY: tuple[FirstMove, None] = ("solver", None)
+_NOBODY: tuple[FirstMove, str | None] = ("solver", None)
 _MISSING = {"", "nan", "na", "n/a", "#n/a", "null", "none"}
 _FLAG = "give --first-move solver or --first-move opponent"
 _VOTES = 200
@@ -47,15 +46,9 @@ def check_entry(record: Record) -> Record:
         line, marked = _from_mark(record, _standard_line(record, start, warnings))
         plies = len(line.board.move_stack)
         result = _result_of(record, line)
-        first_move, rule = (
-            (
-                (marked, "mark")
-                if marked
-                else _who_starts(record, plies, line.ending == "mate", result, line.board.turn)
-            )
-            if plies
-            else _NOBODY
-        )
+        first_move, rule = (marked, "mark") if marked and plies else _NOBODY
+        if plies and not marked:
+            first_move, rule = _who_starts(record, plies, line.ending == "mate", result, line.board.turn)
         solution_plies = plies - (first_move == "opponent")
         if not solution_plies:
             cause = (
@@ -86,19 +79,16 @@ def _check_bare_uci(record: Record) -> Record | None:
     says_more = record.result or record.stated_first_move or record.mark or record.best_moves is not None
     if says_more or record.error or record.warnings or record.game or record.setup or record.probabilities:
         return None
-    if not (played := play_bare_uci(record.fen, record.moves)):
+    if not (puzzle := parse_bare_uci(record.fen, record.moves, record.columns)):
         return None
-    fen, second_fen, moves, is_mate = played
     try:
-        first_move, rule = _who_starts(record, len(moves), is_mate)
+        first_move, rule = _who_starts(
+            record, len(puzzle.moves) + bool(puzzle.setup), puzzle.ending == "mate"
+        )
     except PuzzleError:
         return None
-    if (first_move == "opponent") != bool(second_fen) or (rule == "table" and _may_not_be_lichess(record)):
+    if (first_move == "opponent") != bool(puzzle.setup) or (rule == "table" and _may_not_be_lichess(record)):
         return None
-    setup = Setup(fen, moves[0]) if second_fen else None
-    puzzle = unchecked_puzzle(
-        second_fen or fen, moves[1:] if setup else moves, setup, "mate" if is_mate else "open", record.columns
-    )
     return record.amended(puzzle=puzzle, rule=rule).identified()
 
 

@@ -302,5 +302,5 @@ def check_expansion(unpacked: int, packed: int) -> None:
 
 def is_json(head: str, suffix: str = "") -> bool:
     """Whether a text starts as JSON does or, if its file is named so, has any."""
-    starts = re.match(r'\s*(?:\{\s*["}]|\[\s*[\[\]{])', head) is not None
+    starts = re.match(r'\s*+(?:(?://|#|```).*+\s*+)*+(?:\{\s*["}]|\[\s*[\[\]{])', head) is not None
     return starts or (suffix in (".json", ".jsonl", ".ndjson") and "{" in head)

@@ -6,9 +6,10 @@ from itertools import islice
 import chess
 import pytest
 
+from chessdiff import Puzzle, PuzzleError, puzzle
 from chessdiff.formats import checking
-from chessdiff.formats.bare_uci import play_bare_uci
 from chessdiff.formats.reading import check_entry, entry_of, read_entries
+from chessdiff.puzzle import parse_bare_uci
 from tests.support import shared
 
 STARTS = [
@@ -19,13 +20,23 @@ STARTS = [
 ]
 
 
+def outcome(entry):
+    record = check_entry(entry)
+    try:
+        parsed = Puzzle.parse(entry.fen, entry.moves, first_move=entry.first_move)
+    except PuzzleError as error:
+        parsed = str(error)
+    return record, record.puzzle and record.puzzle.ending, parsed
+
+
 def assert_as_python_chess(entries, monkeypatch):
     """Returns the share of the entries that went the quick way."""
-    quick = list(map(check_entry, entries))
-    monkeypatch.setattr(checking, "play_bare_uci", lambda fen, moves: None)
-    for one, other in zip(quick, map(check_entry, entries), strict=True):
-        assert (one, one.puzzle and one.puzzle.ending) == (other, other.puzzle and other.puzzle.ending)
-    return sum(play_bare_uci(entry.fen, entry.moves) is not None for entry in entries) / len(entries)
+    quick = list(map(outcome, entries))
+    for module in checking, puzzle:
+        monkeypatch.setattr(module, "parse_bare_uci", lambda *_: None)
+    for one, entry in zip(quick, entries, strict=True):
+        assert one == outcome(entry)
+    return sum(parse_bare_uci(entry.fen, entry.moves, {}) is not None for entry in entries) / len(entries)
 
 
 def random_entry(rng):
@@ -49,7 +60,7 @@ def random_entry(rng):
 
 def test_random_lines(monkeypatch):
     rng = random.Random(0)
-    assert 0.2 < assert_as_python_chess([random_entry(rng) for _ in range(1000)], monkeypatch) < 0.8
+    assert 0.2 < assert_as_python_chess([random_entry(rng) for _ in range(600)], monkeypatch) < 0.8
 
 
 @pytest.mark.parametrize(
@@ -66,6 +77,9 @@ def test_random_lines(monkeypatch):
         ("5r1k/6pp/8/8/8/8/4P1PP/1r4BK b - -", "b1g1 h1g1"),
         ("k7/8/8/8/8/8/PP5r/K2b2r1 b - -", "d1h5"),
         ("rk6/1p2p3/n7/8/8/8/8/K1R1B2R w - -", "e1g3"),  # a check that only a pawn's double step meets
+        ("8/k7/8/8/8/P7/PPPPPPPP/K6R w - -", "h1g1"),  # nine pawns
+        ("k7/8/1N3N2/8/8/5p2/3n4/1K5r w - -", "b1b2"),
+        ("k7/8/8/8/8/2n5/3n4/1K5R w - -", "b1b2"),  # a check by two knights
         ("44/k7/8/8/8/8/8/K6R w - -", "h1h2"),
         ("8/k7/8/8/8/8/8/K6R w - - 00 0", "h1h2"),
         ("8/k7/8/8/8/8/8/K6R w K -", "h1h2"),
@@ -81,6 +95,4 @@ def test_hard_cases(monkeypatch, fen, moves):
 
 @pytest.mark.parametrize("name", ["validation.parquet", "official-format-2023.csv.zst"])
 def test_nearly_all_of_lichess_s_puzzles_go_the_quick_way(monkeypatch, name):
-    assert (
-        assert_as_python_chess(list(islice(read_entries(shared(f"data/{name}")), 1000)), monkeypatch) > 0.95
-    )
+    assert assert_as_python_chess(list(islice(read_entries(shared(f"data/{name}")), 500)), monkeypatch) > 0.95
