@@ -140,6 +140,12 @@ def test_a_bad_request_gets_its_reason(client, path, body, status, cause):
     assert cause in response.json()["error"]
 
 
+@pytest.mark.parametrize(("path", "methods"), [("/v1/rate", "POST"), ("/v1/players/a", "GET, HEAD, DELETE")])
+def test_a_wrong_method_is_told_all_the_right_ones(client, path, methods):
+    response = client.put(path)
+    assert (response.status_code, response.headers["Allow"]) == (405, methods)
+
+
 def test_simultaneous_requests_share_a_batch_and_get_their_own_rows():
     rater, puzzles = HeldRater(), random_puzzles(9)
     with running(rater) as client, ThreadPoolExecutor(9) as pool:
@@ -250,6 +256,7 @@ def test_the_openapi_document_types_every_array_and_answer(client):
     for operation in operations:
         for status, response in operation["responses"].items():
             assert status == "204" or "$ref" in response["content"]["application/json"]["schema"]
+    assert document["paths"]["/v1/attempts"]["post"]["security"] == [{"key": []}, {}]
     assert all(part["items"] for part in parts_of(document) if part.get("type") == "array")
 
 

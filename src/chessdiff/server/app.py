@@ -14,6 +14,7 @@ from fastapi_offline import FastAPIOffline
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+from starlette.routing import Match
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from chessdiff.attempts.store import Store
@@ -129,10 +130,21 @@ def _needs_no_dns(name: str, public: bool) -> bool:
     return public or address.is_loopback
 
 
-async def _on_error(_: Request, error: Exception) -> Response:
+def _methods_of(request: Request) -> str:
+    """The methods that a request's path takes. Starlette names only those of its first route."""
+
+    def takes(method: str) -> bool:
+        scope = {**request.scope, "method": "GET" if method == "HEAD" else method}
+        return any(route.matches(scope)[0] == Match.FULL for route in request.app.routes)
+
+    return ", ".join(filter(takes, ["GET", "HEAD", "POST", "DELETE"]))
+
+
+async def _on_error(request: Request, error: Exception) -> Response:
     """Every failure has one shape. An unforeseen one's details go to the log alone."""
     if isinstance(error, HTTPException):
-        return answer({"error": f"{error.detail}: see /docs"}, error.status_code, error.headers)
+        headers = {"Allow": _methods_of(request)} if error.status_code == 405 else error.headers
+        return answer({"error": f"{error.detail}: see /docs"}, error.status_code, headers)
     if isinstance(error, RequestValidationError):
         faults = (f"{'.'.join(map(str, one['loc'][1:])) or 'body'}: {one['msg']}" for one in error.errors())
         error = Refusal(422, f"the request has the wrong shape (see /docs): {'; '.join(islice(faults, 5))}")

@@ -61,6 +61,10 @@ class Keys:
         router, require = new_router(causes, dependencies=[Depends(_BEARER)]), self.require
 
         class Route(router.route_class):  # type: ignore[name-defined,misc]
+            def __init__(self, *arguments: Any, **options: Any) -> None:
+                may_lack_key: Any = {"security": [{}]}  # as a request from this machine may
+                super().__init__(*arguments, **options | {"openapi_extra": may_lack_key})
+
             def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
                 handle = super().get_route_handler()
 

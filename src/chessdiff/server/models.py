@@ -36,7 +36,7 @@ class RequestBody(BaseModel, extra="forbid", strict=True):
 class GivenPuzzle(BaseModel, extra="allow"):
     """A puzzle. Any other shape that a JSON file of puzzles may have will do too."""
 
-    fen: str
+    fen: str | None = None
     moves: Moves = ""
     id: str | int | None = None
     first_move: FirstMover = None
