@@ -10,7 +10,7 @@ from urllib.parse import urljoin
 
 import pytest
 
-from tests.server.running import LEGAL, PATIENCE, HeldRater, begun, running, until
+from tests.server.running import LEGAL, OPERA_GAME, PATIENCE, HeldRater, begun, running, stockfish, until
 from tests.support import ROOT, require
 
 NGINX = shutil.which("nginx") or shutil.which("/usr/sbin/nginx")
@@ -103,3 +103,23 @@ def test_work_ends_with_the_proxy_s_client_and_a_full_server_is_still_healthy(tm
         until(lambda: client.get("health").json()["queued_puzzles"] == 0)
         rater.release.set()
     assert rater.sizes == [64]
+
+
+def test_mining_streams_its_progress_through_while_it_works(tmp_path):
+    rater, accept = HeldRater("stockfish"), {"Accept": "application/x-ndjson"}
+    asked = {"pgn": OPERA_GAME, "player": "Morphy"}
+    with behind_nginx(tmp_path, rater, stockfish=stockfish(), engine_requests=2) as client:
+        with client.stream("POST", "v1/mine", json=asked, headers=accept) as answer:
+            lines = map(json.loads, answer.iter_lines())
+            assert next(lines) == {"done": 0, "total": 1}
+            assert rater.entered.wait(PATIENCE)
+            rater.release.set()
+            assert list(lines) == [{"done": 1, "total": 1}, client.post("v1/mine", json=asked).json()]
+        failed = client.post("v1/mine", json=asked | {"player": "Tal"}, headers=accept)
+        assert "Tal" in json.loads(failed.text.splitlines()[-1])["error"]
+
+        rater.release.clear()
+        with client.stream("POST", "v1/mine", json=asked, headers=accept):
+            assert client.get("health").json()["engine_requests"] == 1
+        until(lambda: client.get("health").json()["engine_requests"] == 0)
+        rater.release.set()
