@@ -53,7 +53,7 @@ stages:
   - grow: true
     model: {embedders: {pieces: {readers: 2}}, sequence: {hidden: 256}, mixer_layers: 3, head: 384, doubt: true}
     data:
-      portion: [0, 0.5]
+      portion: [0, 0.25]
       min_plays: 500
       teacher: null
       maia_limit: 49152
