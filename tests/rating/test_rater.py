@@ -121,6 +121,6 @@ def test_long_lines_are_rated_in_batches_of_few_boards(monkeypatch):
         return with_lines(featurizer, puzzles)
 
     monkeypatch.setattr(Featurizer, "with_lines", counted)
-    puzzles = [LEGAL, *[long] * 4, *[LEGAL] * 256]
+    puzzles = [LEGAL, *[long] * 3, *[LEGAL] * 256]
     assert [one.puzzle for one in rater.rate(puzzles)] == puzzles
-    assert sizes == [4, 256, 1]
+    assert sizes == [3, 256, 1]

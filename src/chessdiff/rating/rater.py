@@ -39,7 +39,7 @@ if TYPE_CHECKING:
 Table = TypeVar("Table")
 
 _BATCH_PUZZLES = 256
-_BATCH_BOARDS = 3072  # memory goes by boards; usual puzzles have about five each
+_BATCH_BOARDS = 2048  # memory goes by boards; usual puzzles have about five each
 
 _LEAST_GIFT = 2
 """Pawns. A line may well end by offering one."""
