@@ -124,3 +124,10 @@ def test_long_lines_are_rated_in_batches_of_few_boards(monkeypatch):
     puzzles = [LEGAL, *[long] * 3, *[LEGAL] * 256]
     assert [one.puzzle for one in rater.rate(puzzles)] == puzzles
     assert sizes == [3, 256, 1]
+
+
+def test_branches_that_are_replayed_a_few_at_a_time_give_the_same_ratings(monkeypatch):
+    best = Rater.load("best", nets=shared("nets"), download=False)
+    whole = [one.rating for one in best.rate(PUZZLES[:4])]
+    monkeypatch.setattr("chessdiff.features.readout._BOARDS_REPLAYED", 5)
+    assert [one.rating for one in best.rate(PUZZLES[:4])] == whole

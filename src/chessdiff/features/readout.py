@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chessdiff.encoding.bitboards import Ints, Mask
-from chessdiff.encoding.boards import OURS, THEIRS, VALUE
+from chessdiff.encoding.boards import OURS, THEIRS, VALUE, Boards
 from chessdiff.encoding.legal import LegalMoves
 from chessdiff.encoding.lines import Lines, ranks_within
 from chessdiff.encoding.planes import lc0_planes
@@ -140,6 +140,7 @@ def to_bytes(values: NDArray[np.float32], extremes: list[list[float]]) -> NDArra
     return np.asarray(np.rint(scaled, out=scaled).clip(0, 255, out=scaled), np.uint8)
 
 
+_BOARDS_REPLAYED = 100_000
 _TEMPTING = 0.04  # the probability that any but the likeliest wrong move needs
 
 
@@ -154,17 +155,25 @@ class Branches:
         self._readout, self._wrong, self._rank = readout, wrong[kept], rank[kept]
         self._position, self._moves = legal.board[self._wrong], legal.moves[self._wrong]
 
-        before = lines.packed[lines.line[self._position]].cut(lines.ply[self._position])
-        move = np.column_stack([self._moves.origin, self._moves.target, self._moves.promotion])
-        branches = Lines(before.extended(move[:, None], np.ones(len(move), np.intp)))
-        final = np.flatnonzero(branches.plies_left == 0)
-        self._output = net.run(lc0_planes(branches, final))
-        self._boards = branches.boards[final]
+        # Each branch replays its line from the start, so those of a very long line go a few at a time.
+        group = np.cumsum(lines.ply[self._position] + 2) // _BOARDS_REPLAYED
+        parts = np.split(np.arange(len(group)), np.flatnonzero(np.diff(group)) + 1)
+        planes, bits = zip(*map(self._played, parts), strict=True)
+        self._output, self._boards = net.run(np.concatenate(planes)), Boards(np.concatenate(bits, axis=1))
         self._replies = LegalMoves.of(self._boards)
         assert self._output.policy is not None
         self._probability = move_probabilities(self._replies, self._output.policy, self._replies.board)
         ranked = np.lexsort((-self._probability, self._replies.board))
         self._likeliest = ranked[ranks_within(self._replies.board[ranked]) == 0]
+
+    def _played(self, some: Ints) -> tuple[NDArray[np.uint8], NDArray[np.uint64]]:
+        """lc0's planes, and the bitboards, after some of the wrong moves."""
+        lines, position, moves = self._readout.lines, self._position[some], self._moves[some]
+        before = lines.packed[lines.line[position]].cut(lines.ply[position])
+        move = np.column_stack([moves.origin, moves.target, moves.promotion])
+        branches = Lines(before.extended(move[:, None], np.ones(len(move), np.intp)))
+        final = np.flatnonzero(branches.plies_left == 0)
+        return lc0_planes(branches, final), branches.boards[final].bits
 
     def squares(self) -> NDArray[np.uint8]:
         """[boards, 3, 3, channels] The last block at the move's target, at the reply's, and on average."""
