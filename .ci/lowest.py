@@ -7,6 +7,7 @@ import json
 import re
 import socket
 import subprocess
+import sys
 import sysconfig
 import tempfile
 import time
@@ -79,7 +80,8 @@ def check_server(folder: Path) -> None:
         port = free.getsockname()[1]
     address, opener = f"http://127.0.0.1:{port}", urllib.request.build_opener(urllib.request.ProxyHandler({}))
     body = json.dumps({"puzzles": [{"fen": MORPHY[1], "moves": MORPHY[3]}]}).encode()
-    with subprocess.Popen([folder / "env/bin/chessdiff", "serve", "--port", str(port)], cwd=folder) as server:
+    command = [folder / "env/bin/chessdiff", "serve", "--port", str(port), "--database", "store.sqlite"]
+    with subprocess.Popen(command, cwd=folder) as server:
         try:
             deadline = time.monotonic() + 60
             while not _listening(port):
@@ -87,10 +89,24 @@ def check_server(folder: Path) -> None:
                 time.sleep(0.2)
             request = urllib.request.Request(f"{address}/v1/rate", body, {"Content-Type": "application/json"})
             assert json.load(opener.open(request, timeout=60))["results"][0]["rating"]
-            for path in "/", "/health", "/docs", "/openapi.json":
+            for path in "/", "/health", "/docs", "/openapi.json", "/v1/players/Ada/next":
                 assert opener.open(address + path, timeout=60).read()
         finally:
             server.terminate()
+
+
+def check_store(folder: Path) -> None:
+    sys.path.append(str(ROOT))
+    from tests.databases import PostgreSQL
+
+    store = [folder / "env/bin/chessdiff", "store"]
+    run(folder, *store, "import", "rated.csv", "--attempts", "log.csv", "--database", "store.sqlite")
+    run(folder, *store, "export", "first", "--database", "store.sqlite")
+    with PostgreSQL() as server:
+        url = server.new_database()
+        run(folder, *store, "import", "first", "--database", url)
+        run(folder, *store, "export", "second", "--database", url)
+    assert "Ada" in (folder / "second/players.csv").read_text(encoding="utf-8")
 
 
 def _listening(port: int) -> bool:
@@ -133,8 +149,9 @@ with Dask(sys.argv[1]) as dask:
 def main(folder: Path) -> None:
     venv.create(folder / "env", with_pip=True, symlinks=True)
     install = [folder / "env/bin/pip", "--quiet", "install", "--no-compile", "--no-warn-conflicts"]
-    run(folder, *install, *lowest("serve"), ROOT)
+    run(folder, *install, *lowest("serve", "postgresql"), ROOT)
     check_commands(folder)
+    check_store(folder)
     check_server(folder)
 
     [packages] = folder.glob("env/lib/*/site-packages")

@@ -1,4 +1,4 @@
-"""An attempt and a next set over HTTP, beside /v1/rate, in a large store and in a tenth of it. See docs/store.md.
+"""An attempt and a next set beside /v1/rate, in a large store and in a tenth of it. See docs/store.md.
 
 The players are simulated, and the puzzles are copies of the generated examples under made-up ratings.
 """
@@ -126,7 +126,7 @@ def copy(connection, table, names, rows):
 
 def fit(url):
     """Make the fit as a server does in the background. Gives its CPU-seconds, and its peak memory in MB."""
-    program = "import chessdiff.attempts.store.ratings as r; r.refit_from_stdin(); print(open('/proc/self/status').read())"
+    program = f"import {ratings.__name__} as r; r.refit_from_stdin(); print(open('/proc/self/status').read())"
     before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     status = subprocess.check_output([sys.executable, "-c", program], input=url, text=True)
     seconds = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
@@ -159,7 +159,7 @@ def serving(url):
 
 
 def latencies(url, world, requests):
-    """The three kinds of request take turns, so that a busy machine slows all alike. The fit runs meanwhile."""
+    """The requests take turns, so that a busy machine slows all alike. The fit runs meanwhile."""
     with Database(url).writing() as connection:
         connection.execute(update(tables.state).values(next_fit=0))
     with serving(url) as (timed, process, start_up):

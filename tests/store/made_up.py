@@ -1,17 +1,21 @@
 """Rated puzzles and attempts to fill a store with."""
 
+import json
 import random
 from dataclasses import replace
 from functools import cache
 
 from chessdiff import Rating
 from chessdiff.attempts import Attempt, Tracker
+from chessdiff.formats import Record
+from chessdiff.rating.result import Mined
 from tests.support import random_puzzles
 
 DAY = 24 * 3600
 MARCH = 1772409600.0
 """Monday, 2 March 2026."""
 THEMES = ("fork", "pin", "skewer")
+BAD = Rating.failed(Record("book.pgn", 7, "bad").failed("no FEN"))
 
 _puzzles = cache(lambda: random_puzzles(120))
 
@@ -61,3 +65,54 @@ def dump(store):
             name: sorted(map(repr, connection.execute(table.select())))
             for name, table in metadata.tables.items()
         }
+
+
+def collected(room, results, title="Book", **options):
+    key = room.add_collection(title, **options)
+    room.extend_collection(key, results)
+    return key
+
+
+def fill_class(room):
+    """Put something of every kind into a store."""
+    results = rated(20)
+    room.store.add_puzzles(results[:10])
+    room.add_pupil("=Zoë, A.", site="lichess", account="zoe")
+    key = collected(
+        room, [*(replace(one, mined=Mined(kind="found")) for one in results[8:]), BAD], pupil="=Zoë, A."
+    )
+    room.mark(key, ["p12"], "dropped")
+    room.store.add_attempts(played(results))
+    homework = room.give_homework("Week 1", {"=Zoë, A.": ["p3", "p1"], "player 1": ["p2"]})
+    room.tick(homework, "=Zoë, A.", {"p1": True})
+    room.add_pupil("Newcomer")
+
+
+def shown(store):
+    """What a store's users put into it, as JSON. Ratings are left out, since the fit may improve."""
+    from chessdiff.attempts.store import Classroom
+
+    room = Classroom(store)
+    puzzles = store.puzzles(f"p{n}" for n in range(20))
+    everything = [
+        [(one.puzzle.uci, one.themes, one.updated.predicted_rating, one.updated.attempts) for one in puzzles],
+        {
+            one.name: (
+                one.site,
+                one.account,
+                one.token,
+                sorted(str(attempt[1:5]) for attempt in store.attempts(one.name)),
+            )
+            for one in room.pupils()
+        },
+        [
+            (
+                one[1:],
+                [(member.id, member.kind, member.mark) for member in room.members(one.key)],
+                room.failures(one.key),
+            )
+            for one in room.collections()
+        ],
+        [(one.title, one.given, room.homework_grid(one.key)) for one in room.homework()],
+    ]
+    return json.loads(json.dumps(everything))

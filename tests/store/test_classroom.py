@@ -2,20 +2,19 @@
 
 import csv
 import json
+import shutil
 from dataclasses import replace
 
 import pytest
 from typer.testing import CliRunner
 
-from chessdiff import FormatError, NotFoundError, Rating, SettingError
+from chessdiff import FormatError, NotFoundError, SettingError
 from chessdiff.attempts import Attempt
 from chessdiff.attempts.store import Classroom, Store, export_store, import_store
 from chessdiff.cli.main import app
-from chessdiff.formats import Record
 from chessdiff.rating.result import Mined
-from tests.store.made_up import DAY, MARCH, dump, gap, played, rated
-
-BAD = Rating.failed(Record("book.pgn", 7, "bad").failed("no FEN"))
+from tests.store.made_up import BAD, DAY, MARCH, collected, dump, fill_class, gap, rated, shown
+from tests.support import ROOT
 
 
 @pytest.fixture
@@ -25,12 +24,6 @@ def room(store):
 
 def ids(rows):
     return [row.id for row in rows]
-
-
-def collected(room, results, title="Book", **options):
-    key = room.add_collection(title, **options)
-    room.extend_collection(key, results)
-    return key
 
 
 def run(*words):
@@ -156,26 +149,12 @@ def test_a_deleted_pupil_takes_their_games_and_homework_along(room):
     )
 
 
-def fill(room):
-    results = rated(20)
-    room.store.add_puzzles(results[:10])
-    room.add_pupil("=Zoë, A.", site="lichess", account="zoe")
-    key = collected(
-        room, [*(replace(one, mined=Mined(kind="found")) for one in results[8:]), BAD], pupil="=Zoë, A."
-    )
-    room.mark(key, ["p12"], "dropped")
-    room.store.add_attempts(played(results))
-    homework = room.give_homework("Week 1", {"=Zoë, A.": ["p3", "p1"], "player 1": ["p2"]})
-    room.tick(homework, "=Zoë, A.", {"p1": True})
-    room.add_pupil("Newcomer")
-
-
 def contents(folder):
     return {path.name: sorted(path.read_text(encoding="utf-8").splitlines()) for path in folder.iterdir()}
 
 
 def test_an_export_comes_back_whole_and_once_only(room, tmp_path):
-    fill(room)
+    fill_class(room)
     export_store(room.store, tmp_path / "out")
     before = dump(room.store)
     again = import_store(room.store, tmp_path / "out")
@@ -193,7 +172,7 @@ def test_an_export_comes_back_whole_and_once_only(room, tmp_path):
 
 
 def test_update_gives_the_exports_ratings_and_its_output_can_be_imported(room, database, tmp_path):
-    fill(room)
+    fill_class(room)
     out, state, players = tmp_path / "out", tmp_path / "state.csv", tmp_path / "players.csv"
     assert run("store", "export", out, "--database", database).exit_code == 0
     logs = ["--restart", "--attempts", out / "attempts.csv"]
@@ -222,3 +201,22 @@ def test_update_gives_the_exports_ratings_and_its_output_can_be_imported(room, d
         and "line 4: solved" in result.stderr
     )
     assert f"20 puzzles and {len(dump(room.store)['attempts']) + 1} attempts" in result.stderr
+
+
+def recorded(kind):
+    return pytest.mark.parametrize(
+        "folder", sorted((ROOT / "tests/fixtures" / kind).iterdir()), ids=lambda path: path.name
+    )
+
+
+@recorded("store")
+def test_a_database_of_any_release_opens_whole(folder, tmp_path):
+    with Store(shutil.copy(folder / "store.sqlite", tmp_path)) as store:
+        assert shown(store) == json.loads((folder / "recorded.json").read_text())
+        assert store.add_attempts([Attempt("Newcomer", "p0", True)])[0].status == "first"
+
+
+@recorded("export")
+def test_an_export_of_any_release_imports_whole(folder, store):
+    assert not import_store(store, folder / "export").errors.lines()
+    assert shown(store) == json.loads((folder / "recorded.json").read_text())

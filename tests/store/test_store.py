@@ -11,6 +11,7 @@ from chessdiff.attempts.store import Answer, Store, ratings
 from chessdiff.attempts.store import store as store_module
 from tests.server.running import until
 from tests.store.made_up import DAY, MARCH, dump, gap, played, rated
+from tests.support import LEGAL_FEN, LEGAL_MOVES
 
 
 def statuses(store, *attempts):
@@ -50,6 +51,18 @@ def test_another_models_prediction_replaces_the_old_and_the_attempts_stay(store)
     assert gap(store, renewed, attempts) < 0.1
     assert ids(store.next_set("Ann", themes=["mate"])) == ["p2"] and not store.next_set(
         "Bo", themes=["skewer"]
+    )
+
+
+def test_a_longer_line_is_the_same_puzzle(store):
+    short, long = (Puzzle.parse(LEGAL_FEN, moves) for moves in ("Bxf7+", LEGAL_MOVES))
+    store.add_puzzles(rated(1, puzzle=short))
+    store.add_attempts([Attempt("Ann", "p0", True)])
+    [stored] = store.add_puzzles(rated(1, puzzle=long, rating=1000))
+    assert (stored.puzzle.uci, stored.updated.predicted_rating, stored.updated.attempts) == (
+        long.uci,
+        1000,
+        1,
     )
 
 
@@ -143,6 +156,13 @@ def test_a_large_store_steps_at_once_and_is_exact_after_the_next_fit(store, larg
     attempts.append(late)
     assert store.puzzles(["p39"])[0].rating > results[39].rating and 0.1 < gap(store, results, attempts) < 5
     store.refit()
+    assert gap(store, results, attempts) < 0.1
+
+
+def test_after_a_large_batch_even_a_large_store_waits_for_the_fit(store, large, monkeypatch):
+    monkeypatch.setattr(store_module, "AT_ONCE", 50)
+    store.add_puzzles(results := rated())
+    store.add_attempts(attempts := played(results))
     assert gap(store, results, attempts) < 0.1
 
 

@@ -12,20 +12,29 @@ if TYPE_CHECKING:
     from chessdiff.attempts.names import worksheet_code
     from chessdiff.attempts.rated import read_rated
     from chessdiff.attempts.simulation import Crowd, glicko_history, simulate
+    from chessdiff.attempts.store.files import Imported, export_store, import_store
+    from chessdiff.attempts.store.recording import Answer, Receipt
+    from chessdiff.attempts.store.store import Store
     from chessdiff.attempts.tracker import Tracker
     from chessdiff.attempts.updating import Update
 else:
     __getattr__, __dir__ = lazy_exports(__name__)
 
 __all__ = [
+    "Answer",
     "Attempt",
     "Crowd",
     "Estimate",
     "GlickoStart",
+    "Imported",
+    "Receipt",
+    "Store",
     "Tracker",
     "Update",
+    "export_store",
     "glicko_history",
     "glicko_start",
+    "import_store",
     "is_correct",
     "read_log",
     "read_rated",

@@ -114,6 +114,7 @@ class Classroom:
 
     def pupils(self) -> list[Pupil]:
         """All pupils, by name."""
+        self.store.refit(up_to=SMALL)
         return sorted(self._pupils(), key=lambda pupil: pupil.name.casefold())
 
     def pupil(self, which: str | int) -> Pupil:
@@ -125,10 +126,11 @@ class Classroom:
                 if is_key
                 else recording.known_player(connection, str(which))
             )
+        self.store.refit(up_to=SMALL)
         return self._one_pupil(players.c.key == row.key)
 
     def pupil_with_token(self, token: str) -> Pupil:
-        """The pupil whose link has this secret."""
+        """The pupil whose link has this secret. Unlike other reads, this does not wait for a fit."""
         return self._one_pupil(players.c.token == visible(token))
 
     def set_account(self, name: str, site: str | None, account: str | None) -> None:
@@ -358,7 +360,6 @@ class Classroom:
             library.delete_unused(connection, given)
 
     def _pupils(self, *conditions: ColumnElement[bool]) -> list[Pupil]:
-        self.store.refit(up_to=SMALL)
         with self._reading() as connection:
             overall, rows = (
                 ratings.read_state(connection),

@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from importlib.util import find_spec
@@ -10,7 +11,7 @@ from typing import Any
 
 import platformdirs
 from sqlalchemy import URL, Connection, create_engine, event, inspect, make_url, select, text
-from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 
 from chessdiff.attempts.store import tables
 from chessdiff.errors import SettingError, StoreError
@@ -20,6 +21,7 @@ VERSION = "1"
 VERSION_TABLE = "chessdiff_version"
 
 _PATIENCE = 60  # seconds for which a writer waits for another process's
+_ALEMBIC = threading.Lock()  # it keeps the running migration in globals
 _MIGRATION_LOCK = 0x63686573  # any number on which all servers agree
 
 
@@ -82,7 +84,7 @@ class Database:
                 connection.exec_driver_sql(lock)
                 self._migrate(connection)
             if self.file:
-                self._outside_transaction("PRAGMA journal_mode = WAL")
+                self._use_write_ahead_log()
             self.is_open = True
 
     def reading(self) -> AbstractContextManager[Connection]:
@@ -112,6 +114,17 @@ class Database:
         with self._failing_clearly(), self._engine.begin() as connection:
             connection.exec_driver_sql(first_statement)
             yield connection
+
+    def _use_write_ahead_log(self) -> None:
+        """SQLite refuses this change at once, without waiting, while another server is opening the file."""
+        for _ in range(_PATIENCE * 10):
+            try:
+                return self._outside_transaction("PRAGMA journal_mode = WAL")
+            except OperationalError as error:
+                if "locked" not in str(error):
+                    raise
+            time.sleep(0.1)
+        raise StoreError(f"the database {self} is locked by another program")
 
     def _outside_transaction(self, statement: str) -> None:
         with self._engine.connect() as connection:
@@ -147,7 +160,8 @@ class Database:
 
         settings = config.Config(attributes={"connection": connection})
         settings.set_main_option("script_location", "chessdiff.attempts.store:migrations")
-        command.upgrade(settings, VERSION)
+        with _ALEMBIC:
+            command.upgrade(settings, VERSION)
 
 
 def _set_up_sqlite(connection: Any, _: object) -> None:

@@ -16,6 +16,7 @@ from chessdiff.attempts.store import ratings
 from chessdiff.attempts.store.ratings import PREDICTION, AnyRow
 from chessdiff.attempts.store.recording import checked_name
 from chessdiff.attempts.store.tables import attempts, members, puzzle_themes, puzzles, tasks
+from chessdiff.cautions import DOUBTFUL
 from chessdiff.errors import ChessdiffError, NotFoundError, SettingError
 from chessdiff.formats.rated import RatedRow
 from chessdiff.notation import quoted
@@ -98,7 +99,7 @@ def _add(
     id = checked_name(result.id, "a puzzle's id")
     position, moves = position_of(result.puzzle), result.puzzle.uci
     held = connection.execute(select(puzzles).where(puzzles.c.id == id)).first()
-    if held and (held.position, held.moves) != (position, moves):
+    if held and (held.position, held.moves.split()[0]) != (position, moves.split()[0]):
         if not rename or id == result.puzzle.id:
             raise SettingError(
                 f"the store has another puzzle with the id {quoted(id)}: give this one its own"
@@ -114,15 +115,16 @@ def _add(
     row = replace(without_history(result), rating=rating, low=low, high=high, updated=None).to_dict()
     values: dict[str, object] = {"predicted_rating": rating, "predicted_low": low, "predicted_high": high}
     values |= {"themes": " ".join(map(plain_name, result.themes)), "row": row}
-    values["doubtful"] = "line_doubtful" in result.warnings
+    values["doubtful"] = DOUBTFUL in result.warnings
     if held is None:
         values |= {"id": id, "position": position, "moves": moves, "standalone": standalone, "rating": rating}
         key = connection.execute(insert(puzzles).returning(puzzles.c.key), values).scalar_one()
         _index_themes(connection, key, result.themes, rating)
         return result, past.attempts
-    if held.row["model"] != result.model:  # as in `update`, the new model's prediction is the start
+    is_rated_anew = held.moves == moves and held.row["model"] != result.model
+    if is_rated_anew or (held.moves != moves and not rename):  # a collection changes no line that is in use
         points = round(Fitted(*held.fitted).rating) if held.fitted else rating
-        values |= {"rating": points, "row": held.row | row}
+        values |= {"moves": moves, "rating": points, "row": held.row | row}
         connection.execute(update(puzzles).where(puzzles.c.key == held.key), values)
         connection.execute(delete(puzzle_themes).where(puzzle_themes.c.puzzle == held.key))
         _index_themes(connection, held.key, result.themes, points)

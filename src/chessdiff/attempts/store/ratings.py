@@ -34,6 +34,7 @@ PREDICTION = puzzles.c.predicted_rating, puzzles.c.predicted_low, puzzles.c.pred
 
 _LARGE = 50_000  # first attempts, past which the fit has a process of its own, for its memory and the GIL
 _ATTEMPTS_A_SECOND = 5000  # a fit is several times as fast, so fitting takes a fraction of one core
+_MANY = 100  # one in so many of the first attempts
 _POLL = 1.0  # seconds
 _ROWS_AT_ONCE = 250
 _UNMOVED = 0.05  # rating points
@@ -50,6 +51,12 @@ def mark_changed(connection: Connection, first_attempts: int = 0, *, removed: bo
     if removed:
         values["lowest_revision"] = state.c.revision + 1
     connection.execute(update(state).values(values))
+
+
+def await_fit_after(connection: Connection, added: int) -> None:
+    """Make reads wait for a fit, if so many first attempts at once are too many for steps to stay close."""
+    is_many = state.c.first_attempts <= added * _MANY
+    connection.execute(update(state).where(is_many).values(awaited_revision=state.c.revision))
 
 
 def prediction_of(puzzle: AnyRow) -> Estimate:
@@ -101,13 +108,14 @@ class Fitter:
         self._process: subprocess.Popen[str] | None = None
 
     def catch_up(self, *, up_to: float = float("inf")) -> None:
-        """Wait for a fit of all that is stored now, unless there are over `up_to` first attempts."""
-        wanted = self._state()
-        if wanted.first_attempts > up_to or wanted.fitted_revision >= wanted.revision:
+        """Wait for a fit of all that is stored now. Past `up_to` first attempts, only for an awaited one."""
+        seen = self._state()
+        wanted = seen.revision if seen.first_attempts <= up_to else seen.awaited_revision
+        if seen.fitted_revision >= wanted:
             return
         with self._fitting:
-            while self._state().fitted_revision < wanted.revision and not self._closed.is_set():
-                if wanted.first_attempts > _LARGE:
+            while self._state().fitted_revision < wanted and not self._closed.is_set():
+                if seen.first_attempts > _LARGE:
                     self._fit_in_a_process()
                 else:
                     refit(self._database)

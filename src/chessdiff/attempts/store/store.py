@@ -58,7 +58,7 @@ class Store:
     def add_puzzles(self, results: Iterable[Rating]) -> list[Rating]:
         """Store rated puzzles, and any attempts in their `history`. Give each as stored, or with its error.
 
-        One that is there already stays as it is, unless another model has rated it.
+        One that is there already stays as it is, unless it has another model's rating or another line.
         """
         outcomes = []
         for some in batched(results, AT_ONCE):
@@ -82,6 +82,9 @@ class Store:
         for some in batched(attempts, AT_ONCE):
             with self.database.writing() as connection:
                 receipts += recording.record(connection, some, told)
+        if (added := sum(receipt.status == "first" for receipt in receipts)) >= AT_ONCE:
+            with self.database.writing() as connection:
+                ratings.await_fit_after(connection, added)
         return receipts
 
     def attempts(self, player: str) -> list[Attempt]:
@@ -160,7 +163,7 @@ class Store:
         self.database.erase_deleted()
 
     def refit(self, *, up_to: float = math.inf) -> None:
-        """Wait until every rating is `update`'s, unless the store has over `up_to` first attempts."""
+        """Wait until every rating is `update`'s. Past `up_to` first attempts, only after a big batch."""
         self._fitter.catch_up(up_to=up_to)
 
     def access_key(self) -> str:

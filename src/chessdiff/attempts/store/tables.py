@@ -31,6 +31,9 @@ state = Table(
     Column("revision", BigInteger, nullable=False),  # counts the changes that bear on ratings
     Column("fitted_revision", BigInteger, nullable=False),  # the one that the last finished fit read
     Column("lowest_revision", BigInteger, nullable=False),  # a fit that read a lower one may not be saved
+    Column(
+        "awaited_revision", BigInteger, nullable=False
+    ),  # however large the store, reads wait for this one
     Column("next_fit", Double, nullable=False),  # no server starts one in the background before this time
     Column("first_attempts", BigInteger, nullable=False),
     Column("newcomer", JSON(none_as_null=True)),  # a player with no attempts, as in `players.fitted`

@@ -55,6 +55,7 @@ def upgrade() -> None:
         sa.Column("revision", sa.BigInteger(), nullable=False),
         sa.Column("fitted_revision", sa.BigInteger(), nullable=False),
         sa.Column("lowest_revision", sa.BigInteger(), nullable=False),
+        sa.Column("awaited_revision", sa.BigInteger(), nullable=False),
         sa.Column("next_fit", sa.Double(), nullable=False),
         sa.Column("first_attempts", sa.BigInteger(), nullable=False),
         sa.Column("newcomer", sa.JSON(none_as_null=True), nullable=True),
@@ -143,6 +144,7 @@ def upgrade() -> None:
     op.create_index("tasks_by_player", "tasks", ["player", "puzzle"], unique=False)
     op.create_index("tasks_by_puzzle", "tasks", ["puzzle"], unique=False)
     counts = dict.fromkeys(
-        ["revision", "fitted_revision", "lowest_revision", "next_fit", "first_attempts"], 0
+        ["revision", "fitted_revision", "lowest_revision", "awaited_revision", "next_fit", "first_attempts"],
+        0,
     )
     op.bulk_insert(state, [{"key": 1, "widening": 1, **counts}])
