@@ -31,6 +31,25 @@ def test_it_listens_on_loopback(started):
     assert "login" not in result.stderr
 
 
+def test_it_prints_the_key_only_where_one_is_needed_and_it_made_that(started, monkeypatch):
+    assert "key=" not in started().stderr
+    for flag in "--allow-host=localhost", "--prefix=/chess":
+        assert re.search(r"http://127\.0\.0\.1:\d+/\?key=[\w-]{32}", started(flag).stderr)
+    monkeypatch.setenv("CHESSDIFF_KEY", "sesame")
+    told = started("--allow-host=chess.test").stderr
+    assert "CHESSDIFF_KEY" in told and "sesame" not in told
+
+
+def test_a_database_that_fails_stops_it_only_if_it_was_asked_for(started, monkeypatch, tmp_path):
+    (tmp_path / "store.sqlite").write_text("no database " * 20)
+    asked = started(f"--database={tmp_path}/store.sqlite")
+    assert asked.exit_code == 2 and "not a database" in asked.stderr
+    monkeypatch.delenv("CHESSDIFF_DATABASE")
+    monkeypatch.setattr("platformdirs.user_data_path", lambda *_, **__: tmp_path)
+    default = started()
+    assert default.exit_code == 0 and "warning: only rating" in default.stderr
+
+
 def test_elsewhere_it_says_that_it_has_no_login(started, monkeypatch):
     from chessdiff.server.listening import is_public
 

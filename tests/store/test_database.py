@@ -1,5 +1,6 @@
 """Opening the database: where it is, its version, and its failures."""
 
+import re
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -12,6 +13,7 @@ from chessdiff import SettingError, StoreError
 from chessdiff.attempts.store import Store
 from chessdiff.attempts.store.database import VERSION_TABLE, Database
 from chessdiff.attempts.store.tables import metadata
+from tests.support import ROOT
 
 
 def test_the_migrations_make_the_tables_that_the_code_uses(store):
@@ -70,3 +72,14 @@ def test_a_failure_to_connect_names_the_database_without_its_password(postgresql
     with Store(url) as store, pytest.raises(StoreError, match='"absent" does not exist') as failure:
         store.next_set("Ann")
     assert "hunter2" not in str(failure.value)
+
+
+def test_the_guides_python_runs(tmp_path, monkeypatch, capsys):
+    [code] = re.findall(
+        r"```python\n(.*?)```", (ROOT / "docs/store.md").read_text(encoding="utf-8"), re.DOTALL
+    )
+    monkeypatch.chdir(tmp_path)
+    exec(code, {})
+    assert (
+        "status='first'" in capsys.readouterr().out and "Ann" in (tmp_path / "club/players.csv").read_text()
+    )

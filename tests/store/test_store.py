@@ -216,8 +216,7 @@ def test_threads_of_two_stores_count_each_attempt_once(store, database):
     assert gap(store, results, attempts) < 0.1
 
 
-@pytest.mark.parametrize("name", ["player 1", "player 2", "a newcomer"])
-def test_a_next_set_is_the_one_chosen_from_all_puzzles(store, name):
+def test_a_next_set_is_the_one_chosen_from_all_puzzles(store):
     store.add_puzzles(results := rated(120))
     store.add_attempts(attempts := played(results))
     tracker = Tracker({one.id: one for one in results}, attempts)
@@ -226,10 +225,11 @@ def test_a_next_set_is_the_one_chosen_from_all_puzzles(store, name):
         for one in results
         for fitted in [tracker._puzzle(one.id)]
     }
-    own = sorted((one for one in attempts if one.player == name), key=lambda one: one.time)
-    tried, now = {one.puzzle: everything[one.puzzle] for one in own}, MARCH + 70 * DAY
-    wanted = practice.next_set(tracker._player(name), own, tried, everything.values(), count=6, now=now)
-    assert ids(store.next_set(name, count=6, now=now)) == wanted
+    for name in "player 1", "player 2", "a newcomer":
+        own = sorted((one for one in attempts if one.player == name), key=lambda one: one.time)
+        tried, now = {one.puzzle: everything[one.puzzle] for one in own}, MARCH + 70 * DAY
+        wanted = practice.next_set(tracker._player(name), own, tried, everything.values(), count=6, now=now)
+        assert ids(store.next_set(name, count=6, now=now)) == wanted
 
 
 def test_a_next_set_keeps_to_its_themes_and_gives_all_that_are_left(store):

@@ -87,7 +87,8 @@ class PlayerRecord:
 
     def _searches(self, count: int, chance: float, themes: Collection[str]) -> list[tuple[float, str | None]]:
         """The ratings around which to look, each with a theme or none."""
-        target, wanted = practice.target_rating(self.player, chance), [*themes] or [None]
+        target = practice.target_rating(self.player, chance)
+        wanted: list[str | None] = [*themes] if themes else [None]
         if self.attempts:
             weak = practice.weak_themes(self.player, self.attempts, self.puzzles)
             return [(target, theme) for theme in dict.fromkeys([*wanted, *weak])]

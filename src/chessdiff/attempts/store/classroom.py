@@ -266,7 +266,7 @@ class Classroom:
             key = connection.execute(
                 insert(tables.homework).returning(tables.homework.c.key), values
             ).scalar_one()
-            rows = {}
+            rows: dict[tuple[int, int], dict[str, int]] = {}
             for name, ids in sets.items():
                 player = recording.known_player(connection, name).key
                 for place, puzzle in enumerate(library.rows_of(connection, ids, puzzles.c.key)):

@@ -21,6 +21,8 @@ VERSION = "1"
 VERSION_TABLE = "chessdiff_version"
 
 _PATIENCE = 60  # seconds for which a writer waits for another process's
+# The time limit frees the lock of a server whose machine has vanished.
+_WRITERS_LOCK = "SELECT set_config('idle_in_transaction_session_timeout', '2min', true) FROM state FOR UPDATE"
 _ALEMBIC = threading.Lock()  # it keeps the running migration in globals
 _MIGRATION_LOCK = 0x63686573  # any number on which all servers agree
 
@@ -94,7 +96,7 @@ class Database:
     @contextmanager
     def writing(self) -> Iterator[Connection]:
         """A transaction that writes. When the block has ended, its changes are on the disk."""
-        lock = "BEGIN IMMEDIATE" if self.file else "SELECT key FROM state FOR UPDATE"
+        lock = "BEGIN IMMEDIATE" if self.file else _WRITERS_LOCK
         with self._turn, self._transaction(lock) as connection:
             yield connection
 

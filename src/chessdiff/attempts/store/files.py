@@ -78,7 +78,7 @@ class _Classes(_Version):
     pupils: list[_Pupil] = []
     collections: list[_Collection] = []
     homework: list[_Homework] = []
-    from_collections: set[str] = set()  # the puzzles that do not stand alone
+    from_collections: list[str] = []  # the puzzles that do not stand alone
 
 
 class LogOptions(TypedDict, total=False):
@@ -152,9 +152,10 @@ def import_store(
     results = [] if source is None else read_rated(source, encoding=options.get("encoding"))
     with store.database.writing() as connection:
         _add_pupils(connection, classes.pupils)
+    collected = set(classes.from_collections)
     for some in batched(enumerate(results, 1), AT_ONCE):
         with store.database.writing() as connection:
-            added = add_with_history(connection, [one for _, one in some], collected=classes.from_collections)
+            added = add_with_history(connection, [one for _, one in some], collected=collected)
         for (place, _), result in zip(some, added, strict=True):
             if result.error:
                 imported.errors.add(result.record.cause or result.error, str(source), place)
@@ -169,7 +170,7 @@ def import_store(
     if logs:
         with store.database.reading() as connection:
             known = library.results_of(connection, connection.scalars(select(puzzles.c.id)).all())
-        rows = []
+        rows: list[LogRow] = []
         for log in logs:
             try:
                 rows += read_log(log, puzzles=known, **options)
@@ -221,7 +222,7 @@ def _classes(connection: Connection, names: dict[int, str]) -> _Classes:
     classes = _Classes(
         CLASSES_VERSION, [_Pupil(row.name, row.site, row.account, row.token) for row in each(players)]
     )
-    classes.from_collections = set(connection.scalars(select(puzzles.c.id).where(~puzzles.c.standalone)))
+    classes.from_collections = sorted(connection.scalars(select(puzzles.c.id).where(~puzzles.c.standalone)))
     listed = select(puzzles.c.id, members.c.kind, members.c.mark).join_from(members, puzzles)
     failed = select(tables.failures.c.source, tables.failures.c.error).order_by(tables.failures.c.key)
     for row in each(tables.collections):

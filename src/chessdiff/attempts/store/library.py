@@ -53,7 +53,7 @@ def add(
 
 def rows_of(connection: Connection, ids: Iterable[str], *columns: Any) -> list[AnyRow]:
     """The id and the `columns` of each of these puzzles, in order. Raises `NotFoundError`."""
-    wanted, found = [plain_name(id) for id in ids], {}
+    wanted, found = [plain_name(id) for id in ids], dict[str, AnyRow]()
     for some in batched(set(wanted), 1000):
         rows = connection.execute(select(puzzles.c.id, *columns).where(puzzles.c.id.in_(some)))
         found |= {row.id: row for row in rows}

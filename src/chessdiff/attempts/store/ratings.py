@@ -14,7 +14,7 @@ from collections.abc import Collection, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
-from sqlalchemy import Connection, Row, bindparam, exists, func, select, update
+from sqlalchemy import Connection, Integer, Row, bindparam, exists, func, select, update
 
 from chessdiff._runtime.parallel import batched
 from chessdiff.attempts.attempt import Attempt
@@ -90,7 +90,7 @@ def save_puzzles(connection: Connection, ratings: Mapping[int, Fitted]) -> None:
         {"which": key, "points": round(fitted.rating), "fitted": fitted if fitted.attempts else None}
         for key, fitted in ratings.items()
     ]
-    which, points = bindparam("which"), bindparam("points")
+    which, points = bindparam("which", type_=Integer), bindparam("points", type_=Integer)
     connection.execute(update(puzzles).where(puzzles.c.key == which).values(rating=points), rows)
     moved = update(puzzle_themes).where(puzzle_themes.c.puzzle == which, puzzle_themes.c.rating != points)
     connection.execute(
