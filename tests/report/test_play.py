@@ -11,73 +11,16 @@ import pytest
 from chessdiff.puzzle import Puzzle
 from chessdiff.report.play import write_play
 from chessdiff.report.worksheet import write_worksheet
-from tests.browser import SIZES, chromium, new_page
+from tests.browser import SIZES, Pupil, chromium, firefox, new_page
 from tests.cli.test_rate import run
 from tests.rating.test_refuting import BACK_RANK, LADDER
 from tests.results import BLACK_TO_MOVE, LEGAL, rated
 from tests.stockfishes import real_stockfish
-from tests.support import random_puzzles
+from tests.support import ROOT, random_puzzles
 
 LASKER = Puzzle.parse("rnbqk1nr/ppp2ppp/8/4P3/1BP5/8/PP2KpPP/RN1Q1BNR b kq - 1 7", "fxg1=N+ Rxg1 Bg4+")
+NO_STORAGE = "Object.defineProperty(window, 'localStorage', {get() { throw new Error('denied'); }});"
 MARKUP = '=1+1, "</script><img src=x>" é'
-
-
-class Pupil:
-    """Someone at the page, with a finger on a phone and a mouse otherwise."""
-
-    def __init__(self, page, size):
-        self.page, self.touch = page, size == "phone"
-
-    def square(self, name):
-        return self.page.locator(f"[data-square={name}]")
-
-    def centre(self, name):
-        box = self.square(name).bounding_box()
-        return {"x": box["x"] + box["width"] / 2, "y": box["y"] + box["height"] / 2}
-
-    def tap(self, *names):
-        for name in names:
-            (self.page.touchscreen.tap if self.touch else self.page.mouse.click)(**self.centre(name))
-
-    def drag(self, origin, target):
-        start, end = self.centre(origin), self.centre(target)
-        if self.touch:
-            session = self.page.context.new_cdp_session(self.page)
-            for kind, points in [("touchStart", [start]), ("touchMove", [end]), ("touchEnd", [])]:
-                session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
-        else:
-            self.page.mouse.move(**start)
-            self.page.mouse.down()
-            self.page.mouse.move(**end, steps=2)
-            self.page.mouse.up()
-
-    def keys(self, keys):
-        for key in keys.split():
-            self.page.keyboard.press(key)
-
-    def type(self, move):
-        self.page.fill("#typed", move)
-        self.keys("Enter")
-
-    def press(self, label):
-        button = self.page.get_by_role("button", name=re.compile(f"^{label}"))
-        button.tap() if self.touch else button.click()
-
-    def wait(self):
-        self.page.clock.run_for(10_000)
-
-    def sees(self, text):
-        self.page.get_by_text(text).wait_for()
-
-    def piece(self, name):
-        return self.square(name).get_attribute("aria-label").partition(", ")[2]
-
-    def marked(self, style):
-        return set(self.page.eval_on_selector_all(f".{style}", "all => all.map(one => one.dataset.square)"))
-
-    def firsts(self):
-        """Each puzzle's first attempt: solved, failed or empty."""
-        return self.page.eval_on_selector_all("nav button", "all => all.map(one => one.className)")[:-1]
 
 
 @pytest.fixture(scope="module")
@@ -229,6 +172,7 @@ def test_any_mate_counts_and_a_hint_does_not(browser, tmp_path):
         pupil.wait()  # the move that was to be taken back belongs to the other puzzle
         pupil.sees("Find the best move.")
         pupil.press("Hint")
+        pupil.press("Take the hint")
         assert pupil.marked("hinted") == {"c4"}
         pupil.press("Show the move")
         pupil.wait()
@@ -238,8 +182,7 @@ def test_any_mate_counts_and_a_hint_does_not(browser, tmp_path):
 
         pupil.press("Results")
         pupil.page.once("dialog", lambda dialog: dialog.accept())
-        with pupil.page.expect_navigation():
-            pupil.press("Clear everything")
+        pupil.press("Delete these results")
         assert pupil.firsts() == ["", ""]
 
 
@@ -270,10 +213,7 @@ def test_a_second_tab_does_not_undo_a_first_attempt(browser, tmp_path):
 
 
 def test_the_page_works_with_no_storage_and_no_clipboard(browser, tmp_path):
-    script = (
-        "Object.defineProperty(window, 'localStorage', {get() { throw new Error('denied'); }});"
-        "delete Navigator.prototype.clipboard;"
-    )
+    script = NO_STORAGE + "delete Navigator.prototype.clipboard;"
     with pupil_at(browser, homework(tmp_path, BACK_RANK), script=script) as pupil:
         pupil.sees("This browser keeps no progress")
         pupil.tap("d1", "d8")
@@ -284,6 +224,170 @@ def test_the_page_works_with_no_storage_and_no_clipboard(browser, tmp_path):
         assert (
             pupil.page.input_value("#log") == "player,puzzle,solved,time\nAnn,p0,1,1970-01-01T01:00:00.000Z\n"
         )
+
+
+def test_no_stray_tap_costs_an_attempt(browser, tmp_path):
+    promotion = Puzzle.parse("8/4P1k1/3q4/8/8/8/P7/K7 w - - 0 1", "e8=N+ Kf7 Nxd6+")
+    with pupil_at(browser, homework(tmp_path, BACK_RANK, LEGAL, promotion), "phone") as pupil:
+        pupil.tap("d1", "d8")
+        pupil.tap_twice(pupil.button("Next puzzle"))
+        assert pupil.page.inner_text("#place") == "2 of 3"
+        assert not pupil.button("Take the hint").is_visible()
+
+        pupil.wait()
+        pupil.tap_twice(pupil.button("Hint"))  # too slow a second tap would do the same
+        pupil.keys("Enter")
+        assert (pupil.firsts(), pupil.marked("hinted")) == (["solved", "", ""], set())
+
+        pupil.press("Puzzle 3")
+        pupil.page.add_style_tag(content="#promotion { margin-top: 6rem }")  # under the finger
+        pupil.tap("e7")
+        pupil.tap_twice(pupil.square("e8"))
+        assert pupil.page.evaluate(
+            "({x, y}) => !!document.elementFromPoint(x, y).closest('dialog button')", pupil.centre("e8")
+        )
+        assert pupil.firsts() == ["solved", "", ""]
+        pupil.keys("ArrowRight ArrowLeft ArrowLeft Enter")
+        assert pupil.piece("e8") == "white knight"
+
+
+@pytest.mark.parametrize(("move", "rook", "lands"), [("O-O", "h1", "f1"), ("O-O-O", "a1", "d1")])
+def test_the_king_castles_onto_its_rook(browser, tmp_path, move, rook, lands):
+    with pupil_at(browser, homework(tmp_path, Puzzle.parse("4k3/8/8/8/8/8/8/R3K2R w KQ -", move))) as pupil:
+        pupil.tap("e1", rook) if move == "O-O" else pupil.drag("e1", rook)
+        assert (pupil.piece(lands), pupil.firsts()) == ("white rook", ["solved"])
+
+
+def copied_log(pupil):
+    pupil.press("Copy results")
+    pupil.sees("Copied.")
+    return [line.split(",")[:3] for line in pupil.page.input_value("#log").splitlines()[1:]]
+
+
+def test_two_children_on_one_device_have_a_record_each(browser, tmp_path):
+    with pupil_at(browser, homework(tmp_path, BACK_RANK)) as ann:
+        ann.tap("d1", "d8")
+        ann.press("See results")
+        ann.page.fill("#player", "Ann")
+        assert copied_log(ann) == [["Ann", "p0", "1"]]
+        assert not ann.page.is_editable("#player")
+
+        ben = Pupil(ann.page.context.new_page(), "desktop")
+        ben.page.goto(ann.page.url)
+        ben.keys("Escape")
+        ben.page.get_by_label("Someone else's name").fill("Ben")
+        ben.press("Start")
+        ben.sees("Ben is playing.")
+        assert ben.firsts() == [""]
+        ben.tap("d1", "d7")
+        ben.press("Results")
+        assert copied_log(ben) == [["Ben", "p0", "0"]]
+        ben.page.once("dialog", lambda dialog: dialog.accept("ann"))
+        ben.press("Correct the name")
+        ben.sees("Another ann has results here.")
+        ben.page.once("dialog", lambda dialog: dialog.accept())
+        ben.press("Delete these results")
+
+        ben.press("Change pupil")
+        assert ben.page.locator("#known button").all_inner_texts() == ["Ann: 1 of 1 tried"]
+        ben.press("Ann")
+        assert copied_log(ben) == [["Ann", "p0", "1"]]
+
+
+def test_storage_1_opens_whole(browser, tmp_path):
+    """The fixture is what 0.2.0's page left in the browser: a miss, a solved puzzle, and half of a third."""
+    stored = (ROOT / "tests/fixtures/play/1.json").read_text(encoding="utf-8")
+    path = homework(tmp_path, BACK_RANK, BLACK_TO_MOVE, LEGAL, title="Week 3")
+    with pupil_at(browser, path, script=f"Object.assign(localStorage, {stored})") as pupil:
+        pupil.press("Ann: 2 of 3 tried")
+        assert (pupil.firsts(), pupil.piece("f7")) == (["failed", "solved", ""], "white bishop")
+        pupil.tap("c3", "d5")
+        pupil.page.reload()
+        pupil.press("Results")
+        assert copied_log(pupil) == [["Ann", "p0", "0"], ["Ann", "p1", "1"], ["Ann", "p2", "1"]]
+        assert "Ann,p0,0,2026-03-01T17:02:11.000Z" in pupil.page.input_value("#log")
+
+
+def test_a_small_phone_shows_what_matters(browser, tmp_path):
+    def in_sight(locator):
+        return 0 <= (box := locator.bounding_box())["y"] <= 454 - box["height"]
+
+    with real_stockfish(nodes=500) as engine:
+        path = homework(tmp_path, BACK_RANK, *[BLACK_TO_MOVE] * 11, engine=engine, title="Juniors, week 3")
+    with pupil_at(browser, path, "small phone", NO_STORAGE) as pupil:
+        pupil.tap("d1", "d7")
+        assert pupil.page.inner_text("#place") == "1 of 12"
+        parts = ("#retry", "#forgetful", "#place", "#board")
+        assert [part for part in parts if not in_sight(pupil.page.locator(part))] == []
+        pupil.tap_twice(pupil.button("Try again"))
+        assert pupil.marked("hinted") == set()
+
+        pupil.button("Show later puzzles").wait_for()
+        assert not pupil.button("Show earlier puzzles").is_visible()
+        pupil.press("Show later puzzles")
+        pupil.button("Show earlier puzzles").wait_for()
+
+
+def test_the_page_never_says_that_it_has_saved(browser, tmp_path):
+    with pupil_at(browser, homework(tmp_path, BACK_RANK)) as pupil:
+        pupil.press("Results")
+        pupil.sees("there is nothing to send")
+        assert pupil.button("Save results").is_disabled()
+        pupil.press("Puzzle 1")
+        pupil.tap("d1", "d8")
+        pupil.press("See results")
+        pupil.page.fill("#player", "Ann")
+        pupil.press("Save results")
+        pupil.sees("If it is not there, copy the results")
+        assert "Saved" not in pupil.page.inner_text("body")
+
+
+def test_firefox_plays_keeps_and_saves(tmp_path):
+    path = homework(tmp_path, BLACK_TO_MOVE, LASKER, LEGAL, title="Week 3")
+    with firefox(downloads=tmp_path) as browser:
+        from selenium.webdriver import ActionChains, Keys
+        from selenium.webdriver.support.wait import WebDriverWait
+
+        def find(selector):
+            return browser.find_element("css selector", selector)
+
+        def square(name):
+            return find(f"[data-square={name}]")
+
+        def until(condition):
+            return WebDriverWait(browser, 120, 0.05).until(lambda _: condition())
+
+        browser.get(path.as_uri())
+        ActionChains(browser).drag_and_drop(square("d8"), square("d1")).perform()
+        assert find("#turn").text == "Checkmate!"
+        find("#next").send_keys(Keys.ENTER)
+        square("f2").click()
+        square("g1").click()
+        ActionChains(browser).send_keys(Keys.LEFT, Keys.ENTER).perform()
+        until(lambda: "Keep going" in find("#message").text)
+        browser.refresh()
+        find("#typed").send_keys("Bg4", Keys.ENTER)
+        find("#next").send_keys(Keys.ENTER)
+        square("e5").click()
+        square("f7").click()
+        find("#to-results").click()
+        find("#player").send_keys("Zoë", Keys.ENTER)
+        log = tmp_path / "Week 3 - Zoë.csv"
+        lines = until(lambda: log.exists() and log.read_text(encoding="utf-8-sig").splitlines())
+    assert [line[:8] for line in lines[1:]] == ["Zoë,p0,1", "Zoë,p1,1", "Zoë,p2,0"]
+
+
+def test_a_worksheet_ends_on_its_key_and_has_coordinates_that_can_be_read(browser, tmp_path):
+    with new_page(browser) as page:
+        page.goto(homework(tmp_path, *random_puzzles(3), write=write_worksheet).as_uri())
+        page.emulate_media(media="print")
+        key, last = (page.locator(part).last.bounding_box() for part in ("body", "#key ol"))
+        assert key["y"] + key["height"] == pytest.approx(last["y"] + last["height"], abs=1)
+        pixels = page.eval_on_selector(
+            "article svg", "board => parseFloat(getComputedStyle(board).fontSize) * board.getScreenCTM().a"
+        )
+        assert pixels * 72 / 96 >= 8
+        assert page.locator("defs [font-size]").count() == 0
 
 
 def test_a_worksheet_prints_six_puzzles_a_sheet_and_then_the_key(browser, tmp_path):

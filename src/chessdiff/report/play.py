@@ -21,7 +21,7 @@ from chessdiff.rating.result import Rating
 from chessdiff.rating.stream import easiest_first
 from chessdiff.report.cards import default_title, story_of, template
 
-_SCRIPTS = ("board.js", "typing.js", "progress.js", "play.js")
+_SCRIPTS = ("board.js", "typing.js", "storage.js", "progress.js", "outbox.js", "results.js", "play.js")
 _MOST_THEMES = 3
 
 Json = dict[str, Any]
@@ -40,16 +40,18 @@ def write_play(
     folder = files("chessdiff.report") / "templates"
     script = "\n".join((folder / name).read_text(encoding="utf-8") for name in _SCRIPTS)
     digest = b64encode(sha256(script.encode()).digest()).decode()
-    homework = {"key": _storage_key(title, results), "puzzles": puzzles}
+    name = _fingerprint(title, results)
+    keys = {"key": f"chessdiff-play-2-{name}", "key_1": f"chessdiff-play-1-{name}"}
+    homework = {**keys, "puzzles": puzzles, "link": None}
     page = template("play.html")
     file.writelines(page.generate(title=title, homework=homework, script=script, script_hash=digest))
 
 
-def _storage_key(title: str, results: Sequence[Rating]) -> str:
-    """Where the browser keeps progress: one place for one homework, however it is rated or ordered."""
+def _fingerprint(title: str, results: Sequence[Rating]) -> str:
+    """What the browser keeps progress under: the same for one homework, however it is rated or ordered."""
     puzzles = [(one.id, one.puzzle) for one in results if not one.error]
     identity = json.dumps([title, sorted((name, puzzle.fen, puzzle.uci) for name, puzzle in puzzles)])
-    return f"chessdiff-play-1-{sha256(identity.encode()).hexdigest()[:16]}"
+    return sha256(identity.encode()).hexdigest()[:16]
 
 
 def _puzzle(result: Rating, engine: Stockfish | None) -> Json:
@@ -64,6 +66,8 @@ def _puzzle(result: Rating, engine: Stockfish | None) -> Json:
         "pieces": _pieces(board),
         "check": _checked_square(board),
         "last": _move(chess.Board(setup.fen), setup.move) if setup else _told_move(result, board),
+        "reasons": [],
+        "follow_up": [],
         "turns": [_turn(turn, engine) for turn in turns_of(puzzle)],
     }
 

@@ -4,6 +4,9 @@
 const byId = (id) => document.getElementById(id);
 const origin = (move) => move.uci.slice(0, 2);
 const target = (move) => move.uci.slice(2, 4);
+// Where a piece may be put down to make a move. To castle, the king may also go onto its rook.
+const landings = (move) =>
+  move.san.includes("O-O") ? [target(move), (target(move)[0] === "g" ? "h" : "a") + target(move)[1]] : [target(move)];
 
 const PIECE_NAMES = { k: "king", q: "queen", r: "rook", b: "bishop", n: "knight", p: "pawn" };
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
@@ -96,13 +99,13 @@ class Board {
     const moves = this.moves.filter((move) => origin(move) === name);
     this.selected = moves.length ? name : null;
     this.mark("selected", [this.selected]);
-    this.mark("target", moves.map(target));
+    this.mark("target", moves.flatMap(landings));
     for (const square of this.squares) square.ariaPressed = square.dataset.square === this.selected || null;
   }
 
   // A square was chosen: move the selected piece there, or else select what stands on it.
   pick(name, slide = true) {
-    const moves = this.moves.filter((move) => origin(move) === this.selected && target(move) === name);
+    const moves = this.moves.filter((move) => origin(move) === this.selected && landings(move).includes(name));
     if (moves.length) this.choose(moves, slide);
     else this.select(name);
   }
@@ -111,12 +114,19 @@ class Board {
   choose(moves, slide = true) {
     if (moves.length === 1) return this.onMove(moves[0], slide);
     const dialog = byId("promotion");
-    for (const button of dialog.querySelectorAll("button")) {
+    const buttons = [...dialog.querySelectorAll("button")];
+    for (const button of buttons) {
       const move = moves.find((one) => one.uci.endsWith(button.value));
       button.querySelector("use").setAttribute("href", `#${move.changes[target(move)]}`);
       button.onclick = () => this.onMove(move, true);
     }
     dialog.onclick = () => dialog.close();
+    dialog.onkeydown = (event) => {
+      if (!ARROWS[event.key]) return;
+      event.preventDefault();
+      const [right, down] = ARROWS[event.key];
+      buttons.at((buttons.indexOf(document.activeElement) + right + down) % buttons.length).focus();
+    };
     this.select(null);
     dialog.showModal();
   }

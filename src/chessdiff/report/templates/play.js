@@ -3,15 +3,21 @@
 const REPLY_MS = 450;
 const TAKE_BACK_MS = 900;
 const REFUTATION_MS = 800;
+const DOUBLE_TAP_MS = 600;
+const DOUBLE_TAP_PIXELS = 24;
 
-const { key, puzzles } = JSON.parse(byId("homework").textContent);
-const progress = new Progress(key, puzzles);
+const homework = JSON.parse(byId("homework").textContent);
+const { puzzles, link } = homework;
+const progress = new Progress(homework);
+const outbox = link && new Outbox(link, showWaiting);
 const board = new Board(byId("board"), answer);
 let puzzle; // the one on the board
 let timer; // what the board does next by itself
-let lastInput = byId("hint"); // where the pupil last moved
+let lastInput = board.squares[56]; // where the pupil last moved
+let lastTap;
 
 const capital = (text) => text[0].toUpperCase() + text.slice(1);
+const lineOf = (moves) => moves.map((move) => move.san).join(" ").replace(/ \d+\.\.\./g, "");
 const opponent = () => (puzzle.side === "white" ? "Black" : "White");
 const turn = () => puzzle.turns[progress.of(puzzle).moves.length];
 const solution = () => turn().moves.find((move) => move.uci === turn().solution);
@@ -27,6 +33,12 @@ function movesOf(one) {
 
 const isFinished = (one) => movesOf(one).length % 2 === 1;
 
+function attempt(solved) {
+  const first = progress.attempt(puzzle, solved);
+  if (first) outbox?.add({ homework: link.homework, puzzle: puzzle.stored_id, ...first });
+  drawSteps();
+}
+
 function later(act, milliseconds) {
   clearTimeout(timer);
   timer = setTimeout(act, milliseconds);
@@ -40,7 +52,7 @@ function say(text, tone = "") {
 // Show just these controls. If the one in use goes away, another gets the keyboard.
 function offer(...ids) {
   const used = document.activeElement;
-  for (const id of ["retry", "next", "hint", "replay", "typing"]) byId(id).hidden = !ids.includes(id);
+  for (const id of ["retry", "next", "hint", "replay", "follow", "typing"]) byId(id).hidden = !ids.includes(id);
   const heir = ids.includes("typing") ? lastInput : byId(ids[0]);
   if (used.closest("[hidden]")) heir.focus({ preventScroll: true });
 }
@@ -58,17 +70,19 @@ function show() {
   puzzle = puzzles[index];
   byId("puzzle").hidden = !puzzle;
   byId("results").hidden = Boolean(puzzle);
+  if (!link) drawPupil(progress);
   if (puzzle) {
+    byId("place").textContent = `${index + 1} of ${puzzles.length}`;
     byId("typed").value = "";
     const last = movesOf(puzzle).at(-1) ?? puzzle.last;
     resume(`${last ? `${opponent()} played ${last.san}. ` : ""}Find the best move.`);
     if (last) board.slide(last);
   } else {
-    drawResults(progress);
+    drawResults(progress, outbox);
     drawSteps();
     byId("score").focus();
   }
-  byId("steps").children[index].scrollIntoView({ block: "nearest", inline: "center" });
+  byId("steps").children[index]?.scrollIntoView({ block: "nearest", inline: "center" });
 }
 
 // Draw the puzzle as far as it has been solved, and wait for a move.
@@ -77,7 +91,8 @@ function resume(message, tone) {
   const moves = movesOf(puzzle);
   board.setUp(puzzle.side, puzzle.pieces, puzzle.last, puzzle.check);
   for (const move of moves) board.play(move, false);
-  byId("played").textContent = moves.map((move) => move.san).join(" ").replace(/ \d+\.\.\./g, "");
+  byId("played").textContent = lineOf(moves);
+  byId("reasons").replaceChildren();
   drawSteps();
   if (isFinished(puzzle)) return finish(moves.at(-1));
   board.offer(turn().moves);
@@ -85,7 +100,10 @@ function resume(message, tone) {
   byId("turn").textContent = `${capital(puzzle.side)} to move`;
   byId("about").textContent = "Only your first try counts.";
   byId("hint").textContent = progress.of(puzzle).first ? "Hint" : "Hint (counts as a miss)";
-  byId("hint").onclick = hint;
+  byId("hint").onclick = () => {
+    if (progress.of(puzzle).first) hint();
+    else if (board.moves.length) byId("asking").showModal();
+  };
   say(message, tone);
   offer("hint", "typing");
 }
@@ -96,7 +114,17 @@ function finish(last) {
   say(progress.of(puzzle).first.solved ? "Solved at the first try." : "That is the whole solution.", "right");
   byId("about").textContent = puzzle.about;
   byId("next").textContent = nextIndex() < puzzles.length ? "Next puzzle" : "See results";
-  offer("next", "replay");
+  // Another mate than the solution's has neither its reasons nor its follow-up.
+  const asSolved = last.uci === puzzle.turns.at(-1).solution;
+  const reasons = asSolved ? puzzle.reasons : [];
+  byId("reasons").replaceChildren(...reasons.map((text) => Object.assign(document.createElement("li"), { textContent: text })));
+  offer("next", "replay", ...(asSolved && puzzle.follow_up.length ? ["follow"] : []));
+}
+
+function followUp() {
+  resume();
+  say(`It could go on: ${lineOf(puzzle.follow_up)}`);
+  playOut(puzzle.follow_up);
 }
 
 // The next unfinished puzzle, or else the results.
@@ -112,8 +140,7 @@ function answer(move, slide) {
   if (move.spared) {
     say(`${move.san} is good too, so it does not count against you. Now find the other way.`);
   } else {
-    progress.attempt(puzzle, false);
-    drawSteps();
+    attempt(false);
     board.mark("mistake", [origin(move), target(move)]);
     say(move.why ?? `${move.san} is not the move. Try again.`, "wrong");
   }
@@ -131,7 +158,7 @@ function accept(move, slide) {
   progress.save();
   const last = movesOf(puzzle).at(-1);
   if (last === move) {
-    progress.attempt(puzzle, true);
+    attempt(true);
     resume();
     if (slide) board.slide(move);
     byId("next").focus({ preventScroll: true });
@@ -155,8 +182,7 @@ function playOut([move, ...rest]) {
 // First the piece, then the move. Either way the puzzle was not solved unaided.
 function hint() {
   if (!board.moves.length) return;
-  progress.attempt(puzzle, false);
-  drawSteps();
+  attempt(false);
   const square = origin(solution());
   board.mark("hinted", [square]);
   say(`Move the ${board.nameAt(square)} on ${square}.`);
@@ -183,18 +209,56 @@ function typed(event) {
 function drawSteps() {
   [...byId("steps").children].forEach((button, index) => {
     button.setAttribute("aria-current", index === progress.state.current);
-    if (index === puzzles.length) return;
     const { first } = progress.of(puzzles[index]);
     button.className = first ? (first.solved ? "solved" : "failed") : "";
     button.setAttribute("aria-label", `Puzzle ${index + 1} ${button.className}`.trim());
   });
+  byId("to-results").setAttribute("aria-current", !puzzle);
 }
 
-[...puzzles.map((_, index) => index + 1), "Results"].forEach((label, index) => {
+// An arrow at either end of the strip says that there are more puzzles that way.
+function drawArrows() {
+  const { scrollLeft, scrollWidth, clientWidth } = byId("steps");
+  byId("earlier").hidden = scrollLeft < 8;
+  byId("further").hidden = scrollLeft + clientWidth > scrollWidth - 8;
+}
+
+// The first tap of two may put another button under the finger, and the second is not meant for that one.
+function dropSecondTap(event) {
+  const button = event.target.closest("button, dialog");
+  if (!button || !event.detail) return; // a key's click has no place
+  const [last, { x, y }] = [lastTap, event];
+  const again = last && Date.now() - last.time < DOUBLE_TAP_MS && Math.hypot(x - last.x, y - last.y) < DOUBLE_TAP_PIXELS;
+  if (again && button !== last.button && ![button, last.button].every((one) => one.matches(".square"))) {
+    event.preventDefault();
+    event.stopPropagation();
+  } else if (event.type === "click") {
+    lastTap = { button, x, y, time: Date.now() };
+  }
+}
+
+// What the server has on record counts, whichever device it came from.
+function adoptResults() {
+  const known = puzzles.filter((one) => Object.hasOwn(link.results, one.stored_id));
+  for (const one of known) progress.of(one).first = { solved: link.results[one.stored_id] };
+  const untried = puzzles.findIndex((one) => !progress.of(one).first);
+  if (known.length && !progress.state.current) progress.state.current = untried < 0 ? puzzles.length : untried;
+  progress.save();
+}
+
+puzzles.forEach((_, index) => {
   const button = byId("steps").appendChild(document.createElement("button"));
-  button.textContent = label;
+  button.textContent = index + 1;
   button.onclick = () => visit(index);
 });
+for (const type of ["mousedown", "click"]) addEventListener(type, dropSecondTap, { capture: true });
+byId("steps").onscroll = drawArrows;
+new ResizeObserver(drawArrows).observe(byId("steps"));
+byId("earlier").onclick = () => byId("steps").scrollBy(-0.7 * byId("steps").clientWidth, 0);
+byId("further").onclick = () => byId("steps").scrollBy(0.7 * byId("steps").clientWidth, 0);
+byId("to-results").onclick = () => visit(puzzles.length);
+byId("take-hint").onclick = hint;
+byId("follow").onclick = followUp;
 byId("typing").onsubmit = typed;
 byId("retry").onclick = () => resume("Find a better move.");
 byId("next").onclick = () => visit(nextIndex());
@@ -207,9 +271,10 @@ byId("board").addEventListener("focusin", (event) => (lastInput = event.target))
 byId("typed").onfocus = (event) => (lastInput = event.target);
 // The same page in another tab must not undo a first attempt.
 addEventListener("storage", (event) => {
-  if (event.key !== key) return;
-  progress.load();
+  if (event.key !== progress.key) return;
+  progress.reload();
   show();
 });
-wireResults(progress);
+if (link) adoptResults();
+else wirePupils(progress, show);
 show();

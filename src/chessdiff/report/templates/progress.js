@@ -1,24 +1,47 @@
-// What the pupil has done. The browser keeps it, and it leaves the page only as the log that they save or copy.
+// What each pupil at this device has done, as the browser keeps it.
+//
+// Storage 2 is {id: record}, and a record is {player, current, puzzles: {key: {moves, first}}}.
+// Storage 1 was a single such record, under another key.
 
 class Progress {
-  constructor(key, puzzles) {
+  constructor({ key, key_1: oldKey, puzzles }) {
     this.key = key;
     this.puzzles = puzzles;
-    this.load();
+    const old = oldKey && stored(oldKey);
+    this.records = stored(key) ?? (old ? { 1: old } : {});
+    const inThisTab = withStorage(() => sessionStorage.getItem(key));
+    // A reload is the same pupil. Whoever opens the page afresh may be another.
+    this.inDoubt = !(inThisTab in this.records) && this.begun().length > 0;
+    this.id = inThisTab in this.records ? inThisTab : (Object.keys(this.records)[0] ?? "1");
   }
 
-  load() {
-    this.state = { player: "", current: 0, puzzles: {} };
-    this.withStorage((storage) => Object.assign(this.state, JSON.parse(storage.getItem(this.key))));
+  // The record of the pupil who is playing.
+  get state() {
+    return (this.records[this.id] ??= { player: "", current: 0, puzzles: {} });
   }
 
-  // Some browsers refuse a local file its storage. The page then works until it is closed, and says so.
-  withStorage(use) {
-    try {
-      use(localStorage);
-    } catch {
-      byId("forgetful").hidden = false;
-    }
+  // The ids of the records that have a name or a move in them.
+  begun() {
+    const used = ({ moves, first }) => first || moves.length;
+    return Object.keys(this.records).filter((id) => {
+      const { player, puzzles } = this.records[id];
+      return player || Object.values(puzzles).some(used);
+    });
+  }
+
+  // The id of the record with this name, if there is one.
+  named(name) {
+    return Object.keys(this.records).find((id) => this.records[id].player.trim().toLowerCase() === name.toLowerCase());
+  }
+
+  switchTo(id = String(Math.max(0, ...Object.keys(this.records)) + 1)) {
+    this.id = id;
+    this.inDoubt = false;
+    this.save();
+  }
+
+  reload() {
+    this.records = stored(this.key) ?? {};
   }
 
   // A puzzle's right `moves` so far, in UCI, and its `first` attempt once that is decided.
@@ -26,22 +49,27 @@ class Progress {
     return (this.state.puzzles[puzzle.key] ??= { moves: [], first: null });
   }
 
-  // Only the first call for a puzzle counts.
+  // Only the first call for a puzzle counts, and only that one returns the attempt.
   attempt(puzzle, solved) {
-    this.of(puzzle).first ??= { solved, time: new Date().toISOString() };
+    if (this.of(puzzle).first) return null;
+    this.of(puzzle).first = { solved, time: new Date().toISOString() };
     this.save();
+    return this.of(puzzle).first;
   }
 
   save() {
-    this.withStorage((storage) => storage.setItem(this.key, JSON.stringify(this.state)));
+    store(this.key, { ...this.records, [this.id]: this.state });
+    withStorage(() => sessionStorage.setItem(this.key, this.id));
   }
 
+  // Delete this pupil's record, and leave the others.
   clear() {
-    this.withStorage((storage) => storage.removeItem(this.key));
+    delete this.records[this.id];
+    this.save();
   }
 
-  attempted() {
-    return this.puzzles.filter((puzzle) => this.of(puzzle).first);
+  attempted(record = this.state) {
+    return this.puzzles.filter((puzzle) => record.puzzles[puzzle.key]?.first);
   }
 
   // The first attempts as CSV, for `chessdiff update`. An apostrophe keeps a name from running as a formula.
@@ -54,54 +82,4 @@ class Progress {
     });
     return `player,puzzle,solved,time\n${rows.join("")}`;
   }
-}
-
-function drawResults(progress) {
-  const attempted = progress.attempted();
-  const solved = attempted.filter((puzzle) => progress.of(puzzle).first.solved).length;
-  const left = progress.puzzles.length - attempted.length;
-  byId("score").textContent = `${solved} of ${progress.puzzles.length} solved at the first try`;
-  byId("remaining").textContent = left
-    ? `${left} still to try. You can send your results now, and again later.`
-    : "You have tried them all. Send your results to your coach.";
-  byId("player").value = progress.state.player;
-  byId("log").value = progress.log();
-  byId("log").hidden = !progress.state.player.trim();
-  byId("sent").textContent = "";
-}
-
-function saveLog(progress) {
-  const link = document.createElement("a");
-  // The mark at the start tells a spreadsheet that this is UTF-8.
-  link.href = URL.createObjectURL(new Blob(["\ufeff", progress.log()], { type: "text/csv" }));
-  link.download = `${document.title.slice(0, 60)} - ${progress.state.player.trim()}.csv`;
-  link.click();
-  return "Saved. Look for the file among your downloads.";
-}
-
-async function copyLog(progress) {
-  try {
-    await navigator.clipboard.writeText(progress.log());
-    return "Copied. Paste it into a message.";
-  } catch {
-    byId("log").select();
-    return "This browser lets only you copy. The text below is selected for you.";
-  }
-}
-
-function wireResults(progress) {
-  byId("player").oninput = (event) => {
-    progress.state.player = event.target.value;
-    progress.save();
-    drawResults(progress);
-  };
-  byId("sending").onsubmit = async (event) => {
-    event.preventDefault();
-    byId("sent").textContent = await (event.submitter.id === "copy" ? copyLog : saveLog)(progress);
-  };
-  byId("reset").onclick = () => {
-    if (!confirm("Clear the name and every result on this page?")) return;
-    progress.clear();
-    location.reload();
-  };
 }
