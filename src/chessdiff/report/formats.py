@@ -45,12 +45,13 @@ def write_as(
     title: str | None = None,
     engine: Stockfish | None = None,
     keep_columns: bool = False,
+    keep_order: bool = False,
 ) -> None:
     """Write results to a text file, which should be open as UTF-8 with ``newline=""``.
 
-    A page takes a `title`, and an `engine` to refute wrong moves with. CSV and JSON Lines take
-    `keep_columns`. Other formats ignore them. Raises `SettingError` for an unknown format, and `UnratedError`
-    if ``ints`` meets a bad record.
+    A page takes a `title`, an `engine` to refute wrong moves with, and `keep_order`, without which it has
+    the easiest first. CSV and JSON Lines take `keep_columns`. Other formats ignore them. Raises
+    `SettingError` for an unknown format, and `UnratedError` if ``ints`` meets a bad record.
     """
     match format:
         case Format.CSV:
@@ -70,14 +71,14 @@ def write_as(
         case Format.HTML:
             from chessdiff.report.page import write_page
 
-            write_page(results, file, title=title, engine=engine)
+            write_page(results, file, title=title, engine=engine, keep_order=keep_order)
         case Format.PLAY:
             from chessdiff.report.play import write_play
 
-            write_play(results, file, title=title, engine=engine)
+            write_play(results, file, title=title, engine=engine, keep_order=keep_order)
         case Format.WORKSHEET:
             from chessdiff.report.worksheet import write_worksheet
 
-            write_worksheet(results, file, title=title, engine=engine)
+            write_worksheet(results, file, title=title, engine=engine, keep_order=keep_order)
         case _:
             raise SettingError(f"there is no format {format!r}: choose from {', '.join(Format)}")

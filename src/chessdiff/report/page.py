@@ -27,13 +27,19 @@ class Bin:
 
 
 def write_page(
-    results: Iterable[Rating], file: TextIO, *, title: str | None = None, engine: Stockfish | None = None
+    results: Iterable[Rating],
+    file: TextIO,
+    *,
+    title: str | None = None,
+    engine: Stockfish | None = None,
+    keep_order: bool = False,
 ) -> None:
-    """Write the puzzles, easiest first, then the bad records. The page has no script and loads nothing.
+    """Write the puzzles, then the bad records. The page has no script and loads nothing.
 
-    With `engine`, each tempting move gets its refutation. Raises `EngineError`.
+    They come easiest first, unless `keep_order`. With `engine`, each tempting move gets its refutation.
+    Raises `EngineError`.
     """
-    results = easiest_first(results)
+    results = list(results) if keep_order else easiest_first(results)
     cards = cards_of(results, engine)
     failures = [result.record for result in results if result.error]
     bars = histogram([round(card.explanation.rating.rating) for card in cards])

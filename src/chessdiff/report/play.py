@@ -1,25 +1,24 @@
 """Results as one file in which a pupil plays the puzzles. The rules of chess stay here, out of its script."""
 
 import json
-import re
-from base64 import b64encode
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from hashlib import sha256
-from importlib.resources import files
-from typing import Any, TextIO
+from typing import Any, NamedTuple, TextIO
 
 import chess
 
 from chessdiff.engines.stockfish import Stockfish
 from chessdiff.formats.writing.tables import csv_cell, one_line
 from chessdiff.notation import board_after, numbered
+from chessdiff.puzzle import Puzzle
+from chessdiff.rating.explanation import why_it_works
 from chessdiff.rating.explanation.steps import themes_in_words
 from chessdiff.rating.explanation.turns import SolutionTurn, turns_of
 from chessdiff.rating.explanation.wrong_moves import refute
 from chessdiff.rating.refutation import Refutation
 from chessdiff.rating.result import Rating
 from chessdiff.rating.stream import easiest_first
-from chessdiff.report.cards import default_title, story_of, template
+from chessdiff.report.cards import default_title, last_move_of, script_of, story_of, template
 
 _SCRIPTS = ("board.js", "typing.js", "storage.js", "progress.js", "outbox.js", "results.js", "play.js")
 _MOST_THEMES = 3
@@ -27,66 +26,86 @@ _MOST_THEMES = 3
 Json = dict[str, Any]
 
 
-def write_play(
-    results: Iterable[Rating], file: TextIO, *, title: str | None = None, engine: Stockfish | None = None
-) -> None:
-    """Write the puzzles, easiest first, as a page that loads nothing and shows no warning or bad record.
+class Link(NamedTuple):
+    """What a page that a server gives to one pupil knows of that server. Addresses are relative to the page."""
 
-    With `engine`, every wrong move gets its refutation. Raises `EngineError`.
+    home: str
+    url: str
+    """Where attempts are posted."""
+    outbox: str
+    """What the browser keeps this pupil's unsent attempts under."""
+    homework: int
+    results: Mapping[str, bool]
+    """By a puzzle's id, whether it was solved, if the server has an attempt."""
+    refutations: str | None
+    """With a puzzle's place after it, the address of its `turns` with Stockfish's answers."""
+
+
+def write_play(
+    results: Iterable[Rating],
+    file: TextIO,
+    *,
+    title: str | None = None,
+    engine: Stockfish | None = None,
+    keep_order: bool = False,
+) -> None:
+    """Write the puzzles as a page that loads nothing and shows no warning or bad record.
+
+    They come easiest first, unless `keep_order`. With `engine`, every wrong move gets its refutation.
+    Raises `EngineError`.
     """
-    results = easiest_first(results)
-    title = title or default_title(results)
-    puzzles = [_puzzle(result, engine) for result in results if not result.error]
-    folder = files("chessdiff.report") / "templates"
-    script = "\n".join((folder / name).read_text(encoding="utf-8") for name in _SCRIPTS)
-    digest = b64encode(sha256(script.encode()).digest()).decode()
-    name = _fingerprint(title, results)
-    keys = {"key": f"chessdiff-play-2-{name}", "key_1": f"chessdiff-play-1-{name}"}
-    homework = {**keys, "puzzles": puzzles, "link": None}
-    page = template("play.html")
-    file.writelines(page.generate(title=title, homework=homework, script=script, script_hash=digest))
+    results = list(results) if keep_order else easiest_first(results)
+    file.write(play_page(results, title or default_title(results), engine=engine))
+
+
+def play_page(
+    results: Iterable[Rating],
+    title: str,
+    *,
+    engine: Stockfish | None = None,
+    pupil: str = "",
+    link: Link | None = None,
+) -> str:
+    """The page, with the puzzles in the order given. With a `pupil` it need not ask for a name."""
+    rated = [result for result in results if not result.error]
+    if link:
+        keys = {"key": f"{link.outbox}-{link.homework}"}
+    else:
+        name = _fingerprint(f"{title}\n{pupil}" if pupil else title, rated)
+        keys = {"key": f"chessdiff-play-2-{name}", "key_1": f"chessdiff-play-1-{name}"}
+    puzzles = [_puzzle(result, engine) for result in rated]
+    homework = {**keys, "pupil": pupil, "puzzles": puzzles, "link": link and link._asdict()}
+    return template("play.html").render(title=title, homework=homework, script=script_of(*_SCRIPTS))
+
+
+def turns(puzzle: Puzzle, engine: Stockfish | None) -> list[Json]:
+    """For each of the solver's turns, every legal move and how the page takes it."""
+    return [_turn(turn, engine) for turn in turns_of(puzzle)]
 
 
 def _fingerprint(title: str, results: Sequence[Rating]) -> str:
     """What the browser keeps progress under: the same for one homework, however it is rated or ordered."""
-    puzzles = [(one.id, one.puzzle) for one in results if not one.error]
-    identity = json.dumps([title, sorted((name, puzzle.fen, puzzle.uci) for name, puzzle in puzzles)])
+    identity = json.dumps([title, sorted((one.id, one.puzzle.fen, one.puzzle.uci) for one in results)])
     return sha256(identity.encode()).hexdigest()[:16]
 
 
 def _puzzle(result: Rating, engine: Stockfish | None) -> Json:
-    puzzle, name = result.puzzle, result.id
-    board, setup = puzzle.board(), puzzle.setup
+    puzzle, last = result.puzzle, last_move_of(result)
+    board = puzzle.board()
     themes = themes_in_words(result.themes, _MOST_THEMES)
     return {
-        "key": sha256(json.dumps([name, puzzle.fen, puzzle.uci]).encode()).hexdigest()[:12],
-        "id": csv_cell(name),
+        "key": sha256(json.dumps([result.id, puzzle.fen, puzzle.uci]).encode()).hexdigest()[:12],
+        "id": result.id,
+        "cell": csv_cell(result.id),
         "about": one_line(" · ".join(filter(None, [result.title, story_of(result), themes]))),
         "side": chess.COLOR_NAMES[board.turn],
         "pieces": _pieces(board),
         "check": _checked_square(board),
-        "last": _move(chess.Board(setup.fen), setup.move) if setup else _told_move(result, board),
-        "reasons": [],
-        "follow_up": [],
-        "turns": [_turn(turn, engine) for turn in turns_of(puzzle)],
+        "last": last and {"uci": last.move.uci(), "san": last.text},
+        "turns": turns(puzzle, engine),
+        "reasons": [reason for reason in why_it_works(puzzle) if reason],
+        "follow_up": _line(board_after(board, *puzzle.moves), result.follow_up),
     }
-
-
-def _told_move(result: Rating, board: chess.Board) -> Json | None:
-    """The last move, if a field of `mine` or of Lichess's API, or an en passant square, tells it."""
-    fields = {**result.record.columns, **result.puzzle.columns, **result.added_fields()}
-    for name in ("last_move", "ChessdiffLastMove", "lastMove"):
-        told = re.fullmatch("([a-h][1-8])([a-h][1-8])[qrbn]?", str(fields.get(name)))
-        if told and [board.color_at(chess.parse_square(end)) for end in told.groups()] == [
-            None,
-            not board.turn,
-        ]:
-            return {"uci": told[0], "san": f"{told[1]}-{told[2]}"}
-    if board.ep_square is None:
-        return None
-    step = 8 if board.turn == chess.WHITE else -8
-    origin, target = (chess.SQUARE_NAMES[board.ep_square + way] for way in (step, -step))
-    return {"uci": origin + target, "san": f"{origin}-{target}"}
 
 
 def _turn(turn: SolutionTurn, engine: Stockfish | None) -> Json:
@@ -111,9 +130,11 @@ def _answer(turn: SolutionTurn, move: chess.Move, refutation: Refutation | None)
         return {"spared": True}
     if refutation.verdict == "still_wins":  # its line would give the solution away
         return {"why": f"{refutation.move} {refutation.outcome}."}
-    moves = refutation.moves
-    line = [_move(turn.after(*moves[:ply]), moves[ply]) for ply in range(1, len(moves))]
-    return {"why": str(refutation), "line": line}
+    return {"why": str(refutation), "line": _line(turn.after(move), refutation.moves[1:])}
+
+
+def _line(board: chess.Board, moves: Sequence[chess.Move]) -> list[Json]:
+    return [_move(board_after(board, *moves[:ply]), move) for ply, move in enumerate(moves)]
 
 
 def _move(board: chess.Board, move: chess.Move) -> Json:

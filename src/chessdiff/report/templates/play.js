@@ -35,7 +35,7 @@ const isFinished = (one) => movesOf(one).length % 2 === 1;
 
 function attempt(solved) {
   const first = progress.attempt(puzzle, solved);
-  if (first) outbox?.add({ homework: link.homework, puzzle: puzzle.stored_id, ...first });
+  if (first) outbox?.add({ homework: link.homework, puzzle: puzzle.id, ...first });
   drawSteps();
 }
 
@@ -77,12 +77,23 @@ function show() {
     const last = movesOf(puzzle).at(-1) ?? puzzle.last;
     resume(`${last ? `${opponent()} played ${last.san}. ` : ""}Find the best move.`);
     if (last) board.slide(last);
+    if (link?.refutations) fetchRefutations(index).then(() => fetchRefutations(index + 1));
   } else {
     drawResults(progress, outbox);
     drawSteps();
     byId("score").focus();
   }
   byId("steps").children[index]?.scrollIntoView({ block: "nearest", inline: "center" });
+}
+
+// Stockfish needs a moment for each puzzle, so a link's page opens without its answers, and asks while the pupil thinks.
+async function fetchRefutations(index) {
+  const one = puzzles[index];
+  if (!one || one.asked) return;
+  one.asked = true;
+  const turns = await fetch(link.refutations + index).then((response) => response.json()).catch(() => null);
+  one.asked = Array.isArray(turns);
+  if (one.asked) turns.forEach(({ moves }, ply) => moves.forEach((move, place) => Object.assign(one.turns[ply].moves[place], move)));
 }
 
 // Draw the puzzle as far as it has been solved, and wait for a move.
@@ -239,8 +250,8 @@ function dropSecondTap(event) {
 
 // What the server has on record counts, whichever device it came from.
 function adoptResults() {
-  const known = puzzles.filter((one) => Object.hasOwn(link.results, one.stored_id));
-  for (const one of known) progress.of(one).first = { solved: link.results[one.stored_id] };
+  const known = puzzles.filter((one) => Object.hasOwn(link.results, one.id));
+  for (const one of known) progress.of(one).first = { solved: link.results[one.id] };
   const untried = puzzles.findIndex((one) => !progress.of(one).first);
   if (known.length && !progress.state.current) progress.state.current = untried < 0 ? puzzles.length : untried;
   progress.save();

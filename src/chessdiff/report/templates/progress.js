@@ -4,8 +4,9 @@
 // Storage 1 was a single such record, under another key.
 
 class Progress {
-  constructor({ key, key_1: oldKey, puzzles }) {
+  constructor({ key, key_1: oldKey, pupil, puzzles }) {
     this.key = key;
+    this.pupil = pupil;
     this.puzzles = puzzles;
     const old = oldKey && stored(oldKey);
     this.records = stored(key) ?? (old ? { 1: old } : {});
@@ -15,9 +16,9 @@ class Progress {
     this.id = inThisTab in this.records ? inThisTab : (Object.keys(this.records)[0] ?? "1");
   }
 
-  // The record of the pupil who is playing.
+  // The record of the pupil who is playing. On a page that was made for one pupil, the first is theirs.
   get state() {
-    return (this.records[this.id] ??= { player: "", current: 0, puzzles: {} });
+    return (this.records[this.id] ??= { player: this.id === "1" ? this.pupil : "", current: 0, puzzles: {} });
   }
 
   // The ids of the records that have a name or a move in them.
@@ -78,7 +79,7 @@ class Progress {
     const cell = (text) => (/[",;\t\r\n]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text);
     const rows = this.attempted().map((puzzle) => {
       const { solved, time } = this.of(puzzle).first;
-      return `${cell(player)},${cell(puzzle.id)},${Number(solved)},${time}\n`;
+      return `${cell(player)},${cell(puzzle.cell)},${Number(solved)},${time}\n`;
     });
     return `player,puzzle,solved,time\n${rows.join("")}`;
   }
