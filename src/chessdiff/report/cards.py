@@ -25,6 +25,9 @@ from chessdiff.rating.result import Rating
 if TYPE_CHECKING:
     from chessdiff.engines.stockfish import Stockfish
 
+_EITHER = re.compile(r"give --([a-z-]+) (\w+) or --\1 (\w+)")
+_FLAG = re.compile(r"(?<![^\s(])(?:rate )?--([a-z][a-z-]{2,})")
+
 
 class LastMove(NamedTuple):
     """The move that led to a position."""
@@ -81,7 +84,7 @@ def cards_of(results: Iterable[Rating], engine: Stockfish | None = None, *, firs
             result.title,
             diagram_of(result),
             result.explain(engine=engine),
-            [MESSAGES[code] for code in result.warnings],
+            [without_flags(MESSAGES[code]) for code in result.warnings],
             story_of(result),
             (result.updated.attempts or 0) if result.updated else 0,
             game_link_of(result),
@@ -89,6 +92,16 @@ def cards_of(results: Iterable[Rating], engine: Stockfish | None = None, *, firs
         )
         for number, result in enumerate(rated, first)
     ]
+
+
+def without_flags(message: str) -> str:
+    """A message for a page, which names an option where the terminal's has a flag."""
+
+    def label(flag: str) -> str:
+        return f"“{flag.replace('-', ' ').capitalize()}”"
+
+    message = _EITHER.sub(lambda found: f"choose {found[2]} or {found[3]} as {label(found[1])}", message)
+    return _FLAG.sub(lambda found: f"the option {label(found[1])}", message)
 
 
 def story_of(result: Rating) -> str:
@@ -175,6 +188,7 @@ def _environment(package: str) -> jinja2.Environment:
         percent=percent,
         one_line=one_line,
         theme_name=theme_name,
+        without_flags=without_flags,
         in_words=themes_in_words,
         file_name=lambda path: PurePath(path).name,
     )
