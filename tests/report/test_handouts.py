@@ -95,7 +95,7 @@ def test_the_play_page_lists_every_legal_move_with_its_changes(puzzle):
 
 def test_an_en_passant_square_tells_the_last_move():
     assert homework_of(rated(puzzle=SPECIAL_MOVES))["puzzles"][0]["last"]["uci"] == "d7d5"
-    assert "double step past d6" in written(write_worksheet, rated(puzzle=SPECIAL_MOVES))
+    assert "After <span>d7-d5" in written(write_worksheet, rated(puzzle=SPECIAL_MOVES))
 
 
 @pytest.mark.parametrize(

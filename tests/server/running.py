@@ -18,7 +18,6 @@ from tests.support import LEGAL_FEN, LEGAL_MOVES, ROOT, require
 LEGAL = {"fen": LEGAL_FEN, "moves": LEGAL_MOVES}
 GAMES = ROOT / "examples/games.pgn"
 OPERA_GAME = "[Event " + GAMES.read_text(encoding="utf-8").split("[Event ")[1]
-UPLOADS = {"puzzles": "/page/upload", "games": "/page/upload?mode=games"}
 NODES = 5000
 PATIENCE = 120
 """Seconds after which a test has hung."""
@@ -65,11 +64,17 @@ def running(
         assert not thread.is_alive(), "the server did not end"
 
 
+def upload(client, data, mode="puzzles", name="upload"):
+    """The response to a file that is sent with the coach's form."""
+    return client.post("/coach/collections", data={"mode": mode}, files={"files": (name, data)})
+
+
 @contextmanager
-def begun(port, path, length, body=b""):
+def begun(port, path, length, body=b"", kind="application/json"):
     """A connection on which a request's head, and perhaps a part of its body, has been sent."""
     with socket.create_connection(("127.0.0.1", port), PATIENCE) as connection:
-        head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {length}\r\n\r\n"
+        head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Type: {kind}\r\n"
+        head += f"Content-Length: {length}\r\n\r\n"
         connection.sendall(head.encode() + body)
         yield connection
 

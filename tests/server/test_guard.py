@@ -1,10 +1,11 @@
 """Whom the server answers, and how much it takes on."""
 
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.server.running import LEGAL, OPERA_GAME, PATIENCE, HeldRater, begun, running, until
+from tests.server.running import LEGAL, OPERA_GAME, PATIENCE, HeldRater, begun, running, until, upload
 
 
 @pytest.fixture(scope="module")
@@ -63,7 +64,7 @@ def test_no_path_in_a_request_is_read(small, tmp_path):
     assert small.post("/v1/rate", json={"puzzles": [], "model": name}).status_code == 422
     for own in name, "-":
         for mode in "puzzles", "games":
-            assert small.post("/page/upload", params={"name": own, "mode": mode}).status_code == 422
+            assert upload(small, b"", mode, own).status_code == 422
 
 
 def test_a_body_that_is_too_large_is_refused_before_it_is_sent(small):
@@ -71,7 +72,7 @@ def test_a_body_that_is_too_large_is_refused_before_it_is_sent(small):
         assert connection.recv(12) == b"HTTP/1.1 413"
 
 
-@pytest.mark.parametrize("path", ["/v1/rate", "/v1/explain", "/v1/mine", "/page/upload"])
+@pytest.mark.parametrize("path", ["/v1/rate", "/v1/explain", "/v1/mine", "/coach/collections"])
 def test_a_body_of_unstated_length_is_refused_too(small, path):
     response = small.post(path, content=iter([b" " * 10**5] * 11))
     assert response.status_code == 413
@@ -82,10 +83,10 @@ def test_too_many_puzzles_or_games_are_refused(small):
     assert small.post("/v1/rate", json={"puzzles": [LEGAL] * 3}).status_code == 200
     refused = {
         "3 puzzles in": small.post("/v1/rate", json={"puzzles": [LEGAL] * 4}),
-        "3 puzzles": small.post("/page/upload", json=[LEGAL] * 4),
+        "3 puzzles": upload(small, json.dumps([LEGAL] * 4)),
         "1 puzzles to solve": small.post("/v1/rate", json={"puzzles": [LEGAL] * 2, "solve": True}),
         "2 games in": small.post("/v1/mine", json={"pgn": OPERA_GAME * 3}),
-        "2 games": small.post("/page/upload?mode=games", content=OPERA_GAME * 3),
+        "2 games": upload(small, OPERA_GAME * 3, "games"),
     }
     for cause, response in refused.items():
         assert response.status_code == 413
@@ -103,7 +104,7 @@ def test_a_full_queue_gives_429_at_once_and_then_clears(limit):
     with running(rater, **limit) as client, ThreadPoolExecutor() as pool:
         first = pool.submit(client.post, "/v1/rate", json={"puzzles": [LEGAL] * 3})
         assert rater.entered.wait(PATIENCE)
-        refused = [client.post(path, json={"puzzles": [LEGAL]}) for path in ("/v1/rate", "/page/upload")]
+        refused = [client.post("/v1/rate", json={"puzzles": [LEGAL]}), upload(client, json.dumps(LEGAL))]
         queued = client.get("/health").json()["queued_puzzles"]
         rater.release.set()
         assert [(one.status_code, one.headers["Retry-After"]) for one in refused] == [(429, "1")] * 2

@@ -20,7 +20,6 @@ from tests.server.running import (
     LEGAL,
     OPERA_GAME,
     PATIENCE,
-    UPLOADS,
     HeldRater,
     begun,
     plies,
@@ -28,6 +27,7 @@ from tests.server.running import (
     running,
     stockfish,
     until,
+    upload,
 )
 
 
@@ -66,7 +66,7 @@ def zipped(data):
     return file.getvalue()
 
 
-@pytest.mark.parametrize("what", UPLOADS)
+@pytest.mark.parametrize("what", ["puzzles", "games"])
 @pytest.mark.parametrize(
     "pack",
     [
@@ -79,7 +79,7 @@ def zipped(data):
 def test_blank_lines_that_unpack_too_far_are_refused_before_any_is_read(client, pack, what, monkeypatch):
     monkeypatch.setattr(streams.Text, "__init__", None)
     body = pack((OPERA_GAME if what == "games" else f"fen,moves\n{LEGAL['fen']},{LEGAL['moves']}\n").encode())
-    response = client.post(UPLOADS[what], content=body)
+    response = upload(client, body, what)
     assert response.status_code == 413
     assert "once unpacked" in response.json()["error"]
 
@@ -88,12 +88,12 @@ def test_a_file_may_unpack_past_the_limit_on_a_body(client):
     rows = [{**LEGAL, "note": random.Random(row).randbytes(5000).hex() * 10} for row in range(20)]
     body = gzip.compress("\n".join(map(json.dumps, rows)).encode())
     assert len(body) < 10**6 < len(gzip.decompress(body))
-    assert client.post(UPLOADS["puzzles"], content=body).status_code < 400
+    assert upload(client, body).status_code < 400
 
 
 def test_a_file_that_takes_too_long_to_read_is_refused(client, monkeypatch):
     monkeypatch.setattr("chessdiff.server.messages._READING_SECONDS", -1)
-    response = client.post(UPLOADS["puzzles"], json=LEGAL)
+    response = upload(client, json.dumps(LEGAL))
     assert response.status_code == 413
     assert "seconds of reading" in response.json()["error"]
 
@@ -103,7 +103,9 @@ def test_reading_ends_when_its_client_goes(unpacked, monkeypatch):
     unpacked.go.clear()
     body = gzip.compress(json.dumps(LEGAL).encode() + b"\n" * 4 * 10**6)
     with running(open_requests=1) as client:
-        with begun(client.base_url.port, UPLOADS["puzzles"], len(body), body):
+        form = client.build_request("POST", "/coach/collections", files={"files": ("upload", body)})
+        body, kind = form.read(), form.headers["Content-Type"]
+        with begun(client.base_url.port, form.url.path, len(body), body, kind):
             until(lambda: unpacked)
         until(lambda: client.get("/docs").status_code == 200)
         unpacked.go.set()
@@ -164,7 +166,7 @@ def test_deep_json_is_the_client_s_fault(client, nest, depth, status):
         value = nest % value
     puzzle = json.dumps({**LEGAL, "note": "%s"}).replace('"%s"', value)
     assert client.post("/v1/rate", content=f'{{"puzzles": [{puzzle}]}}').status_code == status
-    assert client.post(UPLOADS["puzzles"], content=puzzle).status_code < 500
+    assert upload(client, puzzle).status_code < 500
 
 
 @pytest.mark.parametrize(

@@ -84,15 +84,6 @@ def test_head_has_no_body_without_a_proxy_either():
         assert re.fullmatch(rb"HTTP/1.1 200 OK(\r\n[^\r]+)+\r\n\r\n", line.makefile("rb").read())
 
 
-def test_progress_streams_through_before_the_work_is_done(tmp_path):
-    rater = HeldRater()
-    with behind_nginx(tmp_path, rater) as client, client.stream("POST", "page/upload", json=LEGAL) as answer:
-        lines = map(json.loads, answer.iter_lines())
-        assert next(lines)["done"] == 0
-        rater.release.set()
-        assert next(lines)["done"] == 1
-
-
 def test_work_ends_with_the_proxy_s_client_and_a_full_server_is_still_healthy(tmp_path):
     rater, body = HeldRater(), json.dumps({"puzzles": [LEGAL] * 100}).encode()
     with behind_nginx(tmp_path, rater, open_requests=1) as client:

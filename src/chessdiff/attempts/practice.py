@@ -83,8 +83,12 @@ def theme_ratings(
 
 def weak_themes(player: Fitted, attempts: Iterable[Attempt], puzzles: Mapping[str, Candidate]) -> list[str]:
     """The few themes in which the player is clearly below their overall rating, the weakest first."""
-    ratings = theme_ratings(player, attempts, puzzles)
-    return [theme for theme, own in ratings.items() if own.rating < player.rating - _WEAK][:_MOST_WEAK_THEMES]
+    return weak_among(theme_ratings(player, attempts, puzzles), player.rating)
+
+
+def weak_among(themes: Mapping[str, Estimate], overall: float) -> list[str]:
+    """`weak_themes`, from the `theme_ratings` and the overall rating."""
+    return [theme for theme, own in themes.items() if own.rating < overall - _WEAK][:_MOST_WEAK_THEMES]
 
 
 def due_puzzles(attempts: Iterable[Attempt], now: float) -> list[str]:

@@ -52,9 +52,8 @@ def serve(
 
     Ctrl-C or SIGTERM lets the requests in hand finish, and then it exits with 0.
     """
-    if not all(
-        map(find_spec, ["alembic", "sqlalchemy", "cachetools", "fastapi", "fastapi_offline", "uvicorn"])
-    ):
+    needed = "alembic sqlalchemy cachetools fastapi fastapi_offline ifaddr python_multipart uvicorn"
+    if not all(map(find_spec, needed.split())):
         raise SettingError("serving needs FastAPI, uvicorn and SQLAlchemy: pip install 'chessdiff[serve]'")
     import socket
 

@@ -83,7 +83,7 @@ class Selection:
         if self.count is None:
             yield from fitting
         elif candidates := _candidates(fitting, self.count):
-            places = _spread([points for points, _ in candidates], min(self.count, len(candidates)))
+            places = spread([points for points, _ in candidates], min(self.count, len(candidates)))
             yield from (candidates[place][1] for place in places)
 
     def _is_wanted(self, rating: Rating) -> bool:
@@ -160,7 +160,7 @@ def _candidates(results: Iterable[Rating], count: int) -> list[tuple[int, Rating
     return sorted(kept, key=lambda candidate: candidate[0])
 
 
-def _spread(ratings: Sequence[int], count: int) -> list[int]:
+def spread(ratings: Sequence[int], count: int) -> list[int]:
     """The places of `count` of these sorted ratings, as far apart as they can be. One is the middle one."""
     if count == 1:
         return [bisect_left(ratings, (ratings[0] + ratings[-1]) / 2)]

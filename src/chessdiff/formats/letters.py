@@ -20,7 +20,7 @@ _LANGUAGES = {
     # Also with the Latin letters that look the same, and as Windows-1251 looks when taken for 1252.
     "ru": ("Russian", "Кр/Kp/Кp/Kр/Êð Ф/Ô Л/Ë С/C/Ñ К/K/Ê"),
 }
-_NAMES = {code: name for code, (name, _) in _LANGUAGES.items()}
+LANGUAGE_NAMES = {code: name for code, (name, _) in _LANGUAGES.items()}
 _ENGLISH = {
     language: {
         letter: english
@@ -54,9 +54,11 @@ def with_language(
     """
     if language is None:
         return _in_own_language(records, presume_english)
-    codes = [code for code, name in _NAMES.items() if language.lower() in (code, name.lower())]
+    codes = [code for code, name in LANGUAGE_NAMES.items() if language.lower() in (code, name.lower())]
     if not codes:
-        raise SettingError(f"the language of piece letters is one of {', '.join(_NAMES)}, not {language!r}")
+        raise SettingError(
+            f"the language of piece letters is one of {', '.join(LANGUAGE_NAMES)}, not {language!r}"
+        )
     return records if codes == ["en"] else (_translated(record, codes[0]) for record in records)
 
 
@@ -119,8 +121,8 @@ def _in_any(record: Record, languages: list[str], presume_english: bool) -> Reco
         pair for pair in zip(played[first][1], played[rival][1], strict=True) if pair[0] != pair[1]
     )
     return record.amended(
-        error=f"ambiguous piece letters: {quoted(_moves(record))} has {one} in {_NAMES[first]} but "
-        f"{other} in {_NAMES[rival]}; give --language {first} or --language {rival}"
+        error=f"ambiguous piece letters: {quoted(_moves(record))} has {one} in {LANGUAGE_NAMES[first]} but "
+        f"{other} in {LANGUAGE_NAMES[rival]}; give --language {first} or --language {rival}"
     )
 
 

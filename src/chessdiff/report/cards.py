@@ -164,8 +164,10 @@ def diagram_from(side: chess.Color, board: chess.Board, last: LastMove | None) -
 
 @cache
 def script_of(*names: str, package: str = "chessdiff.report") -> Script:
-    """Templates joined into one script, to stand inside a page."""
-    text = "\n".join(template(name, package).render() for name in names)
+    """Files among the templates, joined into one script, to stand inside a page."""
+    environment = _environment(package)
+    assert environment.loader
+    text = "\n".join(environment.loader.get_source(environment, name)[0] for name in names)
     return Script(text, f"'sha256-{b64encode(sha256(text.encode()).digest()).decode()}'")
 
 

@@ -27,7 +27,7 @@ Json = dict[str, Any]
 
 
 class Link(NamedTuple):
-    """What a page that a server gives to one pupil knows of that server. Addresses are relative to the page."""
+    """What the page on a pupil's link knows of its server. Addresses are relative to the page."""
 
     home: str
     url: str

@@ -8,7 +8,7 @@ from functools import lru_cache, partial
 from importlib.metadata import version
 from itertools import islice
 
-from fastapi import FastAPI, Request, Response
+from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi_offline import FastAPIOffline
 from starlette.datastructures import Headers
@@ -66,8 +66,15 @@ def new_app(
     app.state.limits = service.limits
     app.include_router(api_routes(service))
     app.include_router(store_routes(service, store, keys))
-    app.include_router(site_routes(service))
     requests = Quota(service.limits.open_requests, "requests at once")
+
+    def app_of(routes: APIRouter) -> ASGIApp:
+        alone = FastAPI(openapi_url=None, redirect_slashes=False, exception_handlers=app.exception_handlers)
+        alone.state.limits = service.limits
+        alone.include_router(routes)
+        return Guard(alone, names=(), public=True, requests=requests)
+
+    app.include_router(site_routes(service, store, keys, public=public, app_of=app_of))
     return Guard(keys.with_link(app), names=names, public=public, requests=requests)
 
 

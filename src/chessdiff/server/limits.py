@@ -29,8 +29,6 @@ class Limits:
     """Files that are being written at once."""
     open_requests: int = 256
     """Requests of any kind at once."""
-    kept_megabytes: float = 200
-    """For the results of the page's uploads."""
     upload_seconds: float = 60
     """For a body to arrive, so that a stalled client cannot hold up the server's end."""
 

@@ -176,15 +176,6 @@ async def read_given(
 Reader = Callable[[IO[bytes]], Iterable[Record]]
 
 
-async def read_upload(
-    request: Request, name: str, read: Reader, what: Literal["puzzles", "games"]
-) -> list[Record]:
-    """What `read` finds in the file that is a request's body. Raises a `Refusal` or a `ChessdiffError`."""
-    data = await read_body(request, limits := request.app.state.limits)
-    async with while_connected(request):
-        return await read_file(data, name, read, what, limits)
-
-
 async def read_file(
     data: bytes, name: str, read: Reader, what: Literal["puzzles", "games"], limits: Limits
 ) -> list[Record]:

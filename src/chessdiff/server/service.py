@@ -89,34 +89,42 @@ class Service:
     ) -> tuple[Rating, Explanation]:
         """With Stockfish, wrong moves are refuted. Raises `PuzzleError`, `SettingError` or `EngineError`."""
         if solve:
-            result = await self._in_explainer(lambda engine: self._solved(entry, engine))
+            result = await self.consult(lambda engine: self._solved(entry, engine))
         else:
             [result] = await self.batcher([entry])
         if result.error:
             raise PuzzleError(result.record.cause)
         if tried is None and not (self.has_stockfish and any(result.temptations)):
             return result, result.explain(player)
-        return result, await self._in_explainer(
-            lambda engine: result.explain(player, engine=engine, tried=tried)
-        )
+        return result, await self.consult(lambda engine: result.explain(player, engine=engine, tried=tried))
 
     async def write(
         self, results: Sequence[Rating], format: Format, title: str | None, *, refute: bool
     ) -> str:
-        """The results as a file's text. Raises a `Refusal`, `UnratedError` or `EngineError`."""
+        """A file's text, in the results' order. Raises a `Refusal`, `UnratedError` or `EngineError`."""
 
-        def written(engine: Stockfish | None = None) -> str:
+        def written(engine: Stockfish | None) -> str:
             file = StringIO(newline="")
-            write_as(results, file, format, title=title, engine=engine)
+            write_as(results, file, format, title=title, engine=engine, keep_order=True)
             return file.getvalue()
 
-        if not (refute and format.is_page):
-            with self._downloads.taking():
-                return await in_thread(self._writer, written)
-        if sum(not result.error for result in results) > self.limits.refuted_puzzles:
+        refute = refute and format.is_page
+        if refute and sum(not result.error for result in results) > self.limits.refuted_puzzles:
             raise too_many(self.limits.refuted_puzzles, "puzzles whose wrong moves Stockfish answers")
+        return await self.write_with(written, refute=refute)
+
+    async def write_with(self, writer: Callable[[Stockfish | None], str], *, refute: bool = False) -> str:
+        """The text that `writer` makes, with Stockfish if it is to `refute`. Raises as `write` does."""
+        if not refute:
+            with self._downloads.taking():
+                return await in_thread(self._writer, lambda: writer(None))
         with self.engine_requests.taking():
-            return await self._miner.run(written)
+            return await self._miner.run(writer)
+
+    async def consult(self, job: Callable[[Stockfish], Output]) -> Output:
+        """What a short job with Stockfish returns. Raises a `Refusal` or `EngineError`."""
+        with self._explanations.taking():
+            return await self._explainer.run(job)
 
     def close(self) -> None:
         """End the Stockfish processes."""
@@ -138,10 +146,6 @@ class Service:
             yield 0, []
             while step := await self._miner.run(lambda _: next(steps, None)):
                 yield step
-
-    async def _in_explainer(self, job: Callable[[Stockfish], Output]) -> Output:
-        with self._explanations.taking():
-            return await self._explainer.run(job)
 
     def _solved(self, entry: Record, engine: Stockfish) -> Rating:
         [result] = rate_records(self.rater, [complete(check_entry(entry), engine)])

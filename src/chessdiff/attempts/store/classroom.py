@@ -64,6 +64,8 @@ class Member(NamedTuple):
     mark: Mark
     doubtful: bool
     """Whether it has the warning ``line_doubtful``. No next set has it then, unless it is picked."""
+    given: bool
+    """Whether it is in any pupil's homework."""
 
 
 class Filters(TypedDict, total=False):
@@ -74,6 +76,7 @@ class Filters(TypedDict, total=False):
     themes: Several[str]
     kinds: Several[str]
     marks: Several[Mark]
+    ids: Several[str]
 
 
 class Tally(NamedTuple):
@@ -215,6 +218,7 @@ class Classroom:
             members.c.kind,
             members.c.mark,
             puzzles.c.doubtful,
+            exists().where(tasks.c.puzzle == puzzles.c.key),
         )
         query = select(*columns).join_from(members, puzzles).order_by(*_ORDERS[order], members.c.place)
         self.store.refit(up_to=SMALL)
@@ -464,6 +468,8 @@ def _wanted(connection: Connection, key: int, filters: Filters) -> list[ColumnEl
         conditions.append(exists().where(puzzle_themes.c.puzzle == members.c.puzzle, has_theme))
     if kinds := filters.get("kinds"):
         conditions.append(members.c.kind.in_([visible(kind) for kind in kinds]))
+    if ids := filters.get("ids"):
+        conditions.append(members.c.puzzle.in_(select(puzzles.c.key).where(puzzles.c.id.in_(ids))))
     if marks := filters.get("marks"):
         conditions.append(func.coalesce(members.c.mark, "").in_([mark or "" for mark in marks]))
     return conditions

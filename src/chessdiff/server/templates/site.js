@@ -1,209 +1,252 @@
-// The page at /. The server reads, rates, filters and draws; this sends the files and shows what comes back.
-"use strict";
+// The server draws the pages. This sends their forms, and works the files, the grid and the board.
 
-const $ = (id) => document.getElementById(id);
-const input = $("input"), filters = $("filters");
-const REFRESH_MS = 1500;
+const REFRESH_MS = 1000;
+const STATES = ["open", "solved", "missed"];
+const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
-let files = [];
-let sent = new URLSearchParams(location.hash.slice(1));  // the uploads' keys, which so outlast a reload
-let sending = null;
-let latestView = 0;
+const $ = (selector, within = document) => within.querySelector(selector);
+const $$ = (selector, within = document) => [...within.querySelectorAll(selector)];
+const element = (tag, textContent, more = {}) => Object.assign(document.createElement(tag), { textContent }, more);
 
-const plural = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
-const sentence = (text) => text[0].toUpperCase() + text.slice(1) + (/[.?]$/.test(text) ? "" : ".");
-
-function element(tag, text, properties = {}) {
-  return Object.assign(document.createElement(tag), { textContent: text }, properties);
-}
-
-// Throws the server's own reason, if it gives one.
-async function ask(path, query, options) {
-  const response = await fetch(`page/${path}?${query}`, options).catch((error) => {
-    throw error.name === "AbortError" ? error : new Error("the server does not answer. Is it still running?");
+// Parts of a page are drawn again, so the document listens for them.
+function on(type, selector, act) {
+  document.addEventListener(type, (event) => {
+    const target = event.target.closest?.(selector);
+    if (target) act(target, event);
   });
-  if (response.ok) return response;
-  const failure = await response.json().catch(() => ({ error: `the server answered ${response.status}` }));
-  throw new Error(failure.error);
 }
 
-function queryOf(form) {
-  return new URLSearchParams([...new FormData(form)].filter(([, value]) => value !== ""));
+// Drawing a page again
+
+let refreshes = 0;
+
+async function fetchPage(address) {
+  const response = await fetch(address).catch(() => null);
+  return response?.ok ? new DOMParser().parseFromString(await response.text(), "text/html") : null;
 }
 
-// Choosing what to send
-
-function showMode() {
-  const mode = input.elements.mode.value;
-  for (const part of input.querySelectorAll("[data-mode]")) part.hidden = part.disabled = part.dataset.mode !== mode;
-  $("text").placeholder = $("text").dataset[mode];
+// The keyboard's place, what is unfolded, and ticks that are not saved yet all stay.
+async function refresh() {
+  const own = ++refreshes;
+  const fresh = await fetchPage(location.href);
+  if (own !== refreshes) return;
+  if (fresh) {
+    const [focused, unfolded, ticks] = [document.activeElement.id, $$("details[open]"), changedCells()];
+    $("main").replaceWith($("main", fresh));
+    document.title = fresh.title;
+    for (const { id } of unfolded) document.getElementById(id)?.setAttribute("open", "");
+    for (const old of ticks) {
+      const cell = $$(`[data-pupil="${old.closest("tr").dataset.pupil}"] button`).find(({ value }) => value === old.value);
+      if (cell) setCell(cell, old.className);
+    }
+    document.getElementById(focused)?.focus({ preventScroll: true });
+  }
+  begin();
 }
 
-function setFiles(chosen) {
-  files = chosen;
-  $("files").replaceChildren(...files.map((file) => {
-    const remove = element("button", "×", { type: "button", ariaLabel: `Remove ${file.name}` });
-    remove.onclick = () => setFiles(files.filter((other) => other !== file));
-    const item = element("li", "");
-    item.append(element("span", file.name), remove);
+function begin() {
+  for (const link of $$("[data-address]")) link.textContent = link.href;
+  if ($("[data-working]")) setTimeout(refresh, REFRESH_MS);
+  if ($("[data-refute]")) showRefutations();
+}
+
+// Sending a form
+
+function say(form, lines) {
+  $(".said", form)?.remove();
+  if (!lines.length) return;
+  const said = form.appendChild(element("div", "", { className: "said", role: "alert" }));
+  said.append(...lines.map((line) => element("p", line)));
+  said.scrollIntoView({ block: "nearest" });
+}
+
+// A file is read here, since a browser reports one that has changed on disk as a failure of the network.
+async function contentsOf(form, submitter) {
+  const data = new FormData(form, submitter);
+  const [files, text] = [[...(form.elements.files?.files ?? [])], data.get("pasted")];
+  for (const name of ["files", "pasted"]) data.delete(name);
+  if (text?.trim()) data.append("pasted", new Blob([text]), "pasted");
+  const most = Number(form.dataset.megabytes);
+  if (files.reduce((sum, file) => sum + file.size, 0) > most * 1e6) throw new Error(`That is more than ${most} MB. Send it in parts.`);
+  for (const file of files) {
+    const bytes = await file.arrayBuffer().catch(() => {
+      throw new Error(`${file.name} has changed or moved since you chose it. Choose it again.`);
+    });
+    data.append("files", new Blob([bytes]), file.name);
+  }
+  for (const cell of changedCells(form)) data.append("tick", `${cell.closest("tr").dataset.pupil} ${cell.className} ${cell.value}`);
+  return data;
+}
+
+async function post(form, submitter) {
+  const body = await contentsOf(form, submitter);
+  const response = await fetch(form.action, { method: "POST", body }).catch(() => {
+    throw new Error("The server does not answer. Is it still running?");
+  });
+  return response.json().catch(() => ({ error: `The server answered with the status ${response.status}.` }));
+}
+
+// The server doubts which column of a table has a role, so the form gets that question.
+function askForColumn(form, { role, candidates }) {
+  $$("[data-role]", form).find((label) => label.dataset.role === role)?.remove();
+  const label = element("label", `The column with the ${{ fen: "positions", moves: "solutions" }[role] ?? role}`);
+  const select = label.appendChild(element("select", "", { name: "column", required: true }));
+  label.dataset.role = role;
+  select.append(new Option("Choose, and send it again", ""), ...candidates.map((name) => new Option(name, `${role}=${name}`)));
+  form.append(label);
+  select.focus();
+}
+
+on("submit", "form[method=post]", async (form, event) => {
+  event.preventDefault();
+  if (form.hasAttribute("aria-busy") || (form.dataset.confirm && !confirm(form.dataset.confirm))) return;
+  form.setAttribute("aria-busy", true);
+  const answer = await post(form, event.submitter).catch((error) => ({ error: error.message }));
+  if (answer.error) {
+    form.removeAttribute("aria-busy");
+    say(form, [answer.error]);
+    if (answer.candidates) askForColumn(form, answer);
+  } else if (answer.location) {
+    try {
+      sessionStorage.setItem("notes", JSON.stringify(answer.notes));
+    } catch {
+      for (const note of answer.notes) alert(note);
+    }
+    form.reset();
+    location.assign(new URL(answer.location, document.baseURI));
+  } else {
+    for (const cell of changedCells(form)) delete cell.dataset.was;
+    const id = form.getAttribute("id");
+    await refresh();
+    form.removeAttribute("aria-busy");
+    say(document.getElementById(id) ?? $("#notes"), answer.notes);
+  }
+});
+
+on("click", "[data-check]", (button) => {
+  for (const box of $$("input", button.closest("fieldset"))) box.checked = button.dataset.check === "all";
+});
+
+on("click", "[data-copy]", async (button) => {
+  const link = button.previousElementSibling;
+  try {
+    await navigator.clipboard.writeText(link.href);
+    button.textContent = "Copied";
+  } catch {
+    getSelection().selectAllChildren(link);
+    button.textContent = document.execCommand("copy") ? "Copied" : "Selected";
+  }
+});
+
+// Choosing files. The form's own input holds them, and a list shows each with a button to take it out.
+
+function setFiles(form, files) {
+  const chosen = new DataTransfer();
+  for (const file of new Map(files.map((one) => [one.name, one])).values()) chosen.items.add(file);
+  form.elements.files.files = chosen.files;
+  form.chosen = [...chosen.files];
+  for (const question of $$("[data-role]", form)) question.remove();
+  $(".files", form).replaceChildren(...form.chosen.map((file) => {
+    const item = element("li", file.name);
+    const remove = item.appendChild(element("button", "×", { type: "button", ariaLabel: `Remove ${file.name}` }));
+    remove.onclick = () => {
+      setFiles(form, form.chosen.filter((other) => other !== file));
+      $("[data-choose]", form).focus();
+    };
     return item;
   }));
 }
 
-for (const radio of input.elements.mode) radio.onchange = showMode;
-$("choose").onclick = () => $("picker").click();
-$("picker").onchange = ({ target }) => {
-  setFiles([...files, ...target.files]);
-  target.value = "";
-};
-$("example").onclick = () => {
-  $("text").value = $(`example-${input.elements.mode.value}`).content.textContent;
-  setFiles([]);
-  input.requestSubmit();
-};
-for (const name of ["dragover", "dragleave", "drop"]) {
-  document.addEventListener(name, (event) => {
+const addFiles = (form, files) => setFiles(form, [...(form.chosen ?? []), ...files]);
+
+on("click", "[data-choose]", ({ form }) => {
+  const picker = element("input", "", { type: "file", multiple: true });
+  picker.onchange = () => addFiles(form, picker.files);
+  picker.click();
+});
+on("change", "[name=files]", (input) => addFiles(input.form, input.files));
+on("input", "[name=pasted]", ({ form }) => $$("[data-role]", form).forEach((question) => question.remove()));
+on("click", "[data-example]", ({ form }) => {
+  const example = $(`#example-${form.elements.mode.value}`);
+  addFiles(form, [new File([example.content.textContent], example.dataset.name)]);
+});
+for (const type of ["dragover", "drop"]) {
+  on(type, "html:has([name=files])", (_, event) => {
     if (!event.dataTransfer.types.includes("Files")) return;
     event.preventDefault();
-    input.classList.toggle("dropping", name === "dragover");
-    if (name === "drop") setFiles([...files, ...event.dataTransfer.files]);
+    if (type !== "drop") return;
+    addFiles($("[name=files]").form, event.dataTransfer.files);
+    $(".files").scrollIntoView({ block: "center" });
   });
 }
 
-// Sending it
+// A homework's grid. Only changed cells are sent, so results that arrived meanwhile stay.
 
-async function* linesOf(response) {
-  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-  for (let rest = "", chunk; !(chunk = await reader.read()).done; ) {
-    const lines = (rest + chunk.value).split("\n");
-    rest = lines.pop();
-    yield* lines.map((line) => JSON.parse(line));
-  }
+const changedCells = (within) => $$("[data-was]", within);
+
+function setCell(cell, state) {
+  cell.dataset.was ??= cell.className;
+  cell.className = state;
+  cell.ariaLabel = `${cell.parentElement.cellIndex}: ${state}`;
+  if (state === cell.dataset.was) delete cell.dataset.was;
 }
 
-async function send(file, query) {
-  const most = Number(input.dataset.megabytes);
-  if (file.size > most * 1e6) throw new Error(`it is larger than ${most} MB. Send it in parts`);
-  const noun = query.get("mode") === "games" ? "game" : "puzzle";
-  $("bar").removeAttribute("value");
-  $("doing").textContent = `Reading ${file.name}`;
-  query.set("name", file.name);
-  const response = await ask("upload", query, { method: "POST", body: file, signal: sending.signal });
-  let refreshed = Date.now();
-  for await (const { upload, done, total, error } of linesOf(response)) {
-    if (error) throw new Error(error);
-    if (!sent.getAll("upload").includes(upload)) sent.append("upload", upload);
-    if (done) $("bar").value = done / total;
-    $("doing").textContent = `${file.name}: ${done.toLocaleString("en")} of ${plural(total, noun)}`;
-    if (Date.now() - refreshed > REFRESH_MS && !$("cards").querySelector("details[open]")) {
-      await show();
-      refreshed = Date.now();
-    }
-  }
+function goFrom(cell, [right, down]) {
+  const row = cell.closest("table").rows[cell.closest("tr").rowIndex + down];
+  const next = row?.cells[cell.parentElement.cellIndex + right]?.querySelector("button");
+  if (!next) return false;
+  for (const other of $$("#grid td [tabindex='0'], #grid td button:not([tabindex])")) other.tabIndex = -1;
+  next.tabIndex = 0;
+  next.focus();
+  return true;
 }
 
-input.onsubmit = async (event) => {
+on("click", "#grid td button", (cell) => setCell(cell, STATES[(STATES.indexOf(cell.className) + 1) % 3]));
+on("keydown", "#grid td button", (cell, event) => {
+  const state = { 1: "solved", 0: "missed", Delete: "open", Backspace: "open" }[event.key];
+  if (!state && !ARROWS[event.key]) return;
   event.preventDefault();
-  if (sending) return;
-  const text = $("text").value, query = queryOf(input);
-  const all = text.trim() ? [new File([text], "pasted"), ...files] : files;
-  const complain = (words) => $("problems").append(element("li", words));
-  $("problems").replaceChildren();
-  if (!all.length) return complain(`Paste some ${query.get("mode")} or choose a file first.`);
+  if (!state) return goFrom(cell, ARROWS[event.key]);
+  setCell(cell, state);
+  if (!goFrom(cell, [1, 0])) goFrom(cell, [1 - cell.parentElement.cellIndex, 1]);
+});
+addEventListener("beforeunload", (event) => changedCells().length && event.preventDefault());
 
-  sending = new AbortController();
-  sent = new URLSearchParams(query.has("player") ? { player: query.get("player") } : {});
-  filters.reset();
-  $("notes").textContent = "";
-  $("results").hidden = $("start").hidden = true;
-  $("progress").hidden = false;
-  $("progress").scrollIntoView({ block: "nearest" });
-  for (const file of all) {
-    const own = new URLSearchParams(query);
-    if (!files.includes(file)) own.set("encoding", "utf-8");  // the browser has encoded the pasted text
-    await send(file, own).catch((error) => {
-      const named = error.message.startsWith(`${file.name}: `);
-      if (!sending.signal.aborted) complain(named ? error.message : `${file.name}: ${error.message}`);
-    });
-  }
-  history.replaceState(null, "", `#${sent}`);
-  await show();
-  sending = null;
-  $("progress").hidden = true;
-  $("start").hidden = false;
-  ($("problems").children.length ? $("problems") : $("results")).scrollIntoView({ block: "start" });
-};
-$("stop").onclick = () => sending.abort();
+// A puzzle's board. Each move's button holds the diagram after it.
 
-// Showing and downloading the results
-
-const choice = () => `${sent}&${queryOf(filters)}`;
-
-function notify(words) {
-  $("notice").textContent = words ? sentence(words) : "";
+function showMove(move) {
+  for (const other of $$(".move")) other.setAttribute("aria-current", other === move);
+  $("#diagram").replaceChildren($("template", move).content.cloneNode(true));
 }
 
-// Shows the cards from `start` on. Their HTML is the server's, which escapes whatever came from a file.
-async function show(start = 0) {
-  if (!sent.has("upload")) return;
-  const own = ++latestView;
-  const view = await ask("view", `${choice()}&start=${start}`).then((response) => response.json()).catch((error) => error);
-  if (own !== latestView) return;
-  $("results").hidden = false;
-  if (view instanceof Error) {
-    $("download").disabled = true;
-    $("tools").hidden = !$("summary").children.length;
-    return notify(view.message);
-  }
-  notify(view.notice);
-  if (!start) {
-    $("summary").innerHTML = view.summary;
-    $("notes").textContent = view.notes;
-    $("cards").replaceChildren();
-    const theme = filters.elements.theme, chosen = theme.value;
-    theme.replaceChildren(theme.options[0], ...view.themes.map(([value, name]) => new Option(name, value)));
-    theme.value = chosen;
-  }
-  $("cards").insertAdjacentHTML("beforeend", view.cards);
-  $("tools").hidden = !view.rated;
-  $("kind").hidden = !view.mined;
-  $("more").hidden = $("cards").children.length >= view.chosen;
-  $("download").disabled = !view.chosen;
-  $("download").textContent = `Download ${plural(view.chosen, "puzzle")}`;
+function step(way) {
+  const current = $(".move[aria-current=true]");
+  const line = $$(".move", current.closest(".line"));
+  showMove(line[line.indexOf(current) + way] ?? (way < 0 ? $(".move") : current));
 }
 
-let typing;
-filters.oninput = () => {
-  clearTimeout(typing);
-  typing = setTimeout(show, 250);
-};
-filters.onsubmit = (event) => event.preventDefault();
-$("more").onclick = () => show($("cards").children.length);
-
-function showFormat() {
-  const isPage = "page" in $("format").selectedOptions[0].dataset;
-  for (const part of $("saving").querySelectorAll(".for-pages")) part.hidden = !isPage;
+async function showRefutations() {
+  const fresh = await fetchPage(`${location.href}&refute=1`);
+  if (fresh) $("[data-refute]")?.replaceWith($("#refutations", fresh));
+  else $("[data-refute]")?.replaceChildren(element("p", "Stockfish did not answer. Reload the page to ask again."));
 }
 
-$("format").onchange = showFormat;
-$("saving").onsubmit = async (event) => {
-  event.preventDefault();
-  const button = $("download"), label = button.textContent;
-  Object.assign(button, { disabled: true, textContent: "Preparing…" });
-  try {
-    const response = await ask("download", `${choice()}&${queryOf($("saving"))}`);
-    const name = decodeURIComponent(response.headers.get("Content-Disposition").split("''")[1]);
-    const link = element("a", "", { href: URL.createObjectURL(await response.blob()), download: name });
-    link.click();
-    setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
-  } catch (error) {
-    notify(error.message);
-  }
-  Object.assign(button, { disabled: false, textContent: label });
-};
+on("click", ".move", showMove);
+on("click", "[data-step]", (button) => step(Number(button.dataset.step)));
+on("keydown", "html:has(#diagram)", (_, { key, altKey, metaKey }) => {
+  if (ARROWS[key]?.[0] && !altKey && !metaKey) step(ARROWS[key][0]);
+});
 
-// On a phone the tools start folded, so that the first board is in sight.
-for (const tool of $("tools").children) tool.open = matchMedia("(min-width: 60em)").matches;
-showMode();
-showFormat();
-show();
+// A page that the browser kept for Back may be out of date.
+addEventListener("pageshow", (event) => event.persisted && location.reload());
+
+// A pupil's own page sends the attempts that were made with no connection.
+if ($("[data-outbox]")) {
+  new Outbox($("[data-outbox]").dataset, (waiting, replaced, arrived) => (arrived ? refresh() : showWaiting(waiting, replaced)));
+}
+
+try {
+  $("#notes").append(...JSON.parse(sessionStorage.getItem("notes") ?? "[]").map((note) => element("p", note)));
+  sessionStorage.removeItem("notes");
+} catch {} // they were shown before the last page was left
+begin();
