@@ -35,7 +35,7 @@ def visit(browser, coach, path="", size="desktop", **options):
     """A page of the server's. The test fails if one asks another host for anything, or is too wide."""
     home, asked = f"{str(coach.client.base_url).rstrip('/')}/", []
     with new_page(browser, size, **options) as page:
-        page.set_default_timeout(1000 * PATIENCE)
+        page.set_default_timeout(250 * PATIENCE)
         page.on("request", lambda request: asked.append(request.url))
         page.goto(home + path)
         yield page
