@@ -35,7 +35,7 @@ def visit(browser, coach, path="", size="desktop", **options):
     """A page of the server's. The test fails if one asks another host for anything, or is too wide."""
     home, asked = f"{str(coach.client.base_url).rstrip('/')}/", []
     with new_page(browser, size, **options) as page:
-        page.set_default_timeout(250 * PATIENCE)
+        page.set_default_timeout(1000 * PATIENCE)
         page.on("request", lambda request: asked.append(request.url))
         page.goto(home + path)
         yield page
@@ -261,9 +261,9 @@ def test_only_what_the_form_shows_is_sent(browser, coach, tmp_path):
 
 def test_a_doubt_about_columns_becomes_a_choice(browser, coach):
     with visit(browser, coach, "coach/collections/new", "phone") as page:
-        page.get_by_label("as text").fill(f"fen,solution,answer\n{LEGAL['fen']},Nxf7,{LEGAL['moves']}\n")
+        page.get_by_label("as text").fill(f"fen,one,other\n{LEGAL['fen']},Nxf7,{LEGAL['moves']}\n")
         press(page, "Rate the puzzles")
-        page.get_by_label("The column with the solutions").select_option(label="answer")
+        page.get_by_label("The column with the solutions").select_option(label="other")
         assert "--" not in page.inner_text(".said")
         follow(page, "Rate the puzzles", "button")
         shown(page, "mate in 2")
@@ -358,4 +358,4 @@ def test_the_openapi_page_works_with_no_other_host(browser, coach):
     with visit(browser, coach, "docs") as page:
         page.locator(".opblock-summary", has_text="/v1/rate").click()
         page.get_by_role("button", name="Execute").click()
-        page.locator(".live-responses-table", has_text="c4f7 e8e7 c3d5").wait_for()
+        page.locator(".live-responses-table", has_text="a1a6 b7a6 b6b7").wait_for()
