@@ -11,8 +11,9 @@ from tests.server.running import LEGAL, OPERA_GAME, PATIENCE, HeldRater, begun, 
 @pytest.fixture(scope="module")
 def small():
     with running(
-        names=["chess.test", "localhost"], megabytes=1, puzzles=3, games=2, solved_puzzles=1
+        key="k", names=["chess.test", "localhost"], megabytes=1, puzzles=3, games=2, solved_puzzles=1
     ) as client:
+        client.headers["Authorization"] = "Bearer k"
         yield client
 
 

@@ -119,10 +119,10 @@ def upload_routes(service: Service, room: Classroom, jobs: Jobs) -> APIRouter:
     async def upload(
         request: Request, form: Annotated[_NewCollection, Depends(_NewCollection.read)]
     ) -> Response:
-        if (form.mode == "games" or form.solve) and not service.has_stockfish:
-            raise Refusal(503, NO_STOCKFISH)
         async with while_connected(request):
             records = await _records_of(form, service)
+        if (form.mode == "games" or form.solve) and not service.has_stockfish:
+            raise Refusal(503, NO_STOCKFISH)
         if form.mode == "puzzles":
             steps = service.rate(records, solve=form.solve)
             key = await jobs.start(form.title or _title_of(form), steps, len(records))
