@@ -54,7 +54,7 @@ def test_solutions_are_folded_on_screen_and_at_the_back_on_paper():
 def test_an_en_passant_right_is_told():
     puzzle = Puzzle.parse("4k3/8/8/3pP3/8/8/8/4K3 w - d6 0 2", "exd6")
     assert "Black played d7-d5." in page_of(rated(puzzle=puzzle))
-    assert "double step" not in page_of(rated())
+    assert "Black played" not in page_of(rated())
 
 
 def test_the_page_stands_alone_and_users_text_stays_text():

@@ -142,7 +142,7 @@ def day(seconds: float) -> str:
     return f"{date.day} {date:%b %Y}"
 
 
-def page(request: Request, name: str, *, status: int = 200, **values: Any) -> Response:
+def page(request: Request, name: str, /, *, status: int = 200, **values: Any) -> Response:
     """The template `name` as a page. Its links start from the server's root, wherever that is."""
     path = request.url.path.removeprefix(request.scope.get("root_path", ""))
     script = script_of("storage.js", "outbox.js", "site.js", package=PACKAGE)
