@@ -84,7 +84,7 @@ class Turn:
     """One solver's move, and a check for each thing that can be said of it."""
 
     def __init__(self, start, line, ply):
-        self.start, self.before = start, played(start, *line[:ply])
+        self.start, self.earlier, self.before = start, line[:ply], played(start, *line[:ply])
         self.move, self.reply, self.next = [*line[ply:], None, None][:3]
         self.after, self.later = played(self.before, self.move), played(start, *line[: ply + 2])
         self.us, self.them, self.to = start.turn, not start.turn, self.move.to_square
@@ -279,6 +279,12 @@ class Turn:
     def threatens(self, move):
         passed = played(self.after, chess.Move.null())
         return not self.after.is_check() and played(passed, passed.parse_san(move)).is_checkmate()
+
+    @claim("still threatens MOVE")
+    def still_threatens(self, move):
+        mate = played(self.after, chess.Move.null()).parse_san(move)
+        earlier = played(self.start, *self.earlier[:-1], chess.Move.null())
+        return self.threatens(move) and earlier.is_legal(mate) and played(earlier, mate).is_checkmate()
 
     @claim("traps PIECE")
     def traps(self, piece):

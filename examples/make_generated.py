@@ -16,12 +16,10 @@ from pathlib import Path
 
 import chess
 
-from chessdiff import atomic_path
+from chessdiff import Puzzle, Rater, atomic_path
 from chessdiff.cautions import cautions_for
-from chessdiff.compose.solving import NoPuzzleError, gives_mate, solve_fully
-from chessdiff.engines.stockfish import Stockfish
-from chessdiff.puzzle import Puzzle
-from chessdiff.rating.rater import Rater
+from chessdiff.compose import NoPuzzleError, gives_mate, solve_fully
+from chessdiff.engines import Stockfish
 
 NODES = 3_000
 MOST_TRIES = 150

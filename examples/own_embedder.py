@@ -16,12 +16,10 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from chessdiff.features.calibration import make_recipe
-from chessdiff.features.inputs import Featurizer
-from chessdiff.formats.reading import read_records
+from chessdiff.features import Featurizer, make_recipe
+from chessdiff.formats import read_records
 from chessdiff.model import Batch, MoveFacts, RatingModel, Recurrent, configurable
-from chessdiff.training.export import export
-from chessdiff.training.predictions import Predictions
+from chessdiff.training import Predictions, export_bundle
 
 
 @configurable  # so that its bundle can be loaded into torch again
@@ -68,7 +66,7 @@ def main(labelled: str, output: str) -> None:
         optimizer.step()
 
     validation = Predictions.of(model, [held_out], held_out_ratings.numpy())
-    bundle = export(model, recipe, held_out, validation, Path(output), name="own")
+    bundle = export_bundle(model, recipe, held_out, validation, Path(output), name="own")
     print(f"Validation MSE {validation.mse:.0f}. Try: chessdiff rate --model {bundle.folder} FILE")
 
 

@@ -1,9 +1,11 @@
 import re
+import shutil
 
 import pytest
 
 from chessdiff.formats.reading import read_records
-from tests.support import ROOT
+from tests.stockfishes import real_stockfish
+from tests.support import ROOT, shared
 
 RECORDS = list(read_records(ROOT / "examples" / "puzzles.pgn"))
 
@@ -39,12 +41,17 @@ def test_the_readmes_python_runs(capsys):
     assert low < rating < high
 
 
-def test_links_between_the_docs_lead_somewhere():
-    pages = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("weights/*/*.md")]
-    links = [
-        page.parent / link
-        for page in pages
-        for link in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text(encoding="utf-8"))
-    ]
-    assert len(links) > 20
-    assert [link for link in links if not link.exists()] == []
+@pytest.mark.parametrize(
+    "page", ["evaluation", "explaining", "generator", "making-puzzles", "nets", "pages", "rating"]
+)
+def test_a_guides_python_runs(page, tmp_path, monkeypatch):
+    text = (ROOT / f"docs/{page}.md").read_text(encoding="utf-8")
+    code = "\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL))
+    assert "from chessdiff" in code
+    if "Stockfish" in code:
+        real_stockfish().close()
+    if "find_net" in code:
+        monkeypatch.setenv("CHESSDIFF_NETS", str(shared("nets")))
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    exec(code, {})

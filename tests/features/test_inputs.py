@@ -218,3 +218,52 @@ def test_the_inputs_of_a_key_move_that_is_played_on_never_change():
     [inputs] = featurizer([Puzzle.parse(*one) for one in key_moves])
     assert inputs[PLIES].tolist() == [3, 3, 3, 3]
     assert {name: zlib.crc32(inputs[name].tobytes()) for name in golden} == golden
+
+
+def test_the_inputs_of_many_odd_lines_never_change():
+    """Quiet key moves, two whose guessed line needs the whole search, a very long line, and random ones."""
+    first_moves = [Puzzle(one.board(), one.moves[:1]) for one in random_puzzles(80, seed=5)]
+    puzzles = [
+        *(one for one in first_moves if not one.board().is_capture(one.moves[0])),
+        Puzzle.parse("r2qkb1r/ppp1nppp/2n5/1N1p4/3pbB2/1P3N2/P1P1PPPP/1R1QKBR1 w kq -", "Bxc7"),
+        Puzzle.parse("4kb1r/3np1p1/3pq3/rN1p1b2/6n1/1P2BN2/2P1BP2/1R1Q1RK1 w k -", "Nc7+"),
+        Puzzle.parse("k7/8/8/8/8/8/8/KR6 w - -", ("b1b2 a8a7 b2b1 a7a8 " * 4).split()[:15]),
+        *(one for one in random_puzzles(60) if len(one.moves) > 1),
+    ]
+    golden = {
+        "move_facts/1": 119457615,
+        "pieces/1": 445320406,
+        "relations/1": 355997190,
+        "choices/1": 3550064129,
+    }
+    [inputs] = Featurizer(make_recipe(golden, view=View(play_on=True)))(puzzles)
+    assert {name: zlib.crc32(inputs[name].tobytes()) for name in golden} == golden
+
+
+def test_the_branches_never_change(net):
+    names = [f"branch_facts/1:{net}", f"branch_squares/1:{net}"]
+    [inputs] = Featurizer(make_recipe(names, int8=False))(random_puzzles(20))
+    facts, squares = (inputs[name].astype(float) for name in names)
+    assert (facts[:, :, 0] > 0).sum(axis=0).tolist() == [45, 45, 38]
+    totals = [
+        13.58,
+        -301.8,
+        22,
+        -135,
+        22,
+        18,
+        0,
+        1802,
+        9.703,
+        1608,
+        50.29,
+        230.5,
+        3.06,
+        20.5,
+        5.754,
+        0,
+        -27.37,
+        354,
+    ]
+    assert facts.sum(axis=(0, 1)) == pytest.approx(totals, rel=5e-3)
+    assert squares.mean(axis=(0, 1, 3)) == pytest.approx([25.32, 24.77, 39.76], rel=5e-3)

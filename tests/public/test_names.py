@@ -54,6 +54,17 @@ def test_the_names_in_the_docs_examples_and_configs_import():
     assert [(page, name) for page, name in shown if not exists(name)] == []
 
 
+def test_the_docs_and_examples_show_the_short_paths():
+    shown = [(path.name, name) for path in [*PAGES, *ROOT.glob("examples/*.py")] for name in names_in(path)]
+    deep = [(page, name) for page, name in shown if name.count(".") > 2]
+    assert [(page, name) for page, name in deep if not is_member(name)] == []
+
+
+def is_member(name):
+    """Whether a name is that of a class's field or method, as `chessdiff.rating.Rescaler.load` is."""
+    return isinstance(resolve_name(name.rpartition(".")[0]), type)
+
+
 @pytest.mark.parametrize("package", PACKAGES)
 def test_a_package_has_what_it_exports_and_nothing_made_up(package):
     module = import_module(package)

@@ -125,6 +125,34 @@ In all, White wins a knight.
 f5+ pushes a passed pawn.
 -
 
+6k1/1r3p1p/5Pp1/8/8/8/3Q4/K7 w - - | Qh6 Ra7+ Kb1
+Qh6 threatens Qg7#.
+Kb1 still threatens Qg7#.
+
+4q1k1/5pp1/7p/3N4/8/8/5PPP/4B1K1 w - - | Ne7+ Qxe7 Bd2
+Ne7+ sacrifices the knight.
+-
+
+2q3k1/5pp1/7p/3N4/8/8/5PPP/4R1K1 w - - | Ne7+ Kh7 Nxc8
+Ne7+ forks the king and the queen on c8.
+Nxc8 wins the queen on c8.
+
+2r3k1/3q1pp1/7p/3N4/8/8/5PPP/4R1K1 w - - | Ne7+ Qxe7 Rxe7
+Ne7+ forks the king and the rook on c8.
+Rxe7 takes the queen on e7. In all, White wins the queen for a knight.
+
+4r1k1/5pp1/1n5p/8/8/8/5B2/2R1K3 w - - | Be3 Kh7 Kd2
+Be3 blocks the check.
+-
+
+6k1/5pp1/4p2p/3n4/8/2N5/5PPP/6K1 w - - | Nxd5 exd5 Kf1
+Nxd5 trades knights on d5.
+-
+
+6k1/5pp1/7p/8/8/8/N4PPP/R5K1 w - - | Nc3 Kh7 Ra7
+Nc3 clears the way for Ra7.
+-
+
 7k/8/5K2/8/8/8/8/6Q1 w - - | Qg6
 Qg6 gives stalemate.
 """

@@ -82,7 +82,7 @@ class SolverMove:
             yield f"clears the way for {self.later.san(follow_up)}"
         if reply and after.is_check() and after.legal_moves.count() == 1:
             yield f"forces {after.san(reply)}"
-        if self.is_taken or not (reply or self._is_safe()):
+        if (self.is_taken and not self._costs_the_taker()) or not (reply or self._is_safe()):
             return
         if reply and after.is_check() and reply.from_square == self.king:
             yield f"drives the king to {square_name(reply.to_square)}"
@@ -137,8 +137,7 @@ class SolverMove:
             if target == self.king or is_lost or self._is_threatened(target, self.square):
                 targets.append(target)
         if self.is_taken:  # it is still a fork if the only way out is to give up a dearer piece
-            cost = value_on(self.after, self.reply.from_square) - value_on(self.after, self.square)
-            works = self.takes_back_next and cost > 0 and not self.leads_to_mate
+            works = self._costs_the_taker()
         else:
             works = any(map(self._is_won, targets)) or (self._is_safe() and not self.leads_to_mate)
         return targets if len(targets) > 1 and works else []
@@ -223,11 +222,23 @@ class SolverMove:
         passed = board_after(after, Move.null())
         checks = filter(passed.gives_check, passed.legal_moves)
         if mates := [move for move in checks if board_after(passed, move).is_checkmate()]:
-            yield f"threatens {passed.san(self.follow_up if self.follow_up in mates else mates[0])}"
+            mate = self.follow_up if self.follow_up in mates else mates[0]
+            yield f"{'still ' if self._was_threatened(mate) else ''}threatens {passed.san(mate)}"
         for square in chess.SquareSet(after.occupied_co[self.them] & ~after.pawns & ~after.kings):
             is_hunted = self._is_won(square) or (not self.rest and square in self._targets(self.square))
             if is_hunted and _is_trapped(after, passed, square):
                 yield f"traps {piece_on(after, square)}"
+
+    def _was_threatened(self, mate: Move) -> bool:
+        """Whether the solver's move before this one made the same threat."""
+        if not self.before.move_stack:
+            return False
+        board = self.before.copy()
+        board.pop()
+        if board.is_check():
+            return False
+        board.push(Move.null())
+        return board.is_legal(mate) and board_after(board, mate).is_checkmate()
 
     def _targets(self, attacker: Square) -> list[Square]:
         """What one of the solver's pieces attacks and is free to take, dearest first."""
@@ -244,6 +255,11 @@ class SolverMove:
     def _is_safe(self) -> bool:
         """Whether the defender gains nothing by taking the piece that has moved."""
         return not best_exchange(self.after, BB_SQUARES[self.square])
+
+    def _costs_the_taker(self) -> bool:
+        """Whether the piece that takes the moved one is dearer, and is taken in turn for material."""
+        is_dearer = value_on(self.after, self.reply.from_square) > value_on(self.after, self.square)
+        return is_dearer and self.takes_back_next and not self.leads_to_mate
 
     def _is_won(self, square: Square) -> bool:
         """Whether the line goes on to take the defender's piece on that square, wherever it has gone."""
