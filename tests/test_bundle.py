@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from chessdiff.bundle import MANIFEST, Bundle, shipped_names
+from chessdiff.bundle import FORMAT, MANIFEST, Bundle, shipped_names, training_sources
 from chessdiff.errors import BundleError
 
 
@@ -62,9 +62,10 @@ def test_an_altered_file_is_refused(tmp_path):
         bundle.read("trees.txt")
 
 
-def test_a_newer_format_is_refused(tmp_path):
-    edit(write(tmp_path / "b").folder, format=3, novelty=True)
-    with pytest.raises(BundleError, match="format 3"):
+@pytest.mark.parametrize("version", [0, FORMAT + 1])
+def test_an_unknown_format_is_refused(tmp_path, version):
+    edit(write(tmp_path / "b").folder, format=version, novelty=True)
+    with pytest.raises(BundleError, match=f"format {version}"):
         Bundle.open(tmp_path / "b")
 
 
@@ -80,3 +81,8 @@ def test_a_listed_file_must_be_in_the_folder(tmp_path):
     edit(inner.folder, files={"../c/trees.txt": other.manifest.files["trees.txt"]})
     with pytest.raises(BundleError, match="has no file"):
         Bundle.open(inner.folder).read("../c/trees.txt")
+
+
+def test_a_model_has_learnt_from_all_that_its_bases_did():
+    trainings = {"files": ["b.csv"], "splits": ["train"]}, {}, {"files": ["b.csv", "a.csv"], "seed": 1}
+    assert training_sources(*trainings) == {"files": ["a.csv", "b.csv"], "splits": ["train"]}

@@ -150,7 +150,7 @@ def test_a_path_that_is_gone_is_looked_for_by_name(folder, gone):
 
 
 def test_a_path_that_is_gone_is_downloaded_if_its_hash_is_published():
-    assert find_net("/moved/away/mine.pb.gz", sha256=SHA256).name == "pinned"
+    assert find_net("/moved/away/mine.pb.gz", sha256=SHA256.upper()).name == "pinned"
 
 
 def test_no_net_stands_in_for_another(server, folder):

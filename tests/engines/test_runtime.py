@@ -110,3 +110,10 @@ def test_rounded_weights_cannot_overflow_a_16_bit_pair(inputs):
     error = weight / steps[:, None, None, None] - rounded
     assert np.abs(error).max() < 1
     assert np.abs(error.sum(axis=(2, 3))).max() < 0.501
+
+
+def test_the_int8_arithmetic_never_changes(scales):
+    """Stored caches and bundles learnt from these very numbers."""
+    assert (scales["stem"], scales["block1.conv2"]) == pytest.approx((0.0152, 0.0196), rel=0.01)
+    rounded, [step] = round_weights(np.array([100, 26, -3, 50], np.float32).reshape(1, 4, 1, 1))
+    assert (rounded.ravel().tolist(), step) == ([100, 26, -3, 50], 1)

@@ -74,7 +74,7 @@ def test_a_package_has_what_it_exports_and_nothing_made_up(package):
 
 
 def test_the_root_exports_every_error():
-    errors = {name for name, kind in vars(chessdiff.errors).items() if isinstance(kind, type)}
+    errors = {name for name in vars(chessdiff.errors) if name.endswith("Error")}
     assert len(errors) > 1 and errors <= set(chessdiff.__all__)
 
 

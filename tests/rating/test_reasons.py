@@ -121,8 +121,8 @@ Rxd4 takes the rook on d4.
 Rxd4 takes the undefended knight on d4.
 In all, White wins a knight.
 
-4k3/5p2/8/4P3/6K1/8/8/8 b - - | f5+ exf6 Kd7
-f5+ pushes a passed pawn.
+4k3/5p2/8/4P3/6K1/6P1/8/8 b - - | f5+ exf6 Kd7
+-
 -
 
 6k1/1r3p1p/5Pp1/8/8/8/3Q4/K7 w - - | Qh6 Ra7+ Kb1
@@ -152,6 +152,9 @@ Nxd5 trades knights on d5.
 6k1/5pp1/7p/8/8/8/N4PPP/R5K1 w - - | Nc3 Kh7 Ra7
 Nc3 clears the way for Ra7.
 -
+
+4r1k1/5pp1/7p/3r4/8/8/5P2/4KN2 w - - | Ne3
+Ne3 blocks the check.
 
 7k/8/5K2/8/8/8/8/6Q1 w - - | Qg6
 Qg6 gives stalemate.
