@@ -113,7 +113,7 @@ def test_rating_one_puzzle_loads_no_other_command_and_no_reader_of_files():
     )
     loaded = set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
     assert "chessdiff.rating.rater" in loaded
-    assert not loaded & {"chessdiff.cli.mine", "chessdiff.formats.reading", "chessdiff.formats.pgn"}
+    assert not loaded & {"chessdiff.cli.mine", "chessdiff.formats.tables", "chessdiff.formats.pgn"}
 
 
 def test_contributing_shows_these_floors():
