@@ -195,6 +195,10 @@ def test_a_name_stays_a_name(site, name, server):
     assert not server.asked
 
 
+def test_an_account_that_is_named_twice_is_fetched_once():
+    assert len(list(gather_games(["lichess:ann", "Lichess:ANN"]))) == 7
+
+
 def test_only_the_two_sites_are_accounts():
     assert parse_account("Chess.com:@Ann_1") == Account("chesscom", "Ann_1")
     assert [parse_account(one) for one in ("other:ann", "./lichess:ann", "C:games.pgn", None)] == [None] * 4

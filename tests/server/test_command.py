@@ -82,6 +82,16 @@ def test_a_prefix_is_a_plain_path(started, prefix):
     assert "such as /chess" in result.stderr
 
 
+@pytest.mark.parametrize(("given", "used"), [("chess/", "/chess"), ("/a/b", "/a/b"), ("/", "")])
+def test_the_prefix_reaches_the_server_with_one_slash_in_front(started, monkeypatch, given, used):
+    prefixes = []
+    monkeypatch.setattr(
+        "chessdiff.server.listening.serve_until_signal", lambda *all: prefixes.append(all[-1])
+    )
+    started(f"--prefix={given}")
+    assert prefixes == [used]
+
+
 def test_it_starts_without_stockfish_unless_one_was_named(started, monkeypatch, tmp_path):
     monkeypatch.setenv("CHESSDIFF_STOCKFISH", str(tmp_path / "absent"))
     result = started()

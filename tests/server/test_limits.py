@@ -1,5 +1,6 @@
 """No request and no client holds the server up. Work is counted here, never timed."""
 
+import asyncio
 import bz2
 import gzip
 import io
@@ -16,6 +17,7 @@ import pytest
 
 from chessdiff.engines.stockfish import Stockfish
 from chessdiff.formats import streams
+from chessdiff.formats.records import Record
 from tests.server.running import (
     LEGAL,
     OPERA_GAME,
@@ -220,3 +222,16 @@ def test_a_client_that_never_reads_is_dropped_and_does_not_keep_the_server_alive
         assert connection.recv(12) == b"HTTP/1.1 200"
         if not stopping:
             until(lambda: not client.server.server_state.connections)
+
+
+def test_records_that_repeat_one_long_text_count_it_each_time():
+    from chessdiff.server.limits import Limits, Refusal
+    from chessdiff.server.messages import read_file
+
+    def read(count):  # as from a workbook, whose cells share their strings
+        records = [Record("a.xlsx", 1, "", columns={"note": "a" * 30_000})] * count
+        return asyncio.run(read_file(b"", "a.xlsx", lambda _: records, "puzzles", Limits(megabytes=1)))
+
+    assert len(read(50)) == 50
+    with pytest.raises(Refusal, match="once unpacked"):
+        read(100)

@@ -97,15 +97,19 @@ def test_work_ends_with_the_proxy_s_client_and_a_full_server_is_still_healthy(tm
 
 
 def test_mining_streams_its_progress_through_while_it_works(tmp_path):
-    rater, accept = HeldRater("stockfish"), {"Accept": "application/x-ndjson"}
-    asked = {"pgn": OPERA_GAME, "player": "Morphy"}
+    class HeldAtATactic(HeldRater):
+        def rate(self, puzzles):
+            return super().rate(puzzles) if (puzzles := list(puzzles)) else []
+
+    rater, accept = HeldAtATactic("stockfish"), {"Accept": "application/x-ndjson"}
+    asked = {"pgn": f'[White "Morphy"]\n\n1. e4 e5 2. Nf3 *\n\n{OPERA_GAME}', "player": "Morphy"}
     with behind_nginx(tmp_path, rater, stockfish=stockfish(), engine_requests=2) as client:
         with client.stream("POST", "v1/mine", json=asked, headers=accept) as answer:
             lines = map(json.loads, answer.iter_lines())
-            assert next(lines) == {"done": 0, "total": 1}
+            assert [next(lines), next(lines)] == [{"done": 0, "total": 2}, {"done": 1, "total": 2}]
             assert rater.entered.wait(PATIENCE)
             rater.release.set()
-            assert list(lines) == [{"done": 1, "total": 1}, client.post("v1/mine", json=asked).json()]
+            assert list(lines) == [{"done": 2, "total": 2}, client.post("v1/mine", json=asked).json()]
         failed = client.post("v1/mine", json=asked | {"player": "Tal"}, headers=accept)
         assert "Tal" in json.loads(failed.text.splitlines()[-1])["error"]
 
