@@ -224,6 +224,12 @@ def test_mine_names_a_spelling_that_it_leaves_out_and_takes_several(miner):
     assert miner.post("/v1/mine", json={"pgn": games, "player": ["Muller", "Mueller"]}).json()["notes"] == []
 
 
+def test_only_a_streamed_answer_asks_a_proxy_not_to_buffer_it(miner):
+    for accept, buffering in ("application/x-ndjson", "no"), ("*/*", None):
+        response = miner.post("/v1/mine", json={"pgn": "1. e4 *"}, headers={"Accept": accept})
+        assert response.headers.get("X-Accel-Buffering") == buffering
+
+
 def test_mining_blocks_neither_rating_nor_explaining_and_stops_when_its_client_goes():
     rater = HeldRater("stockfish")
     body = json.dumps({"pgn": OPERA_GAME * 50, "player": "morphy"}).encode()
