@@ -97,6 +97,17 @@ def test_rating_stores_nothing_and_on_loopback_no_key_is_needed_but_through_a_pr
         assert client.get("/v1/players/Ann/next", headers=headers).status_code == 200
 
 
+def test_under_another_asgi_server_a_client_from_another_machine_needs_the_key():
+    require_the_extra()
+    from fastapi import Request
+
+    from chessdiff.server.keys import may_come_from_elsewhere
+
+    clients = [("127.0.0.1", 1), ("::1", 1), ("192.0.2.7", 1), ("a name", 1), None]
+    requests = [Request({"type": "http", "headers": [], "client": client}) for client in clients]
+    assert list(map(may_come_from_elsewhere, requests)) == [False, False, True, True, True]
+
+
 @pytest.mark.parametrize("exposure", [{"public": True}, {"names": ["club.test"]}])
 def test_once_others_can_reach_the_server_only_the_store_needs_the_key(exposure, monkeypatch):
     monkeypatch.setenv("CHESSDIFF_KEY", "open sesame")

@@ -232,6 +232,13 @@ def test_a_next_set_is_the_one_chosen_from_all_puzzles(store):
         assert ids(store.next_set(name, count=6, now=now)) == wanted
 
 
+def test_a_search_by_theme_goes_by_the_ratings_that_attempts_have_moved(store):
+    store.add_puzzles(rated(30, themes=("fork",), rating=1500, low=1000, high=2000))
+    store.add_attempts(Attempt(f"player {n}", "p17", n > 0, 1200) for n in range(3))
+    store.add_attempts([Attempt("Ann", "p0", False, 1200)])
+    assert ids(store.next_set("Ann", count=1, themes=["fork"])) == ["p17"]
+
+
 def test_a_next_set_keeps_to_its_themes_and_gives_all_that_are_left(store):
     results = rated(12)
     store.add_puzzles([*results[:11], replace(results[11], warnings=("line_doubtful",))])
