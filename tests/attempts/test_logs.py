@@ -201,6 +201,8 @@ def test_a_code_that_fits_two_puzzles_is_refused(folder):
     write_results(twins, output=folder / "twins.csv")
     log = f"{HEADER}Ann,{worksheet_code(twins[0].puzzle)},1\n"
     assert "may be 'p0' or 'p1'" in run("twins.csv --attempts -", stdin=log, code=2).stderr
+    write_results([one.named("p0") for one in twins], output=folder / "twins.csv")
+    assert rows(text("twins.csv --attempts -", stdin=log))["p0"]["solved"] == "1"
 
 
 def test_results_are_typed_in_by_what_the_worksheet_prints(folder):

@@ -44,7 +44,7 @@ class PuzzleNames:
         self._puzzles: dict[str, list[Puzzle]] = {}
         for result in rated:
             own = self._puzzles.setdefault(plain_name(result.id), [])
-            if not result.error and not (own and _line(result.puzzle) in map(_line, own)):
+            if not result.error and all(result.puzzle.id != one.id for one in own):
                 own.append(result.puzzle)
 
     def __contains__(self, name: object) -> bool:
@@ -54,7 +54,7 @@ class PuzzleNames:
         """The id and the puzzle. Raises `FormatError` unless the name means exactly one rated puzzle."""
         if not (ids := self._ids(name)):
             raise FormatError(f"unknown puzzle {quoted(name)}")
-        if len(ids) > 1 and len({_line(one) for each in ids for one in self._puzzles[each]}) > 1:
+        if len(ids) > 1 and len({(one.id, one.uci) for each in ids for one in self._puzzles[each]}) > 1:
             raise FormatError(f"puzzle {quoted(name)} may be {' or '.join(map(quoted, ids))}")
         if len(own := self._puzzles[ids[0]]) != 1:
             cause = f"is the id of {len(own)} different puzzles" if own else "failed to rate"
@@ -76,7 +76,3 @@ class PuzzleNames:
             for puzzle in puzzles:
                 codes[worksheet_code(puzzle)].append(name)
         return codes
-
-
-def _line(puzzle: Puzzle) -> tuple[str, str]:
-    return position_of(puzzle), puzzle.uci

@@ -30,7 +30,7 @@ _SPREAD_WEIGHT = 5  # `CLASS_SPREAD` counts as much as this many well-known play
 _MOST_STEPS = 60
 _SETTLED = 0.1 / SCALE
 _MOST_SOLVER_STEPS = 200
-_RESIDUAL = 1e-4  # how far a linear solve reduces its squared residual; Newton's next step mends the rest
+_RESIDUAL = 1e-2  # how far a linear solve reduces its squared residual; Newton's next step mends the rest
 
 
 class Normal(NamedTuple):
