@@ -131,6 +131,18 @@ def test_ratings_by_theme():
     assert theme_ratings(ANN, [], {}) == {}
 
 
+def test_a_theme_is_judged_by_the_rating_of_its_week():
+    attempts, tried = homework()
+    since = ANN._replace(weeks=[(MONDAY - 3 * DAY, 900, 60, 32, 24), (MONDAY + WEEK, 1500, 60, 1, 1)])
+    assert theme_ratings(since, attempts, tried)["pin"].rating > 1470
+
+
+def test_a_weak_theme_far_from_the_players_level_is_not_set():
+    attempts, tried = homework()
+    pool = [one for one in POOL if one.themes != ["pin"] or one.rating > 1800]
+    assert not any("pin" in name for name in next_set(ANN, attempts, tried, pool, now=MONDAY))
+
+
 def test_an_old_weakness_fades():
     attempts, tried = homework()
     later = [Attempt("Ann", "pin1500", True, None, MONDAY + 52 * WEEK)]

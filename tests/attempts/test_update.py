@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import math
 import re
 from datetime import UTC, datetime, timedelta
 
@@ -12,8 +13,8 @@ import pytest
 from openpyxl import Workbook
 from pyarrow import parquet
 
-from chessdiff.attempts import Tracker
-from chessdiff.cautions import MESSAGES
+from chessdiff.attempts import Tracker, Update, read_rated
+from chessdiff.attempts.estimate import deviation_of
 from chessdiff.cli.output import write_results
 from chessdiff.formats.records import Record
 from chessdiff.rating.result import Rating, Temptation
@@ -72,6 +73,9 @@ def test_rows_rated_anew_start_from_the_new_prediction(folder):
     write_results([result(0, extra=kept, rating=900, model="best@5678")], output=folder / "anew.csv")
     new = rows(text("anew.csv"))["p0"]
     assert (new["predicted_rating"], new["attempts"]) == ("900", "2")
+    untried = kept | {"attempts": "0", "solved": "0", "history": None}
+    write_results([result(0, extra=untried, rating=900, model="best@5678")], output=folder / "anew.csv")
+    assert rows(text("anew.csv"))["p0"]["rating"] == "900"
 
 
 def test_new_puzzles_can_be_appended(folder):
@@ -282,8 +286,7 @@ def test_a_new_player_gets_a_first_set():
     assert ratings == sorted(ratings) and ratings[-1] - ratings[0] >= 300 and ratings[1] < 1200
 
 
-def test_a_doubted_line_is_in_no_set(folder, monkeypatch):
-    monkeypatch.setitem(MESSAGES, "line_doubtful", "doubted")
+def test_a_doubted_line_is_in_no_set(folder):
     doubted = [result(index, warnings=("line_doubtful",)) for index in (2, 3)]
     write_results([result(0), result(1), *doubted, result(4)], output=folder / "pool.csv")
     done = run("pool.csv --attempts week1.csv --next Ann --format csv")
@@ -333,6 +336,17 @@ def test_a_prior_replaces_the_prediction_and_lasts(folder):
     assert rows(text("once.csv")) == once
 
 
+def test_each_attempt_is_judged_as_unseen_and_chance_is_allowed_for():
+    log = HEADER + "".join(f"pupil{index},p5,{index % 2}\n" for index in range(40))
+    loss = re.search(r"log loss ([\d.]+)", run("rated.csv --attempts -", stdin=log).stderr)[1]
+    assert float(loss) == pytest.approx(math.log(2), abs=0.04)
+    few = run(
+        "rated.csv --attempts -",
+        stdin=HEADER + "Ann,p0,0\nAnn,p1,1\nAnn,p2,1\nAnn,p14,1\nAnn,p19,0\nAnn,p3,0\n",
+    ).stderr
+    assert "worse, perhaps by chance" in few and "widened" not in few
+
+
 def sheet(is_solved):
     return HEADER + "".join(f"pupil{i},p{j},{is_solved(j):d}\n" for i in range(6) for j in range(0, 20, 2))
 
@@ -348,6 +362,9 @@ def test_ranges_widen_when_the_predictions_did_worse_than_a_constant(folder):
         530 * widening, abs=4
     )
     assert rows((folder / "good.csv").read_text())["p1"]["high"] == untried["predicted_high"] == "1140"
+    update = Update(read_rated("bad.csv"))
+    pupil, fitted = update.tracker.player("pupil0"), update.tracker.fit.players["pupil0"]
+    assert deviation_of(pupil) == pytest.approx(widening * fitted.deviation, rel=0.01)
     assert text("bad.csv") == (folder / "bad.csv").read_text()
     later = run(
         "good.csv --attempts -", stdin=HEADER + "".join(f"Ann,p{j},{j >= 10:d}\n" for j in range(0, 20, 2))
