@@ -70,13 +70,13 @@ def test_random_lines(monkeypatch):
         ("k7/2K5/8/1P6/8/8/8/8 w - -", "b5b6"),  # stalemate
         ("k7/2K5/8/8/8/8/7p/5N2 w - -", "f1h2"),  # too little material
         ("k7/8/2K5/8/8/8/8/7R w - -", "h1h2 a8b8 h2h1 b8a8 h1h2"),  # a repetition
-        ("8/8/3R4/7k/5K1p/8/4N1P1/4B2R w - -", "g2g4"),  # a check that only en passant meets
+        ("8/8/R7/7k/5K1p/8/6P1/8 w - -", "g2g4"),  # a check that only en passant meets
         ("7k/8/8/8/5p2/8/4P3/4K2R w K -", "e2e4 h8g8"),  # the set-up move leaves en passant open
         ("6k1/8/8/8/5p2/8/4P3/4K2R w K -", "e2e4 g8g7"),
         ("k7/p7/K7/8/8/8/1p6/1R5B b - -", "a8b8 b1b2"),
         ("5r1k/6pp/8/8/8/8/4P1PP/1r4BK b - -", "b1g1 h1g1"),
         ("k7/8/8/8/8/8/PP5r/K2b2r1 b - -", "d1h5"),
-        ("rk6/1p2p3/n7/8/8/8/8/K1R1B2R w - -", "e1g3"),  # a check that only a pawn's double step meets
+        ("8/3p1K2/7p/7k/6pp/8/8/R7 w - -", "a1a5"),  # a check that only a pawn's double step meets
         ("8/k7/8/8/8/P7/PPPPPPPP/K6R w - -", "h1g1"),  # nine pawns
         ("k7/8/1N3N2/8/8/5p2/3n4/1K5r w - -", "b1b2"),
         ("k7/8/8/8/8/2n5/3n4/1K5R w - -", "b1b2"),  # a check by two knights

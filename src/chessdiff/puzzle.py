@@ -258,12 +258,12 @@ def parse_bare_uci(fen: str, text: str, columns: Mapping[str, str]) -> Puzzle | 
     if len(ranks) != 71 or ranks[8::9] != "///////" or ranks.count("/") != 7:
         return None
     board = _QuickBoard("".join(reversed(ranks.split("/"))), turn == "w")
-    if not board.is_possible() or board.rights(castling) != castling:
+    if not board.is_possible() or (castling != "-" and board.rights(castling) != castling):
         return None
     moves, seen, second_fen = tuple(map(move_of, text.split())), [], None
     for ply, move in enumerate(moves):
         seen.append(board.occupied)
-        is_pawn = board.pawns >> move.from_square & 1
+        is_pawn = board.squares[move.from_square] in "Pp"
         if not board.play(move):
             return None
         # After a double step, the reply en passant may be legal.
@@ -291,6 +291,15 @@ def parse_bare_uci(fen: str, text: str, columns: Mapping[str, str]) -> Puzzle | 
         ending="mate" if is_mate else "open",
     )
     return puzzle
+
+
+def _rook_attacks(square: int, occupied: int) -> int:
+    along_rank = chess.BB_RANK_ATTACKS[square][chess.BB_RANK_MASKS[square] & occupied]
+    return along_rank | chess.BB_FILE_ATTACKS[square][chess.BB_FILE_MASKS[square] & occupied]
+
+
+_DIAGONALS = [attacks[0] for attacks in chess.BB_DIAG_ATTACKS]
+_STRAIGHTS = [_rook_attacks(square, 0) for square in chess.SQUARES]
 
 
 class _QuickBoard:
@@ -329,14 +338,17 @@ class _QuickBoard:
         return kept or "-"
 
     def attackers(self, square: int, side: chess.Color, occupied: int) -> int:
-        return self.sides[side] & (
+        pieces = self.sides[side]
+        found = (
             chess.BB_PAWN_ATTACKS[not side][square] & self.pawns
             | chess.BB_KNIGHT_ATTACKS[square] & self.knights
             | chess.BB_KING_ATTACKS[square] & self.kings
-            | chess.BB_DIAG_ATTACKS[square][chess.BB_DIAG_MASKS[square] & occupied] & self.diagonal
-            | chess.BB_RANK_ATTACKS[square][chess.BB_RANK_MASKS[square] & occupied] & self.straight
-            | chess.BB_FILE_ATTACKS[square][chess.BB_FILE_MASKS[square] & occupied] & self.straight
         )
+        if sliders := _DIAGONALS[square] & self.diagonal & pieces:
+            found |= chess.BB_DIAG_ATTACKS[square][chess.BB_DIAG_MASKS[square] & occupied] & sliders
+        if sliders := _STRAIGHTS[square] & self.straight & pieces:
+            found |= _rook_attacks(square, occupied) & sliders
+        return found & pieces
 
     def checkers(self, side: chess.Color) -> int:
         return self.attackers((self.kings & self.sides[side]).bit_length() - 1, not side, self.occupied)
@@ -353,8 +365,7 @@ class _QuickBoard:
         if kind in "bq":
             reach = chess.BB_DIAG_ATTACKS[square][chess.BB_DIAG_MASKS[square] & occupied]
         if kind in "rq":
-            reach |= chess.BB_RANK_ATTACKS[square][chess.BB_RANK_MASKS[square] & occupied]
-            reach |= chess.BB_FILE_ATTACKS[square][chess.BB_FILE_MASKS[square] & occupied]
+            reach |= _rook_attacks(square, occupied)
         return reach & ~self.sides[turn]
 
     def is_safe(self, origin: int, target: int) -> bool:
@@ -388,7 +399,7 @@ class _QuickBoard:
         ):
             return False
         letter = self.squares[move.from_square]
-        if bool(move.promotion) != bool(origin & self.pawns and target & chess.BB_BACKRANKS):
+        if (move.promotion is None) == (letter in "Pp" and target & chess.BB_BACKRANKS != 0):
             return False
         if move.promotion:
             letter = chess.Piece(move.promotion, turn).symbol()

@@ -34,7 +34,7 @@ FIGURINES = str.maketrans("KQRBNO", "♔♕♖♗♘0")
 
 
 def rows(puzzles):
-    return [["FEN", "Moves", "Rating"], *([p.setup.fen, f"{p.setup.move} {p.uci}", 1500] for p in puzzles)]
+    return [["FEN", "Moves", "NbPlays"], *([p.setup.fen, f"{p.setup.move} {p.uci}", 1500] for p in puzzles)]
 
 
 def as_csv(puzzles):
