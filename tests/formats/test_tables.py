@@ -86,7 +86,7 @@ def test_columns_keep_their_names_and_answer_to_lichess_s(tmp_path):
     assert list(entry.columns) == ["Note", "fen", "column 3", "Note (2)", "moves", "nb_plays", "ELO", "rd"]
     names = ["NbPlays", "Rating", "RatingDeviation", "Themes"]
     assert [entry.column(name) for name in names] == ["7", "900", None, None]
-    assert entry.id == "week-1"
+    assert (entry.id, entry.title) == (entry.puzzle.id, "week-1")
 
 
 def test_joined_files_repeat_their_header(tmp_path):
