@@ -78,10 +78,7 @@ def numbers_of(values: Any, *names: str) -> NDArray[np.float64]:
     try:
         if not (is_rows or _is_dataset(values) or _wrapped(values, collect=False) is not None):
             return np.asarray(values, np.float64)
-        rows = (
-            {folded(name): cell for name, cell in reversed(row.items())} | dict(row)
-            for row in rows_of(values)
-        )
+        rows = ({folded(name): cell for name, cell in row.items()} | dict(row) for row in rows_of(values))
         numbers = np.array([[row[name] for name in names] for row in rows], np.float64).reshape(
             -1, len(names)
         )

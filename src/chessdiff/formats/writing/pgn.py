@@ -92,13 +92,13 @@ def _own_game(record: Record) -> tuple[dict[str, str], str]:
     notes = "" if text in ("", "*") else f"{comment(text)}\n"
     if puzzle is None and game is None:
         return {**others, "Result": "*", **start}, f"{notes}*"
-    if puzzle and not (game and (end := _end_of_solution(game, puzzle))):
+    end = _end_of_solution(game, puzzle) if game and puzzle else None
+    if game is None or (puzzle and end is None):
         tags, movetext = _new_game(puzzle, others)
         return tags, notes + movetext
-    assert game is not None
     result = tags["Result"] if tags["Result"] in _RESULTS else game.headers["Result"]
     tags |= {**start, "Result": result}
-    if puzzle is None:
+    if puzzle is None or end is None:
         return tags, _MovetextWriter.write(game, result)
     solver = puzzle.board().turn
     if solver == chess.BLACK and result != "*":
