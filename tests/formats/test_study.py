@@ -50,6 +50,7 @@ def chapters(text):
         assert not game.errors
         assert not re.search(r"\)\s*[{$]|\(\s*\{", re.sub(r"\{[^}]*\}", "{", movetext)), "a note is lost"
         assert list(game.headers)[:7] == [tag[1:].split()[0] for tag in tags.split("\n")[:7]]
+        assert ("FEN" in game.headers) == (game.headers.get("SetUp") == "1")
         assert movetext.endswith(game.headers["Result"])
         assert movetext.startswith(f"{{ Rated {game.headers['ChessdiffRating']} ")
     return games

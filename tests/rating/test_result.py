@@ -80,6 +80,7 @@ def test_released_rated_files_open_whole():
 def test_a_table_of_ids_and_ratings_is_read_as_a_spreadsheet_saves_it(tmp_path):
     (path := tmp_path / "theirs.csv").write_text("\ufeffPuzzleId;Rating\n007;1500,5\n'=a;900\nb;\n", "utf-8")
     assert read_column(path, "rating") == (["007", "=a"], [1500.5, 900])
-    path.write_text("id;rating\na;1,500\n")
-    with pytest.raises(FormatError, match="line 2: rating is '1,500', not a number"):
-        read_column(path, "rating")
+    for cell in "1,500", "inf", "1e9":
+        path.write_text(f"id;rating\na;{cell}\n")
+        with pytest.raises(FormatError, match=f"line 2: rating is '{cell}', not a number"):
+            read_column(path, "rating")
