@@ -7,7 +7,6 @@ from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
 from itertools import pairwise
-from pathlib import Path
 from typing import NamedTuple
 
 from chessdiff.attempts.answers import mark
@@ -15,6 +14,7 @@ from chessdiff.attempts.attempt import Attempt, seconds_of
 from chessdiff.attempts.log_layout import Cells, read_cells
 from chessdiff.attempts.names import PuzzleNames, plain_name
 from chessdiff.errors import FormatError
+from chessdiff.formats.streams import Source, name_of
 from chessdiff.notation import is_move, quoted
 from chessdiff.rating.result import Rating
 
@@ -61,7 +61,7 @@ class LogRow(NamedTuple):
 
 
 def read_log(
-    source: str | Path,
+    source: Source,
     *,
     encoding: str | None = None,
     player: str | None = None,
@@ -75,7 +75,7 @@ def read_log(
     """
     names = PuzzleNames(puzzles)
     rows = list(read_cells(source, encoding, player, columns or {}, names))
-    reader, name = _Reader(rows, names), str(source)
+    reader, name = _Reader(rows, names), name_of(source)
     for cells in _filled_down(rows):
         try:
             if (read := reader.attempt(cells)) is not None:

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Container, Iterable, Iterator, Mapping
 from itertools import chain
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from chessdiff.attempts.names import plain_name
 from chessdiff.errors import ColumnError, SettingError
 from chessdiff.formats.json.values import scalar_text
 from chessdiff.formats.records import folded
+from chessdiff.formats.streams import Source, name_of
 from chessdiff.formats.tables import TableRow, chosen_column, read_rows
 from chessdiff.notation import quoted
 
@@ -65,7 +65,7 @@ class _Layout(NamedTuple):
 
 
 def read_cells(
-    source: str | Path,
+    source: Source,
     encoding: str | None,
     player: str | None,
     columns: Mapping[str, str],
@@ -90,7 +90,9 @@ def read_cells(
                 )
             except ColumnError as doubt:
                 if not layouts:
-                    raise ColumnError(f"{source}: {doubt.doubt}", doubt.role, doubt.candidates) from None
+                    raise ColumnError(
+                        f"{name_of(source)}: {doubt.doubt}", doubt.role, doubt.candidates
+                    ) from None
                 yield Cells(row.line, error=f"the row has no {doubt.role}")
             else:
                 yield from _attempts(row.line, cells, layout, player or "")

@@ -106,7 +106,7 @@ def free_piece_ratings(chances: NDArray[np.float32]) -> NDArray[np.float32]:
     This is the line that fits Lichess's mates in one, which are its only puzzles of one move.
     """
     chances = chances.clip(0.002, 0.998)
-    return (1141 - 250 * chances - 49 * np.log(chances / (1 - chances))).astype(np.float32)
+    return np.asarray(1141 - 250 * chances - 49 * np.log(chances / (1 - chances)), np.float32)
 
 
 def chances_of(lone_moves: Packed, maia: Maia) -> NDArray[np.float32]:

@@ -85,7 +85,7 @@ def draw(legal: LegalMoves, weights: NDArray[np.float64] | Mask, rng: np.random.
     """One move for each board, drawn by weight. A board whose moves all weigh nothing gets none."""
     moves = np.flatnonzero(weights)
     moves = moves[np.lexsort((rng.exponential(size=len(moves)) / weights[moves], legal.board[moves]))]
-    return moves[ranks_within(legal.board[moves]) == 0]
+    return moves.compress(ranks_within(legal.board[moves]) == 0)
 
 
 def with_moves(packed: Packed, legal: LegalMoves, chosen: Ints) -> Packed:

@@ -22,7 +22,8 @@ _UNKNOWN = (np.nan,) * len(SUCCESS_COLUMNS)
 
 def starts_of(counts: Ints) -> Ints:
     """Where each run begins, when runs of these lengths lie end to end."""
-    return counts.cumsum(dtype=np.intp) - counts
+    starts: Ints = counts.cumsum(dtype=np.intp) - counts
+    return starts
 
 
 def spans(starts: Ints, counts: Ints) -> Ints:

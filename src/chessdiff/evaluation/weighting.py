@@ -15,7 +15,7 @@ from chessdiff.engines.lc0.nets import find_net
 from chessdiff.errors import FormatError
 from chessdiff.features.calibration import make_recipe
 from chessdiff.features.inputs import FACTS, PLIES, Featurizer, Inputs, Recipe, by_ply, facts_by_ply
-from chessdiff.features.readout import OPINION
+from chessdiff.features.names import OPINION
 from chessdiff.formats.reading import read_records
 from chessdiff.puzzle import Puzzle
 

@@ -36,8 +36,8 @@ from chessdiff.features.inputs import (
     facts_by_ply,
 )
 from chessdiff.features.manifest import Calibration, NeuralManifest
-from chessdiff.features.readout import OPINION
-from chessdiff.features.search import MOVES, SEARCH
+from chessdiff.features.names import OPINION, SEARCH
+from chessdiff.features.search import MOVES
 from chessdiff.puzzle import Puzzle
 from chessdiff.rating.neural import Graph, temptations_of
 from chessdiff.rating.result import Rating

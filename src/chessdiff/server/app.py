@@ -69,7 +69,8 @@ def new_app(
     requests = Quota(service.limits.open_requests, "requests at once")
 
     def app_of(routes: APIRouter) -> ASGIApp:
-        alone = FastAPI(openapi_url=None, redirect_slashes=False, exception_handlers=app.exception_handlers)
+        alone = FastAPI(openapi_url=None, redirect_slashes=False)
+        alone.exception_handlers.update(app.exception_handlers)
         alone.state.limits = service.limits
         alone.include_router(routes)
         return Guard(alone, names=(), public=True, requests=requests)

@@ -66,7 +66,7 @@ class Batcher(Generic[Item, Output]):
     async def _drain(self) -> None:
         while self._waiting:
             await self._gather()
-            parts, size = [], 0
+            parts, size = list[_Part[Item, Output]](), 0
             while self._waiting and size < self._size:
                 if parts and self._waiting[0].weight >= self._size:
                     break  # it is a batch by itself, for which those before it need not wait

@@ -47,7 +47,7 @@ class RateRequest(RequestBody):
 
     model_config = example(puzzles=[{"id": "morphy", **_PUZZLE}])
     puzzles: list[SkipValidation[GivenPuzzle]]  # the readers check each, so that a bad one fails alone
-    columns: dict[Role, str] = Field(  # type: ignore[valid-type]
+    columns: dict[Role, str] = Field(
         default_factory=dict, description='Which key has a role, where in doubt: `{"moves": "best"}`.'
     )
     first_move: FirstMover = None
