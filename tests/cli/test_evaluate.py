@@ -285,10 +285,10 @@ def test_any_table_of_ids_and_ratings_is_scored(evaluate, header, row, encoding)
     [
         ("p0,900\np1,925\n", "line 2: a file of ratings needs the columns id and rating"),
         ("name,rating\np0,900\n", "line 2: the rating has no id"),
-        ("id,rating\np0,900\n\np1,hard\n", "line 4: rating: Expected `float`"),
-        ("id,rating\np0,nan\n", "line 2: rating: Expected `float`"),
+        ("id,rating\np0,900\n\np1,hard\n", "line 4: rating is 'hard', not a number"),
+        ("id,rating\np0,nan\n", "line 2: rating is 'nan', not a number"),
         ("id,rating\np0,1,500\n", "line 2: it has more cells than the header"),
-        ('id,rating\np0,"1,500"\n', "line 2: rating: Expected `float`"),
+        ('id,rating\np0,"1,500"\n', "line 2: rating is '1,500', not a number"),
         ("id,rating\np0,900\np0,901\n", "line 3: the id 'p0' has two different ratings"),
         ("id,rating\np0,\n", "has no ratings"),
         ('{"id": "p0", "rating": 900}\n[1]\n', "line 2: not a JSON object"),

@@ -94,6 +94,8 @@ def read_column(source: str | Path, column: str) -> tuple[list[str], list[float]
     for row, (number,) in read_numbers(source, column):
         ids.append(row.text("id"))
         numbers.append(number)
+    if not ids:
+        raise FormatError(f"{source} needs the columns id and {column}, and a row that has both")
     return ids, numbers
 
 
