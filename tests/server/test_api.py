@@ -16,6 +16,7 @@ from tests.server.running import (
     HeldRater,
     begun,
     lite,
+    require_the_extra,
     running,
     stockfish,
     until,
@@ -101,6 +102,19 @@ def test_a_doubt_about_the_solution_s_key_names_the_field_that_settles_it(client
     settled = {rows_of(client, [puzzle], columns=columns)[0]["moves"] for columns in choices}
     assert settled == {"c4f7 e8e7 c3d5", "c3d1"}
     assert client.post("/v1/rate", json={"puzzles": [], "columns": {"move": "a"}}).status_code == 422
+
+
+@pytest.mark.parametrize("moves", ["Bxf7+ Ke7 Nd5#", "c4f7 e8e7", "Bxf7+ Ke7", "Lxf7+", "", "what"])
+@pytest.mark.parametrize("more", [{}, {"id": " 7 "}])
+def test_the_quick_reading_of_a_plain_puzzle_is_the_usual_one(moves, more, monkeypatch):
+    require_the_extra()
+    from chessdiff.server import messages
+
+    puzzle = {**more, **LEGAL, "moves": moves}
+    assert messages._is_plain(puzzle)
+    quick = messages._entry(1, puzzle, None, None)
+    monkeypatch.setattr(messages, "_is_plain", lambda _: False)
+    assert quick == messages._entry(1, puzzle, None, None)
 
 
 def test_piece_letters_of_other_languages(client):

@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
+from functools import cache
 from io import BytesIO
 from itertools import islice
 from typing import IO, Any, Literal
@@ -31,6 +32,8 @@ from chessdiff.formats.json.puzzles import read_json
 from chessdiff.formats.letters import with_language
 from chessdiff.formats.records import Record, size_of
 from chessdiff.formats.streams import on_progress, open_bytes
+from chessdiff.formats.tables.puzzles import Layout
+from chessdiff.notation import is_fen
 from chessdiff.puzzle import FirstMove
 from chessdiff.server.limits import Limits, Refusal, too_many
 from chessdiff.server.models import Failure
@@ -222,7 +225,10 @@ def _entry(
     place: int, puzzle: Any, first_move: FirstMove | None, columns: Mapping[str, str] | None
 ) -> Record:
     try:
-        found = list(islice(read_json(SOURCE, [(place, puzzle)], columns), 2))
+        if _is_plain(puzzle) and not columns:
+            found = [_plain_layout(tuple(puzzle)).record(SOURCE, place, puzzle)]
+        else:
+            found = list(islice(read_json(SOURCE, [(place, puzzle)], columns), 2))
     except ColumnError as error:
         choices = (json.dumps({error.role: name}) for name in error.candidates[:4] or ["NAME"])
         found = [Record(SOURCE, place, "", error=f'{error.doubt}; give "columns": {" or ".join(choices)}')]
@@ -234,6 +240,21 @@ def _entry(
         entry, first_move = entry.amended(error="first_move is 'solver' or 'opponent'"), None
     entry = entry if entry.id else entry.without_id(f"{SOURCE}-{place}")
     return entry.amended(first_move=first_move)
+
+
+def _is_plain(puzzle: Any) -> bool:
+    """Whether a puzzle has the documented keys alone, so that their roles need not be worked out for it."""
+    return (
+        isinstance(puzzle, dict)
+        and puzzle.keys() - {"id"} == {"fen", "moves"}
+        and all(isinstance(value, str) and value.isascii() for value in puzzle.values())
+        and is_fen(puzzle["fen"])
+    )
+
+
+@cache
+def _plain_layout(keys: tuple[str, ...]) -> Layout:
+    return Layout(keys, [], {})
 
 
 def answer(value: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
