@@ -1,10 +1,12 @@
 import io
 import re
+from dataclasses import replace
 from html.parser import HTMLParser
 
 import pytest
 
 from chessdiff.puzzle import Puzzle
+from chessdiff.rating.result import Mined
 from chessdiff.report.page import histogram, write_page
 from tests.results import BLACK_TO_MOVE, failed, rated
 from tests.support import random_puzzles
@@ -85,3 +87,11 @@ def test_the_histogram_counts_every_rating_once(ratings):
     assert len(bars) <= 12
     assert [bar.count for bar in bars] == [sum(bar.start <= r < bar.end for r in ratings) for bar in bars]
     assert sum(bar.count for bar in bars) == len(ratings)
+
+
+def test_a_mined_lone_move_has_its_reason_its_follow_up_and_a_link_to_its_game():
+    fork = Puzzle.parse("r3k3/8/8/3N4/8/8/P7/4K3 w - - 0 1", "Nc7+")
+    mined = Mined(kind="missed", follow_up="e8d7 c7a8", link="https://lichess.org/abcdefgh#9")
+    page = page_of(replace(rated(puzzle=fork), mined=mined))
+    for text in "forks the king and the rook", "It could go on: 1... Kd7 2. Nxa8", f'href="{mined.link}"':
+        assert text in page

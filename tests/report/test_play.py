@@ -5,10 +5,12 @@ import io
 import json
 import re
 from contextlib import contextmanager
+from dataclasses import replace
 
 import pytest
 
 from chessdiff.puzzle import Puzzle
+from chessdiff.rating.result import Mined
 from chessdiff.report.play import write_play
 from chessdiff.report.worksheet import write_worksheet
 from tests.browser import SIZES, Pupil, chromium, firefox, new_page
@@ -306,6 +308,21 @@ def test_storage_1_opens_whole(browser, tmp_path):
         pupil.press("Results")
         assert copied_log(pupil) == [["Ann", "p0", "0"], ["Ann", "p1", "1"], ["Ann", "p2", "1"]]
         assert "Ann,p0,0,2026-03-01T17:02:11.000Z" in pupil.page.input_value("#log")
+
+
+def test_a_solved_puzzle_says_why_and_shows_what_follows(browser, tmp_path):
+    fork = Puzzle.parse("r3k3/8/8/3N4/8/8/P7/4K3 w - - 0 1", "Nc7+")
+    result = replace(rated(puzzle=fork), mined=Mined(kind="missed", follow_up="e8d7 c7a8"))
+    with (path := tmp_path / "fork.html").open("w", encoding="utf-8") as file:
+        write_play([result], file)
+    with pupil_at(browser, path) as pupil:
+        assert "fork" not in pupil.page.inner_text("body")
+        pupil.tap("d5", "c7")
+        pupil.sees("Nc7+ forks the king and the rook on a8.")
+        pupil.press("Show what follows")
+        pupil.wait()
+        pupil.sees("It could go on: 1... Kd7 2. Nxa8")
+        assert pupil.piece("a8") == "white knight"
 
 
 def test_a_small_phone_shows_what_matters(browser, tmp_path):

@@ -8,13 +8,15 @@ import re
 import time
 import zipfile
 from dataclasses import replace
+from urllib.parse import quote
 
 import pytest
 
 from chessdiff.cautions import MESSAGES
+from chessdiff.rating.result import Mined
 from chessdiff.report.cards import without_flags
 from chessdiff.report.formats import Format
-from tests.results import rated
+from tests.results import failed, rated
 from tests.server.coaching import MARKUP, Coach, generated, key_of
 from tests.server.running import LEGAL, OPERA_GAME, HeldRater, require_the_extra, running, stockfish
 from tests.sites import both_sites, chesscom_game
@@ -51,18 +53,18 @@ def test_a_download_has_what_the_page_shows_in_its_order(coach):
     assert results[0].rating > results[1].rating > results[2].rating
     page = coach.page(address, **choice)
     assert "Download 3 puzzles" in page
-    for format in Format:
+    assert coach.client.get(f"/{address}/download?format=ints").status_code == 422
+    for format in set(Format) - {Format.INTS}:
         assert f'<option value="{format}"' in page
         file = coach.client.get(f"/{address}/download", params={"format": format.value, **choice})
         assert re.fullmatch(rf".*''week-3-\w+\{format.suffix}", file.headers["Content-Disposition"])
-        named = {Format.INTS: lambda one: str(round(one.rating)), Format.TABLE: lambda one: one.title}
-        name = named.get(format, lambda one: one.puzzle.fen.split()[0])
+        names = [one.title if format is Format.TABLE else one.puzzle.fen.split()[0] for one in results]
         if format is Format.PLAY:
             assert re.findall(r'"id":"(.*?)"', file.text) == [
                 json.dumps(id)[1:-1].replace("'", "\\u0027") for id in ids
             ]
         else:
-            places = [file.text.index(name(one)) for one in results]
+            places = list(map(file.text.index, names))
             assert places == sorted(places), format
 
 
@@ -83,6 +85,8 @@ def test_filters_picks_and_drops_choose_the_puzzles(coach):
     assert coach.shown(address, start=24, order="hardest") == ["p5", "p4", "p3", "p2", "p1", "p0"]
     assert coach.shown(address, count=3) == ["p0", "p14", "p28"]
     assert "Left out: 1 puzzle whose line may be no solution" in coach.page(address, count=3)
+    coach.add_pupils("Ben")
+    assert "Left out: 1 puzzle" in coach.page("coach/homework/new")
     assert "Only 2 of 5 were found" in coach.page(address, count=5, high=1050)
     assert "runs backwards" in coach.page(address, low=2, high=1)
 
@@ -238,6 +242,37 @@ def test_one_pupil_s_link_gives_nothing_of_another_s():
             assert client.get(f"/coach/{path}").status_code == 401
         for path in "pupils", f"pupils/{ben.key}/delete", "collections", "homework", "links":
             assert coach.send(path).status_code == 401
+
+
+def test_a_pupil_s_page_names_no_game_but_their_own(coach):
+    pupils = ann, _ = coach.add_pupils("Ann", "Benedikt")
+    for pupil, puzzle in zip(pupils, random_puzzles(2), strict=True):
+        mined = Mined(kind="missed", title=f"{pupil.name} v Cy", story=f"{pupil.name} missed it")
+        result = replace(rated(f"p{pupil.key}", puzzle=puzzle), mined=mined)
+        coach.room.extend_collection(coach.room.add_collection("Games", pupil=pupil.name), [result])
+    key = coach.give(pupils, puzzle=[f"p{pupil.key}" for pupil in pupils])
+    for path in f"pupil/{ann.token}/{key}", f"coach/homework/{key}/play?pupil={ann.key}":
+        text = coach.client.get(f"/{path}").text
+        assert ("Ann missed it" in text, "Benedikt" in text) == (True, False)
+    assert " v Cy" not in coach.page(f"coach/homework/{key}/play")
+
+
+def test_users_text_stays_text_on_every_screen(coach):
+    [pupil] = coach.add_pupils(MARKUP)
+    mined = Mined(kind="missed", title=MARKUP, story=MARKUP, link=f"javascript:{MARKUP}")
+    collection = coach.room.add_collection(MARKUP, pupil=MARKUP)
+    results = [replace(rated(MARKUP), mined=mined, themes=(MARKUP,)), failed(MARKUP, MARKUP)]
+    coach.room.extend_collection(collection, results)
+    coach.room.finish_collection(collection, partial=True, note=MARKUP)
+    key = coach.give([pupil], MARKUP, puzzle=MARKUP)
+    coach.do(f"homework/{key}/ticks", tick=f"{pupil.key} missed {MARKUP}")
+    ends = ["", "/1", "/new", "/new?collection=1", "?pupil=1", "/1/pupils/1", "/1/worksheet"]
+    paths = [f"coach/homework{end}" for end in ends] + [f"coach/collections{end}" for end in ends[:3]]
+    paths += ["", "coach/links", "coach/pupils/1", f"coach/puzzle?collection=1&id={quote(MARKUP)}"]
+    for path in *paths, f"pupil/{pupil.token}", f"pupil/{pupil.token}/{key}":
+        response = coach.client.get(f"/{path}")
+        assert (response.status_code, "&lt;img" in response.text) == (200, True), path
+        assert not re.search("<img|javascript:", response.text), path
 
 
 def test_a_link_counts_an_attempt_once_and_can_be_replaced(coach):

@@ -233,6 +233,12 @@ class Classroom:
             query = select(func.count()).select_from(members.join(puzzles) if by_rating else members)
             return int(connection.execute(query.where(*_wanted(connection, key, filters))).scalar_one())
 
+    def count_doubtful(self) -> int:
+        """How many puzzles the next sets leave out because their line may be no solution."""
+        query = select(func.count()).select_from(puzzles).where(puzzles.c.doubtful, ~library.is_offered(None))
+        with self._reading() as connection:
+            return int(connection.execute(query).scalar_one())
+
     def theme_counts(self, key: int) -> dict[str, int]:
         """How many of a collection's puzzles have each theme, the commonest first."""
         query = select(puzzle_themes.c.theme, func.count()).where(puzzle_themes.c.puzzle == members.c.puzzle)

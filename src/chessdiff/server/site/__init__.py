@@ -30,7 +30,7 @@ def site_routes(
     """
     room = Classroom(store)
     links = link_routes(service, room)
-    jobs, network = Jobs(room), LocalNetwork(lambda: app_of(links), public=public)
+    jobs, network = Jobs(room), LocalNetwork(lambda: app_of(links), public=public, exposed=keys.exposed)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:

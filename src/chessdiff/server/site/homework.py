@@ -22,6 +22,7 @@ from chessdiff.report.play import play_page
 from chessdiff.report.worksheet import worksheets
 from chessdiff.server.limits import Refusal
 from chessdiff.server.service import Service
+from chessdiff.server.site.links import seen_by
 from chessdiff.server.site.pages import Fields, Files, done, download, html, page, page_router
 from chessdiff.server.site.puzzles import MOST_IN_HOMEWORK, Choice
 from chessdiff.themes import THEMES
@@ -92,6 +93,7 @@ def homework_routes(service: Service, room: Classroom) -> APIRouter:
             collections=room.collections(),
             themes=THEMES,
             count=COUNT,
+            doubted=0 if chosen else room.count_doubtful(),
             now=time.time(),
         )
 
@@ -145,7 +147,7 @@ def homework_routes(service: Service, room: Classroom) -> APIRouter:
         if format == "worksheet":
             return html(await service.write_with(lambda _: worksheets(sets, title)))
 
-        [own] = results.values()
+        own = await asyncio.to_thread(seen_by, room, name, next(iter(sets.values())))
 
         def offline(engine: Stockfish | None) -> str:
             return play_page(own, title, engine=engine, pupil=name or "")

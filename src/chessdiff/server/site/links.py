@@ -4,8 +4,9 @@ import asyncio
 import ipaddress
 import json
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import replace
 from datetime import datetime
 from typing import Annotated, Literal, NamedTuple
 
@@ -18,6 +19,7 @@ from starlette.types import ASGIApp
 from chessdiff.attempts.store import Classroom
 from chessdiff.attempts.store.classroom import Homework, Pupil
 from chessdiff.errors import NotFoundError, SettingError
+from chessdiff.rating.result import Rating
 from chessdiff.report.play import Link, play_page, turns
 from chessdiff.server.keys import may_come_from_elsewhere
 from chessdiff.server.limits import Refusal
@@ -27,7 +29,7 @@ from chessdiff.server.service import Service
 from chessdiff.server.site.pages import Fields, html, page, page_router
 from chessdiff.server.site.plots import progress_plots
 
-_LISTED = 10
+_LISTED = 5
 _KEPT_CHARACTERS = 30_000_000  # of Stockfish's answers, which a class with one set shares
 
 
@@ -94,7 +96,9 @@ def link_routes(service: Service, room: Classroom) -> APIRouter:
             refutations=f"{key}/" if service.has_stockfish else None,
         )
         title = homework_of(key, pupil).title
-        return html(play_page(store.puzzles(outcomes), title, pupil=pupil.name, link=link))
+        return html(
+            play_page(seen_by(room, pupil.name, store.puzzles(outcomes)), title, pupil=pupil.name, link=link)
+        )
 
     @router.get("/{key}/{place}")
     async def refutations(key: int, place: int, pupil: Annotated[Pupil, Depends(pupil_of)]) -> Response:
@@ -129,6 +133,20 @@ def link_routes(service: Service, room: Classroom) -> APIRouter:
     return router
 
 
+def seen_by(room: Classroom, pupil: str | None, results: Sequence[Rating]) -> list[Rating]:
+    """The puzzles for a pupil's page, which says whose game one came from only if it was their own."""
+    mined, own = [result.id for result in results if result.mined], set[str]()
+    for collection in room.collections() if pupil and mined else []:
+        if collection.pupil == pupil:
+            own |= {member.id for member in room.members(collection.key, ids=mined)}
+    return [
+        replace(result, mined=replace(result.mined, title="From a game", story=None))
+        if result.mined and result.id not in own
+        else result
+        for result in results
+    ]
+
+
 def _outbox_of(pupil: Pupil) -> str:
     """It has nothing of the link, so that attempts which wait are still sent through a new one."""
     return f"chessdiff-link-1-{pupil.key}"
@@ -142,8 +160,9 @@ def _within(claimed: datetime, earliest: float, latest: float) -> float:
 class Reach(NamedTuple):
     """Who can open a pupil's link."""
 
-    who: Literal["computer", "network", "address"]
-    """This computer alone, the local network too, or whoever can reach the address that the coach uses."""
+    who: Literal["computer", "network", "address", "elsewhere"]
+    """This computer alone; the local network too; whoever can reach the address that the coach uses; or
+    whoever can reach some other address, which the server does not know."""
     root: str = ""
     """What a link starts with, if not as the coach's own page does."""
     addresses: tuple[str, ...] = ()
@@ -154,9 +173,9 @@ class Reach(NamedTuple):
 class LocalNetwork:
     """Serves the pupils' links, and nothing else, on this computer's address in a local network."""
 
-    def __init__(self, new_app: Callable[[], ASGIApp], *, public: bool) -> None:
-        """With `public` the whole server can be reached there already."""
-        self._new_app, self._public = new_app, public
+    def __init__(self, new_app: Callable[[], ASGIApp], *, public: bool, exposed: bool) -> None:
+        """A `public` server can be reached there already, and an `exposed` one there or through a proxy."""
+        self._new_app, self._public, self._exposed = new_app, public, exposed
         self._open: tuple[str, Server, asyncio.Task[None]] | None = None
 
     def reach(self, request: Request) -> Reach:
@@ -169,7 +188,7 @@ class LocalNetwork:
         if self._public and addresses:
             port, prefix = request.scope["server"][1], request.scope.get("root_path", "")
             return Reach("network", f"http://{addresses[0]}:{port}{prefix}/")
-        return Reach("address") if self._public else Reach("computer", addresses=addresses)
+        return Reach("elsewhere") if self._exposed else Reach("computer", addresses=addresses)
 
     def open(self, address: str, port: int) -> None:
         """Start serving at one of the `local_addresses`. Raises `SettingError`."""

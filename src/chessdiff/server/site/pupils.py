@@ -17,7 +17,7 @@ from chessdiff.server.site.plots import progress_plots
 
 _WEEKS = 4
 """How many of the latest homeworks the class's grid has."""
-_LISTED = 10
+_LISTED = 5
 
 
 class _Names(Fields):

@@ -171,6 +171,9 @@ def puzzle_routes(service: Service, room: Classroom, jobs: Jobs) -> APIRouter:
     async def save(
         request: Request, key: int, asked: Annotated[_Download, Depends(_Download.read)]
     ) -> Response:
+        if asked.format is Format.INTS:
+            raise SettingError("bare ratings could not be matched to their puzzles: choose another format")
+
         def chosen() -> tuple[str, list[Rating]]:
             results = store.puzzles(member.id for member in asked.of(room, key).members)
             return asked.title or room.collection(key).title, results
