@@ -1,4 +1,4 @@
-"""Each of the server's screens after a year of a large class, against a new store. See docs/scale.md."""
+"""Each of the server's screens after a year of a large class, against a new store. See docs/server.md."""
 
 import argparse
 import random
