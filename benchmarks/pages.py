@@ -106,6 +106,7 @@ def measure(stores, rounds):
     with served(stores[0]) as new, served(stores[1]) as old, sync_playwright() as playwright:
         flags = ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
         page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags).new_page()
+        page.set_default_timeout(0)
         page.route("**/*refute=1", lambda route: route.abort())  # Stockfish would run beside the next screen
         page.route(re.compile(r"/pupil/[^/]+/\d+/\d+$"), lambda route: route.abort())
         both = [screens_of(*pair) for pair in zip(stores, (new, old), strict=True)]

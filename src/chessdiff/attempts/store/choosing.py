@@ -64,7 +64,7 @@ class PlayerRecord:
         is_set = exists().where(
             tasks.c.player == self._key, tasks.c.puzzle == puzzles.c.key, tasks.c.attempt.is_(None)
         )
-        is_allowed = _is_offered(collections) & ~is_set
+        is_allowed = is_offered(collections) & ~is_set
         is_new = is_allowed & ~exists().where(
             attempts.c.player == self._key, attempts.c.puzzle == puzzles.c.key
         )
@@ -102,7 +102,7 @@ def _candidate(row: AnyRow) -> Candidate:
     return Candidate(row.id, fitted.rating, fitted.deviation, row.themes.split(), row.position)
 
 
-def _is_offered(collections: Collection[int] | None) -> ColumnElement[bool]:
+def is_offered(collections: Collection[int] | None) -> ColumnElement[bool]:
     """Whether a next set may have the puzzle: it stands alone, or is in a collection and not dropped.
 
     A doubtful one must have been picked.

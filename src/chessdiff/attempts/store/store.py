@@ -1,5 +1,6 @@
 """Puzzles, players and attempts in a database."""
 
+import copy
 import math
 import secrets
 import time
@@ -41,6 +42,7 @@ class Store:
 
     def __init__(self, database: str | Path | None = None) -> None:
         self.database = Database(database)
+        self._patience = math.inf
         self._fitter = ratings.Fitter(self.database)
         self._fitter.start()
 
@@ -164,7 +166,13 @@ class Store:
 
     def refit(self, *, up_to: float = math.inf) -> None:
         """Wait until every rating is `update`'s. Past `up_to` first attempts, only after a big batch."""
-        self._fitter.catch_up(up_to=up_to)
+        self._fitter.catch_up(up_to=up_to if math.isinf(up_to) else min(up_to, self._patience))
+
+    def waiting_up_to(self, first_attempts: int) -> Self:
+        """This store, with reads that wait for a fit only up to that size. Past it, the fit follows."""
+        other = copy.copy(self)
+        other._patience = first_attempts
+        return other
 
     def access_key(self) -> str:
         """The key that this store's servers ask for, which is made at the first call."""

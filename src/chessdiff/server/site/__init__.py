@@ -20,6 +20,9 @@ from chessdiff.server.site.pupils import class_page, pupil_routes
 from chessdiff.server.site.puzzles import puzzle_routes
 from chessdiff.server.site.uploads import Jobs, upload_routes
 
+_QUICK_FIT = 1000
+"""First attempts. A fit of more would hold up the next page after every result."""
+
 
 def site_routes(
     service: Service, store: Store, keys: Keys, *, public: bool, app_of: Callable[[APIRouter], ASGIApp]
@@ -28,7 +31,7 @@ def site_routes(
 
     `app_of` makes an application of some routes alone, to be served on the local network.
     """
-    room = Classroom(store)
+    room = Classroom(store.waiting_up_to(_QUICK_FIT))
     links = link_routes(service, room)
     jobs, network = Jobs(room), LocalNetwork(lambda: app_of(links), public=public, exposed=keys.exposed)
 
