@@ -35,7 +35,7 @@ from chessdiff.formats.records import Record
 
 FORMAT = 1
 _INDEX = "index.json"  # written after the puzzles' arrays, so it vouches for them
-# An array's file ends with this mark and a checksum, which NumPy passes over. The earliest have neither.
+# An array's file ends with this mark and a checksum, which NumPy passes over. A stored one may lack both.
 _MARK, _CHECKSUM_BYTES = b"\x93XXH3-64", 8
 
 
