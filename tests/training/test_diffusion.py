@@ -81,7 +81,7 @@ def test_a_checkpoint_from_before_the_switches_resumes_only_with_them_on(tmp_pat
         patch.setattr(DiffusionModule, "on_after_backward", lambda self: 1 / (self.global_step - 6))
         train_diffusion(configure(tmp_path, *settings, *(f"~{switch}" for switch in switches)))
     checkpoint = torch.load(tmp_path / "last.ckpt")
-    del checkpoint["callbacks"]["Checkpoints"]["trainer"]  # nor had the first release this
+    del checkpoint["callbacks"]["Checkpoints"]["trainer"]  # nor had 0.1.0 this
     torch.save(checkpoint, tmp_path / "last.ckpt")
     for switch in switches:
         with pytest.raises(SettingError, match="other token_counts or square_biases"):
