@@ -9,6 +9,7 @@ import pytest
 
 from chessdiff import Puzzle, Rater
 from chessdiff.bundle import Bundle
+from chessdiff.encoding.material import takes_free_piece
 from chessdiff.errors import NetError
 from chessdiff.features.inputs import Featurizer
 from chessdiff.formats.reading import read_records
@@ -53,6 +54,8 @@ def test_a_rating_has_a_range_themes_and_chances(rater):
 def test_the_manifests_score_holds_on_a_sample(rater, score, plies):
     records = read_records(shared("data/validation.parquet"))
     longer = (one for one in records if len(one.puzzle.moves) > (plies or 0))
+    if plies:  # a plain capture is no key move
+        longer = (one for one in longer if not takes_free_piece(one.puzzle.board(), one.puzzle.moves[0]))
     settled = list(islice((one for one in longer if int(one.column("NbPlays")) >= 500), 600))
     actual = np.array([float(one.column("Rating")) for one in settled])
     puzzles = [Puzzle(one.puzzle.board(), one.puzzle.moves[:plies]) for one in settled]

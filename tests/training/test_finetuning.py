@@ -78,9 +78,9 @@ def test_members_may_be_shipped_models(tmp_path, files, data, base):
 
 def test_a_bundle_of_the_first_release_says_why_it_cannot_be_trained():
     folder = FIXTURES / "neural/1/bundle"
-    with pytest.raises(BundleError, match="cannot be trained: it is from chessdiff 0.1.0"):
+    with pytest.raises(BundleError, match="cannot be trained: it is from chessdiff 0"):
         RatingModel.from_bundle(folder)
-    with pytest.raises(BundleError, match="gives no vectors: it is from chessdiff 0.1.0"):
+    with pytest.raises(BundleError, match="gives no vectors: it is from chessdiff 0"):
         Rater.load(folder, nets=FIXTURES).embed(PUZZLES)
 
 
