@@ -266,7 +266,7 @@ def test_a_doubt_about_columns_becomes_a_choice(browser, coach):
         page.get_by_label("The column with the solutions").select_option(label="other")
         assert "--" not in page.inner_text(".said")
         follow(page, "Rate the puzzles", "button")
-        shown(page, "mate in 2")
+        page.locator("#cards", has_text="mate in 2").wait_for()
 
 
 def test_the_address_holds_the_filters_and_the_download_follows_the_screen(browser, coach):
