@@ -63,11 +63,16 @@ def test_a_wide_lead_ends_the_long_search():
 
 
 @pytest.mark.parametrize(
-    ("scores", "is_kept"),
-    [((220, -400), False), ((400, -30), False), ((400, -100), True), ((700, 150), True)],
+    ("first", "later", "is_kept"),
+    [
+        ((220, -400), (220, -400), False),
+        ((400, -30), (400, -30), False),
+        ((400, -100), (400, -30), True),
+        ((400, -100), (400, 50), False),
+    ],
 )
-def test_a_lone_move_must_stand_out_more_if_it_wins_little(scores, is_kept):
-    assert keys(FORK, ["h3", "g3"], {1: scores, 6: scores}) == (["h3"] if is_kept else [])
+def test_a_lone_move_must_stand_out_more_and_for_longer(first, later, is_kept):
+    assert keys(FORK, ["h3", "g3"], {1: first, 4: later}) == (["h3"] if is_kept else [])
 
 
 def test_a_position_without_hope_is_given_up_at_a_glance():

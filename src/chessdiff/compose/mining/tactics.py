@@ -14,6 +14,7 @@ from chessdiff.compose.solving.ranking import (
     GAP,
     GLANCE,
     HOLDING,
+    SECOND_LOOK,
     WINNING,
     Ranking,
     is_clear,
@@ -57,9 +58,9 @@ _PATIENCE = 1  # the effort spent on a search that is far short of the game's ow
 _MATE_EFFORT = 0.5  # enough to see a second mate as short as the first
 _SAVE_EFFORT = 1  # enough to see a second way to hold
 
-# No later move bears a lone move out, so it must stand out more, and more still if it wins only a little.
-_GAP_OF_LONE_MOVE, _GAP_OF_LONE_SMALL_WIN = 0.55, 0.7
-_SMALL_WIN = Cp(250), Cp(500)
+# No later move bears a lone move out. Unless it takes a free piece, it must stand out more, and longer.
+_GAP_OF_FREE_PIECE, _GAP_OF_LONE_MOVE, _GAP_ON_A_SECOND_LOOK = 0.55, 0.7, 0.6
+_LEAST_LONE_WIN = Cp(250)
 _FOLLOW_UP, _LONGEST_FOLLOW_UP = 4, 8  # plies
 
 
@@ -162,7 +163,7 @@ def _tactic_in(position: Position, engine: Stockfish) -> Tactic | None:
     except NoPuzzleError:
         return None
     is_lone = len(solution.puzzle.moves) == 1 and solution.point != "mate"
-    if is_lone and (takes_back or not _stands_alone(board, ranking, solution.point)):
+    if is_lone and (takes_back or not _stands_alone(board, ranking, solution.point, engine)):
         return None
     puzzle = Puzzle(position.before, solution.puzzle.moves, setup_move=position.last_move)
     return Tactic(
@@ -182,13 +183,17 @@ def _has_choice(board: chess.Board) -> bool:
     return len(moves) > 1 and not takes_one_piece and not all(gives_mate(board, move) for move in moves)
 
 
-def _stands_alone(board: chess.Board, ranking: Ranking, point: Point) -> bool:
+def _stands_alone(board: chess.Board, ranking: Ranking, point: Point, engine: Stockfish) -> bool:
     """Whether the best move is a puzzle with nothing to follow. One of two legal moves is a coin's toss."""
-    if board.legal_moves.count() <= 2:
+    if board.legal_moves.count() <= 2 or not is_clear(board, ranking, _GAP_OF_FREE_PIECE):
         return False
-    if point == "win" and ranking.best.score < _SMALL_WIN[1]:
-        return ranking.best.score >= _SMALL_WIN[0] and ranking.lead >= _GAP_OF_LONE_SMALL_WIN
-    return is_clear(board, ranking, _GAP_OF_LONE_MOVE)
+    if point == "free_piece":
+        return True
+    wins_little = point == "win" and ranking.best.score < _LEAST_LONE_WIN
+    if wins_little or not is_clear(board, ranking, _GAP_OF_LONE_MOVE):
+        return False
+    again = rank_ideas(board, engine, SECOND_LOOK)
+    return again.best.move == ranking.best.move and is_clear(board, again, _GAP_ON_A_SECOND_LOOK)
 
 
 def _follow_up(board: chess.Board, choice: Choice, engine: Stockfish) -> tuple[chess.Move, ...]:
