@@ -53,12 +53,9 @@ stages:
   - grow: true
     model: {embedders: {pieces: {readers: 2}}, sequence: {hidden: 256}, mixer_layers: 3, head: 384, doubt: true}
     data:
-      portion: [0, 0.25]
       min_plays: 500
       teacher: null
-      maia_limit: 49152
-      copies: {tails: 0, free_pieces: 0.04, ahead: 0.03, unfinished: 0.04, spoilt: 0.15}
-      batch_size: 1024
-    objective: {doubt: 0.4}
-    schedule: {start: 0.3, end: 0.0}
-    average: null
+      maia_limit: 163840
+      copies: {thinned: 0.06, bare: 0.04, tails: 0, free_pieces: 0.03, ahead: 0.02, unfinished: 0.03, spoilt: 0.1}
+    objective: {doubt: 0.3}
+    schedule: {start: 0.6, end: 0.6}
