@@ -25,6 +25,7 @@ last_stage: null  # stop after this one
 members: null  # merge these into one: runs' output folders, bundles, shipped models, or experiments to train first
 overrides: []  # filled in with the command line's, which those experiments get too
 curriculum: null  # the phases that train routed experts: see experiment/experts.yaml
+export_int8: false  # rate with int8 products for each board: faster, and about 7 points from torch's ratings
 cache_only: false  # stop once the cache is built
 predict_train: false  # also write train.csv, the predictions that another model can learn from
 

@@ -22,6 +22,7 @@ from chessdiff.model.config import config_of
 from chessdiff.model.embedders import Batch
 from chessdiff.model.rater import RatingModel, stored_weights
 from chessdiff.rating.neural import Graph, GraphError
+from chessdiff.training.int8 import quantised
 from chessdiff.training.predictions import Predictions
 
 log = logging.getLogger(__name__)
@@ -55,15 +56,17 @@ def export(
     heads: Collection[str] | None = None,
     key_moves: Predictions | None = None,
     files: Mapping[str, bytes] | None = None,
+    int8: bool = False,
 ) -> Bundle:
     """Write a bundle, its 80% range calibrated on puzzles that the model did not train on.
 
     `example` is any batch. `heads` names those that were trained; by default they are the themes, and with
     `chances` each move's chance. `key_moves` calibrates the range of those, and `files` are put in too.
+    With `int8`, the graph's products for each board are in bytes, scaled to fit `example`.
     Raises `SettingError` if the model does not export faithfully.
     """
     heads = ["themes"] * bool(model.themes) + ["chances"] * chances if heads is None else sorted(heads)
-    files = {GRAPH: checked_graph(model, heads, example), **(files or {})}
+    files = {GRAPH: checked_graph(model, heads, example, int8=int8), **(files or {})}
     manifest = {
         "recipe": asdict(recipe),
         "normalisation": {"mean": float(model.mean), "spread": float(model.spread)},
@@ -101,7 +104,7 @@ def scores(validation: Predictions, key_moves: Predictions | None) -> dict[str, 
     return {name: {"puzzles": len(one.ratings), "mse": round(one.mse)} for name, one in sets.items() if one}
 
 
-def checked_graph(model: RatingModel, heads: Collection[str], example: Batch) -> bytes:
+def checked_graph(model: RatingModel, heads: Collection[str], example: Batch, *, int8: bool = False) -> bytes:
     """The model as ONNX, after comparing that with torch at other batch sizes. Raises `SettingError`."""
     module, was_training = _Outputs(model, heads), model.training
     arrays = {name: example[name].numpy() for name in module.inputs}
@@ -110,7 +113,7 @@ def checked_graph(model: RatingModel, heads: Collection[str], example: Batch) ->
         name: {0: "all_boards" if name in ("chances", "choices") else "puzzles"} for name in module.outputs
     }
     try:
-        content = compacted(traced(module.eval(), _tensors(_some(arrays, _TRACED)), module.outputs, axes))
+        content = traced(module.eval(), _tensors(_some(arrays, _TRACED)), module.outputs, axes)
         graph = Graph(content, threads=1)
         for puzzles in _CHECKED:
             _compare(module, graph, _some(arrays, puzzles))
@@ -119,7 +122,7 @@ def checked_graph(model: RatingModel, heads: Collection[str], example: Batch) ->
     except GraphError as error:
         raise SettingError(f"the exported model fails on another batch. {_FIXED_SIZE}. ({error})") from error
     model.train(was_training)
-    return content
+    return compacted(quantised(content, arrays) if int8 else content)
 
 
 @torch.no_grad()

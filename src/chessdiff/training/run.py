@@ -109,6 +109,7 @@ def train(config: DictConfig) -> Bundle | None:
         heads=heads,
         key_moves=key_moves,
         files=TrainingPositions.of(data.positions, bases).file(),
+        int8=config.export_int8,
     )
     log.info(
         "Validation MSE %.0f. Use it with: chessdiff rate --model %s FILE", predictions.mse, bundle.folder
