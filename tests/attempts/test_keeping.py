@@ -8,6 +8,7 @@ import pytest
 
 from chessdiff.attempts import Attempt, Update, history, read_rated, updating
 from chessdiff.cli.output import write_results
+from chessdiff.errors import SettingError
 from tests.attempts.weeks import HEADER, result, rows, run, text
 from tests.support import ROOT
 
@@ -103,6 +104,19 @@ def test_a_later_state_is_not_overwritten(folder, line):
     before = files(folder)
     assert "state.csv holds attempts that would be lost" in run(line, code=2).stderr
     assert files(folder) == before
+
+
+@pytest.mark.parametrize("state", ["state.csv", "state.jsonl"])
+def test_rating_does_not_overwrite_attempts_that_its_inputs_lack(folder, state):
+    run("rated.csv --attempts week1.csv -o earlier.csv")
+    run(f"rated.csv --attempts both.csv -o {state}")
+    run("rated.csv --attempts both.csv -o same.csv")
+    before = files(folder)
+    for inputs, keep_columns in (["earlier.csv"], True), (["same.csv"], False), ([], False):
+        with pytest.raises(SettingError, match="holds attempts that would be lost"):
+            write_results([result(0)], None, folder / state, inputs, keep_columns=keep_columns)
+    assert files(folder) == before
+    assert write_results([result(0)], None, folder / state, ["same.csv"], keep_columns=True) == 0
 
 
 def test_a_state_is_overwritten_by_one_that_holds_it_all_or_on_request(folder):

@@ -11,6 +11,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import lru_cache
 from operator import attrgetter
+from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
@@ -18,7 +19,7 @@ from chessdiff.attempts.attempt import Attempt
 from chessdiff.attempts.estimate import HALF_RANGE, Estimate, deviation_of, glicko_start
 from chessdiff.attempts.names import plain_name
 from chessdiff.errors import ChessdiffError, FormatError
-from chessdiff.formats.rated import RatedRow
+from chessdiff.formats.rated import RatedRow, read_rated_rows
 from chessdiff.formats.records import MOST_CHARACTERS, folded
 from chessdiff.notation import quoted
 from chessdiff.rating.result import Rating, Updated
@@ -81,6 +82,15 @@ def attempts_in(history: str, puzzle: str) -> list[Attempt]:
     if version == VERSION and (not words or words.pop() != _END):
         raise FormatError(_CUT)
     return [_attempt(word, puzzle) for word in words[1:]]
+
+
+def histories_in(source: str | Path) -> list[tuple[str, str]]:
+    """The id and history of each of a file's rows that has one; none if the file is no table."""
+    try:
+        rows = [row for row in read_rated_rows(source) if is_history(row.text("history"))]
+    except FormatError:
+        return []
+    return [(plain_name(row.text("id")), row.text("history")) for row in rows]
 
 
 def is_history(cell: object) -> bool:

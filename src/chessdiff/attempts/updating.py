@@ -16,8 +16,8 @@ from chessdiff.attempts.fit import Forecast, weekly_estimates
 from chessdiff.attempts.history import (
     LONGEST,
     attempts_in,
+    histories_in,
     history_of,
-    is_history,
     kept_column,
     make_room,
     past_of,
@@ -32,7 +32,6 @@ from chessdiff.attempts.practice import Candidate, next_set, theme_ratings
 from chessdiff.attempts.tracker import Tracker
 from chessdiff.cautions import DOUBTFUL
 from chessdiff.errors import FormatError, SettingError
-from chessdiff.formats.rated import read_rated_rows
 from chessdiff.notation import quoted
 from chessdiff.rating.result import Rating
 
@@ -210,7 +209,7 @@ class Update:
         cells = {(plain_name(one.id), one.added_fields().get("history")) for one in results}
         kept = {puzzle for puzzle, cell in cells if cell}
         lost = changed = 0
-        for puzzle, cell in _histories(source):
+        for puzzle, cell in histories_in(source):
             if (puzzle, cell) in cells:
                 continue
             try:
@@ -331,15 +330,6 @@ class Update:
                 puzzle, rating, deviation, result.themes, position_of(result.puzzle)
             )
         return candidates
-
-
-def _histories(source: str | Path) -> list[tuple[str, str]]:
-    """The id and history of each row that has one; none if the file is no table."""
-    try:
-        rows = [row for row in read_rated_rows(source) if is_history(row.text("history"))]
-    except FormatError:
-        return []
-    return [(plain_name(row.text("id")), row.text("history")) for row in rows]
 
 
 def _told(forecast: Forecast, subject: str, kind: str) -> str:

@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, TextIO
 from chessdiff._runtime.files import atomic_path
 from chessdiff.cautions import MESSAGES
 from chessdiff.errors import FormatError, SettingError
-from chessdiff.formats.records import MOST_WATCHED_IDS
+from chessdiff.formats.records import MOST_CHARACTERS, MOST_WATCHED_IDS
 from chessdiff.formats.writing.tables import UnratedError, one_line
 from chessdiff.notation import quoted
 from chessdiff.rating.result import Rating
@@ -66,15 +66,16 @@ def write_results(
 
     Returns the exit code: 0 if no record failed, 1 if some did, and 2 if all did, unless `did_work()` is
     true at the end. A file appears whole or not at all, and not with the code 2. Before it takes the first
-    result, it raises `SettingError` if the options do not suit the format or the output is one of `inputs`
-    (where ``-`` is standard input), `FormatError` if the output cannot be written, and `EngineError`.
+    result, it raises `SettingError` if the options do not suit the format, or the output holds attempts or
+    is one of `inputs` (``-`` is standard input); `FormatError` if it cannot be written; and `EngineError`.
     """
     format = choose_format(format, output, keep_columns)
     if (title is not None or refute) and not format.is_page:
         raise SettingError(
             f"--{'refute' if refute else 'title'} is for html, play and worksheet, not {format}"
         )
-    protect_inputs(inputs, output)
+    protect_inputs(inputs := list(inputs), output)
+    _protect_attempts(output, inputs if keep_columns else [])
     summary, engine = Summary(selection), None
     try:
         with open_output(output, format) as file, ExitStack() as stack:
@@ -123,6 +124,25 @@ def protect_inputs(inputs: Iterable[str | Path], output: Path | None) -> None:
         source = _regular_file(sys.stdin if str(name) == "-" else Path(name))
         if source and target and os.path.samestat(source, target):
             raise SettingError(f"the output would overwrite the input {output or name}: choose another name")
+
+
+def _protect_attempts(output: Path | None, carried: Iterable[str | Path]) -> None:
+    """Refuse to replace a file that `update` wrote, unless the `carried` files bring all its attempts."""
+    if output is None or not output.is_file():
+        return
+    with output.open("rb") as file:  # a glance spares a large file of other ratings the reading
+        if b"history" not in file.read(MOST_CHARACTERS):
+            return
+    from chessdiff.attempts.history import histories_in
+
+    def attempts(source: str | Path) -> set[tuple[str, str]]:
+        return {(id_, word) for id_, cell in histories_in(source) for word in cell.split() if ":" in word}
+
+    if lost := attempts(output).difference(*(attempts(name) for name in carried if Path(name).is_file())):
+        raise SettingError(
+            f"{output} holds attempts that would be lost ({len(lost):,}): choose another name for the "
+            "output, or delete that file first"
+        )
 
 
 def _regular_file(place: Path | TextIO) -> os.stat_result | None:
