@@ -356,3 +356,11 @@ def test_a_plot_places_each_week_and_its_range():
 def test_a_missing_thing_gets_a_page_that_says_so(coach, path):
     response = coach.client.get(f"/coach/{path}", headers={"Accept": "text/html"})
     assert (response.status_code, "That did not work" in response.text) == (404, True)
+
+
+def test_an_unforeseen_error_is_a_page_for_a_browser_and_keeps_its_details(coach, monkeypatch):
+    monkeypatch.setattr("chessdiff.server.site.class_page", lambda *_: {}["secret"])
+    for accept, start in ("text/html", "<!doctype html>"), ("*/*", '{"error"'):
+        answer = coach.client.get("/", headers={"Accept": accept, "Connection": "close"})
+        assert answer.status_code == 500 and answer.text.lower().startswith(start)
+        assert "its log says why" in answer.text and "KeyError" not in answer.text

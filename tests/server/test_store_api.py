@@ -49,7 +49,10 @@ def test_the_whole_loop(database):
         assert ann["low"] < ann["rating"] < ann["high"] and (ann["attempts"], ann["solved"]) == (1, 1)
         assert {one["theme"] for one in ann["themes"]} == set(legal["themes"])
         assert [one["week"] for one in ann["weeks"]] == ["2026-03-02"]
-        assert client.get("/v1/players/Ann%2FB/next?theme=Mate in 2&chance=0.5").json()["results"] == [morphy]
+        assert client.get("/v1/players/Ann%2FB/next?theme=Mate in 2&chance=0.5").json() == {
+            "results": [morphy],
+            "doubted": 0,
+        }
         for query in "count=0", "chance=1", "chance=nan", "theme=nonsense":
             assert client.get(f"/v1/players/Ann/next?{query}").status_code == 422
 
@@ -123,7 +126,9 @@ def test_once_others_can_reach_the_server_only_the_store_needs_the_key(exposure,
         assert client.post("/v1/rate", json={"puzzles": [LEGAL]}).status_code == 200
         assert {client.get(path).status_code for path in ("/health", "/docs", "/openapi.json")} == {200}
 
-        assert client.get("/?key=wrong").status_code == 401 and not client.cookies
+        wrong = client.get("/?key=wrong")
+        assert wrong.status_code == 401 and not client.cookies
+        assert "That is not the key" in wrong.text and '<input name="key"' in wrong.text
         link = client.get("/?key=open sesame")
         assert (link.status_code, link.headers["location"]) == (303, "./")
         assert "HttpOnly" in link.headers["set-cookie"] and "sesame" not in link.headers["set-cookie"]

@@ -247,6 +247,7 @@ def test_a_next_set_keeps_to_its_themes_and_gives_all_that_are_left(store):
     store.add_attempts([Attempt("Ann", "p1", True)])
     assert len(store.next_set("Ann", count=3, chance=0.95)) == 3
     assert ids(store.next_set("Ann", count=50)) == [f"p{n}" for n in range(11) if n != 1]
+    assert store.count_doubtful() == 1
 
 
 def test_a_miss_comes_again_when_it_is_due_even_without_a_time(store, monkeypatch):

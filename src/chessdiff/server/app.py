@@ -25,6 +25,7 @@ from chessdiff.server.limits import Quota, Refusal
 from chessdiff.server.messages import answer, failure
 from chessdiff.server.service import Service
 from chessdiff.server.site import site_routes
+from chessdiff.server.site.pages import page
 from chessdiff.server.store_api import store_routes
 
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([\w.-]+?)\.?)(?::\d+)?")
@@ -158,4 +159,7 @@ async def _on_error(request: Request, error: Exception) -> Response:
         error = Refusal(422, f"the request has the wrong shape (see /docs): {'; '.join(islice(faults, 5))}")
     if isinstance(error, Refusal | ChessdiffError):
         return failure(error)
-    return answer({"error": "the server failed: its log says why"}, 500)
+    cause = "the server failed: its log says why"
+    if "text/html" in request.headers.get("accept", ""):
+        return page(request, "error", status=500, error=cause)
+    return answer({"error": cause}, 500)

@@ -18,7 +18,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from chessdiff.attempts.store import Store
 from chessdiff.errors import StoreError
 from chessdiff.server.limits import Refusal
-from chessdiff.server.messages import failure, new_router
+from chessdiff.server.messages import new_router
 
 log = logging.getLogger(__name__)
 
@@ -86,21 +86,12 @@ class Keys:
 
         async def linked(scope: Scope, receive: Receive, send: Send) -> None:
             is_home = scope["type"] == "http" and scope["path"] == f"{scope.get('root_path', '')}/"
-            if not (is_home and scope["method"] == "GET" and "key" in Request(scope).query_params):
+            given = Request(scope).query_params.get("key") if is_home and scope["method"] == "GET" else None
+            if given is None or not _is_same(given, await self._the_key()):
                 return await app(scope, receive, send)
-            return await (await self._sign_in(Request(scope)))(scope, receive, send)
+            return await _signed_in(Request(scope), given)(scope, receive, send)
 
         return linked
-
-    async def _sign_in(self, request: Request) -> Response:
-        key = await self._the_key()
-        if not _is_same(request.query_params["key"], key):
-            return failure(Refusal(401, "this link's key is not the server's: open the link that it printed"))
-        response = RedirectResponse("./", 303, {"Cache-Control": "no-store"})
-        is_https = "https" in (request.url.scheme, request.headers.get("x-forwarded-proto"))
-        # With no path, the cookie holds for the link's own folder, whatever prefix a proxy gives it.
-        response.set_cookie(*_cookie(key), _COOKIE_SECONDS, path=None, secure=is_https, httponly=True)
-        return response
 
     async def _is_shown(self, request: Request) -> bool:
         key = await self._the_key()
@@ -150,6 +141,14 @@ def may_come_from_elsewhere(request: Request) -> bool:
         or request.scope.get("http_version") == "1.0"  # nginx's default, with none of those headers
         or (is_from_other_page and headers.get("sec-fetch-site", "same-origin") == "same-origin")
     )
+
+
+def _signed_in(request: Request, key: str) -> Response:
+    response = RedirectResponse("./", 303, {"Cache-Control": "no-store"})
+    is_https = "https" in (request.url.scheme, request.headers.get("x-forwarded-proto"))
+    # With no path, the cookie holds for the link's own folder, whatever prefix a proxy gives it.
+    response.set_cookie(*_cookie(key), _COOKIE_SECONDS, path=None, secure=is_https, httponly=True)
+    return response
 
 
 def _cookie(key: str) -> tuple[str, str]:

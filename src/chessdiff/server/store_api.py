@@ -83,6 +83,12 @@ class StoredRows(BaseModel):
     results: list[StoredRow]
 
 
+class NextSet(StoredRows):
+    """A player's next puzzles, the easiest first."""
+
+    doubted: int = Field(description="How many of the store's puzzles no set has, for `line_doubtful`.")
+
+
 class PlayerRating(BaseModel):
     """A rating with its 80% range, and the first attempts behind it."""
 
@@ -148,7 +154,7 @@ def store_routes(service: Service, store: Store, keys: Keys) -> APIRouter:
             {"results": [(one if isinstance(one, Receipt) else next(stored))._asdict() for one in given]}
         )
 
-    @router.get("/v1/players/{name:path}/next", response_model=StoredRows)
+    @router.get("/v1/players/{name:path}/next", response_model=NextSet)
     def next_puzzles(
         name: str,
         count: Annotated[int, Query(ge=1, le=_LARGEST_SET)] = COUNT,
@@ -157,7 +163,8 @@ def store_routes(service: Service, store: Store, keys: Keys) -> APIRouter:
     ) -> Response:
         """A player's next puzzles, the easiest first, as many as are left. A new name gets a first set."""
         themes = Selection(themes=theme or (), own_themes=own_themes).themes
-        return _rows(store.next_set(name, count=count, chance=chance, themes=themes))
+        chosen = store.next_set(name, count=count, chance=chance, themes=themes)
+        return answer({"results": [_row(result) for result in chosen], "doubted": store.count_doubtful()})
 
     @router.get("/v1/players/{name:path}", response_model=Player)
     def get_player(name: str) -> Response:

@@ -12,7 +12,6 @@ from chessdiff.attempts.attempt import Attempt
 from chessdiff.attempts.estimate import Estimate
 from chessdiff.attempts.fit import player_estimate
 from chessdiff.attempts.store import library, ratings, recording, tables
-from chessdiff.attempts.store.choosing import is_offered
 from chessdiff.attempts.store.ratings import SMALL, AnyRow
 from chessdiff.attempts.store.store import AT_ONCE, Store, add_with_history
 from chessdiff.attempts.store.tables import attempts, members, players, puzzle_themes, puzzles, tasks
@@ -233,12 +232,6 @@ class Classroom:
             by_rating = filters.get("low") is not None or filters.get("high") is not None
             query = select(func.count()).select_from(members.join(puzzles) if by_rating else members)
             return int(connection.execute(query.where(*_wanted(connection, key, filters))).scalar_one())
-
-    def count_doubtful(self) -> int:
-        """How many puzzles the next sets leave out because their line may be no solution."""
-        query = select(func.count()).select_from(puzzles).where(puzzles.c.doubtful, ~is_offered(None))
-        with self._reading() as connection:
-            return int(connection.execute(query).scalar_one())
 
     def theme_counts(self, key: int) -> dict[str, int]:
         """How many of a collection's puzzles have each theme, the commonest first."""

@@ -8,7 +8,7 @@ from collections.abc import Collection, Container, Iterable, Sequence
 from pathlib import Path
 from typing import Self
 
-from sqlalchemy import Connection, delete, exists, select, update
+from sqlalchemy import Connection, delete, exists, func, select, update
 
 from chessdiff._runtime.parallel import batched
 from chessdiff.attempts import practice
@@ -18,11 +18,11 @@ from chessdiff.attempts.fit import player_estimate
 from chessdiff.attempts.players import Progress
 from chessdiff.attempts.practice import CHANCE, COUNT
 from chessdiff.attempts.store import library, ratings, recording, tables
-from chessdiff.attempts.store.choosing import PlayerRecord
+from chessdiff.attempts.store.choosing import PlayerRecord, is_offered
 from chessdiff.attempts.store.database import Database
 from chessdiff.attempts.store.ratings import SMALL
 from chessdiff.attempts.store.recording import Answer, Receipt
-from chessdiff.attempts.store.tables import players, tasks
+from chessdiff.attempts.store.tables import players, puzzles, tasks
 from chessdiff.attempts.tracker import ALWAYS_REFIT
 from chessdiff.errors import SettingError
 from chessdiff.notation import quoted
@@ -131,6 +131,12 @@ class Store:
             row = recording.find_player(connection, name)
             record = PlayerRecord(connection, row, ratings.read_state(connection))
             return library.results_of(connection, record.next_set(count, chance, themes, collections, now))
+
+    def count_doubtful(self) -> int:
+        """How many puzzles the next sets leave out because their line may be no solution."""
+        query = select(func.count()).select_from(puzzles).where(puzzles.c.doubtful, ~is_offered(None))
+        with self.database.reading() as connection:
+            return int(connection.execute(query).scalar_one())
 
     def rename_player(self, name: str, new_name: str) -> None:
         """Give a player another name. Raises `SettingError` if it is somebody else's."""

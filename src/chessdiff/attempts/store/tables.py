@@ -12,6 +12,7 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    text,
 )
 
 metadata = MetaData()
@@ -58,6 +59,7 @@ puzzles = Table(
     Column("fitted", JSON(none_as_null=True)),  # the fields of a `Fitted`, once there is an attempt
     Column("row", JSON, nullable=False),  # as `rate` writes it in JSON Lines
     Index("puzzles_by_rating", "rating", "key"),
+    Index("doubtful_puzzles", "key", sqlite_where=text("doubtful = 1"), postgresql_where=text("doubtful")),
     sqlite_autoincrement=True,  # a deleted row's key is never given to another
 )
 

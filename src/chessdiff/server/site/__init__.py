@@ -54,7 +54,10 @@ def site_routes(
 
     @router.get("/")
     def home(request: Request, allowed: bool = Depends(is_coach)) -> Response:
-        return class_page(request, room) if allowed else page(request, "key")
+        if allowed:
+            return class_page(request, room)
+        is_wrong = "key" in request.query_params
+        return page(request, "key", status=401 if is_wrong else 200, is_wrong=is_wrong)
 
     for routes in (
         pupil_routes(room, network),

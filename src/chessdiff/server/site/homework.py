@@ -93,7 +93,7 @@ def homework_routes(service: Service, room: Classroom) -> APIRouter:
             collections=room.collections(),
             themes=THEMES,
             count=COUNT,
-            doubted=0 if chosen else room.count_doubtful(),
+            doubted=0 if chosen else store.count_doubtful(),
             now=time.time(),
         )
 

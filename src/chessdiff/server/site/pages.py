@@ -126,7 +126,7 @@ def _refused(request: Request, error: Refusal | ChessdiffError) -> Response:
         return answer(doubt, status)
     if "text/html" not in request.headers.get("accept", ""):
         return failure(Refusal(status, sentence(str(error))))
-    return page(request, "key" if status == 401 else "error", status=status, error=str(error))
+    return page(request, "key" if status == 401 else "error", status=status, error=str(error), is_wrong=False)
 
 
 def sentence(message: str) -> str:

@@ -49,6 +49,13 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index("puzzles_by_rating", "puzzles", ["rating", "key"], unique=False)
+    op.create_index(
+        "doubtful_puzzles",
+        "puzzles",
+        ["key"],
+        sqlite_where=sa.text("doubtful = 1"),
+        postgresql_where=sa.text("doubtful"),
+    )
     state = op.create_table(
         "state",
         sa.Column("key", sa.Integer(), autoincrement=False, nullable=False),
