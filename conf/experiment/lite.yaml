@@ -58,4 +58,6 @@ stages:
       maia_limit: 163840
       copies: {thinned: 0.06, bare: 0.04, tails: 0, free_pieces: 0.03, ahead: 0.02, unfinished: 0.03, spoilt: 0.1}
     objective: {doubt: 0.3}
-    schedule: {start: 0.6, end: 0.6}
+    schedule: {start: 0.6, end: 0.0}
+    average: null
+    export_int8: true
