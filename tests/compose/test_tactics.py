@@ -75,6 +75,11 @@ def test_a_lone_move_must_stand_out_more_and_for_longer(first, later, is_kept):
     assert keys(FORK, ["h3", "g3"], {1: first, 4: later}) == (["h3"] if is_kept else [])
 
 
+@pytest.mark.parametrize(("rival", "expected"), [(-370, []), (-500, ["Nc7+"])])
+def test_a_save_must_stand_out_more_than_a_win(rival, expected):
+    assert keys(FORK, ["Nc7+", "Ne3"], {6: (0, rival)}) == expected
+
+
 def test_a_position_without_hope_is_given_up_at_a_glance():
     assert keys(FORK, ["Nc7+", "Ne3"], {0.25: (600, 500), 1: (600, 0)}) == []
 

@@ -58,8 +58,10 @@ _PATIENCE = 1  # the effort spent on a search that is far short of the game's ow
 _MATE_EFFORT = 0.5  # enough to see a second mate as short as the first
 _SAVE_EFFORT = 1  # enough to see a second way to hold
 
-# No later move bears a lone move out. Unless it takes a free piece, it must stand out more, and longer.
-_GAP_OF_FREE_PIECE, _GAP_OF_LONE_MOVE, _GAP_ON_A_SECOND_LOOK = 0.55, 0.7, 0.6
+_GAP_OF_SAVE = 0.65  # below this, a longer search often finds a second way to hold
+
+# No later move bears a lone move out, so it must stand out more; and for longer, if it takes no free piece.
+_GAP_OF_FREE_PIECE, _GAP_OF_LONE_MOVE, _GAP_ON_A_SECOND_LOOK = 0.65, 0.7, 0.6
 _LEAST_LONE_WIN = Cp(250)
 _FOLLOW_UP, _LONGEST_FOLLOW_UP = 4, 8  # plies
 
@@ -156,6 +158,8 @@ def _tactic_in(position: Position, engine: Stockfish) -> Tactic | None:
     if not (_has_choice(board) and (ranking := _clear_ranking(position, engine))):
         return None
     if "several_mates" in rival_warnings(board, ranking):
+        return None
+    if ranking.is_save and not is_clear(board, ranking, _GAP_OF_SAVE):
         return None
     takes_back = _merely_takes_back(position, ranking.best.move)
     try:
