@@ -55,7 +55,8 @@ stages:
     data:
       min_plays: 500
       teacher: null
-      maia_limit: 163840
+      portion: [0, 0.6]
+      maia_limit: 131072
       copies: {thinned: 0.06, bare: 0.04, tails: 0, free_pieces: 0.03, ahead: 0.02, unfinished: 0.03, spoilt: 0.1}
     objective: {doubt: 0.3}
     schedule: {start: 0.6, end: 0.0}
