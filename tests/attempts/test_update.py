@@ -74,8 +74,8 @@ def test_rows_rated_anew_start_from_the_new_prediction(folder):
     new = rows(text("anew.csv"))["p0"]
     assert (new["predicted_rating"], new["attempts"]) == ("900", "2")
     untried = kept | {"attempts": "0", "solved": "0", "history": None}
-    write_results([result(0, extra=untried, rating=900, model="best@5678")], output=folder / "anew.csv")
-    assert rows(text("anew.csv"))["p0"]["rating"] == "900"
+    write_results([result(0, extra=untried, rating=900, model="best@5678")], output=folder / "untried.csv")
+    assert rows(text("untried.csv"))["p0"]["rating"] == "900"
 
 
 def test_new_puzzles_can_be_appended(folder):

@@ -110,6 +110,13 @@ def test_the_first_move_flag_is_not_needed_to_read_it_back(run):
     assert table("out.csv")[0]["input_Solution"] == "Bxf7+ Ke7"
 
 
+@pytest.mark.parametrize("name", ["correct_move", "expected", "my_solution"])
+def test_the_inputs_own_solution_does_not_outrank_the_line_that_was_annotated(run, name):
+    write("in.csv", f"Position,{name}", f"{LEGAL_FEN},Bxf7+ Ke7")
+    assert run("in.csv", "-o", "out.csv", "--first-move", "solver").exit_code == 0
+    assert [puzzle.uci for puzzle in read_puzzles("out.csv")] == ["c4f7"]
+
+
 def test_a_lone_set_up_move_is_played_so_that_it_cannot_be_misread(run):
     odd = f'{{"fen": "{LEGAL_FEN}", "moves": "{LEGAL_MOVES}"}}'
     mated = '{"fen": "rnbqkbnr/pppp1ppp/8/4p3/8/5P2/PPPPP1PP/RNBQKBNR w KQkq - 0 2", "moves": "g4 Qh4#"}'

@@ -37,10 +37,10 @@ def test_a_position_with_no_puzzle_fails_with_the_reason(engine):
     assert record.error.startswith("line 7: no puzzle: no move clearly wins")
 
 
-def test_sound_and_bad_records_are_unchanged(engine):
+def test_a_sound_record_is_only_confirmed_and_a_bad_one_is_unchanged(engine):
     sound = record_of(LEGAL_FEN, LEGAL_MOVES, "reply_dropped", success_probabilities=[0.5] * 22)
-    for record in sound, ENTRY.amended(error="line 7: bad FEN"):
-        assert complete(record, engine) == record
+    bad = ENTRY.amended(error="line 7: bad FEN")
+    assert [complete(record, engine) for record in (sound, bad)] == [sound.amended(confirmed=True), bad]
 
 
 def test_a_key_move_is_extended_and_loses_what_held_only_of_the_old_line(engine):
@@ -124,4 +124,4 @@ def test_an_engine_that_keeps_crashing_fails_one_record(tmp_path):
         first, second = complete(given, engine), complete(given, engine)
     assert first.puzzle is None
     assert first.error.startswith("line 7: Stockfish crashed")
-    assert second == given
+    assert second == given.amended(confirmed=True)

@@ -105,7 +105,8 @@ def test_experiments_on_the_real_nets(tmp_path, files, data, experiment):
     bundle = run(tmp_path, f"experiment={experiment}", *SMALL, *data, *limits)
     [first, *_] = assert_rates_as_trained(bundle, files[1], nets=nets)
     assert len(first.chances) == (len(first.puzzle.moves) + 1) // 2
-    assert bool(first.temptations) == bool(bundle.manifest.model["recipe"]["nets"]) == (experiment != "lite")
+    assert first.temptations
+    assert bool(bundle.manifest.model["recipe"]["nets"]) == (experiment != "lite")
 
 
 def test_paper_full_trains_its_trunks_into_the_bundle(tmp_path):
@@ -125,6 +126,7 @@ def test_paper_full_trains_its_trunks_into_the_bundle(tmp_path):
         "final_position": True,
         "max_boards": 10,
         "play_on": False,
+        "free_pieces": True,
     }
     net.unlink()
     assert_rates_as_trained(bundle, file)

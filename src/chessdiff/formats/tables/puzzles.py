@@ -170,6 +170,9 @@ class Layout:
         """The ways to read the puzzle that agree in the first rows, the one with the longest lines first."""
         if self._is_own:
             return [_Choice("fen", "moves")]
+        is_annotated = self.names[:3] == tuple(_LICHESS[:3]) and all(self._chances)
+        if is_annotated and not {"fen", "moves", "setup"} & set(self._chosen):
+            return [_Choice("FEN", "Moves")]  # its other columns are the input's, as they were before reading
         fens: Sequence[str | None] = self._named("FEN", "fen")
         if "fen" not in self._chosen:
             fens = self._holding(is_fen, fens) or self._holding(is_fen, self.names) or fens[:1]
