@@ -49,16 +49,17 @@ _HOPELESS = Cp(-150)
 # When a search ends. A narrow lead often melts away, so it must clear `GAP` by a margin that shrinks with the
 # square root of the effort.
 _LEAST_EFFORT, _MOST_EFFORT = 0.2, 6
-_MARGIN = 0.2
+_MARGIN = 0.25
 _MATERIAL_MARGIN = 0.35  # in a decided game, where a gain of material is judged in centipawns
 _LEAST_LEADS = ((2, GAP), (0.6, 0.4), (0, 0.25))  # from each effort on, what keeps a search going
 _UNDERRATED = 150  # if a search falls this many centipawns short of the game's own score,
 _BENEFIT_OF_DOUBT = 0.06  # its best move need lead by this much less
-_PATIENCE = 1  # the effort spent on a search that is far short of the game's own score
+_PATIENCE = 1  # the effort spent on a search that is far from the game's own score
 _MATE_EFFORT = 0.5  # enough to see a second mate as short as the first
 _SAVE_EFFORT = 1  # enough to see a second way to hold
 
 _GAP_OF_SAVE = 0.65  # below this, a longer search often finds a second way to hold
+_GAP_OF_GAIN = 0.4  # below this only centipawns make a move clear, and those of a decided game are unsteady
 
 # No later move bears a lone move out, so it must stand out more; and for longer, if it takes no free piece.
 _GAP_OF_FREE_PIECE, _GAP_OF_LONE_MOVE, _GAP_ON_A_SECOND_LOOK = 0.65, 0.7, 0.6
@@ -161,6 +162,8 @@ def _tactic_in(position: Position, engine: Stockfish) -> Tactic | None:
         return None
     if ranking.is_save and not is_clear(board, ranking, _GAP_OF_SAVE):
         return None
+    if not ranking.mate and ranking.lead < _GAP_OF_GAIN and not _bears_a_second_look(board, ranking, engine):
+        return None
     takes_back = _merely_takes_back(position, ranking.best.move)
     try:
         solution = solution_from(board, ranking, engine, hasty=not takes_back)
@@ -196,8 +199,13 @@ def _stands_alone(board: chess.Board, ranking: Ranking, point: Point, engine: St
     wins_little = point == "win" and ranking.best.score < _LEAST_LONE_WIN
     if wins_little or not is_clear(board, ranking, _GAP_OF_LONE_MOVE):
         return False
+    return _bears_a_second_look(board, ranking, engine)
+
+
+def _bears_a_second_look(board: chess.Board, ranking: Ranking, engine: Stockfish) -> bool:
     again = rank_ideas(board, engine, SECOND_LOOK)
-    return again.best.move == ranking.best.move and is_clear(board, again, _GAP_ON_A_SECOND_LOOK)
+    is_twin = again.has_twin and again.best.move.to_square == ranking.best.move.to_square
+    return (is_twin or again.best.move == ranking.best.move) and is_clear(board, again, _GAP_ON_A_SECOND_LOOK)
 
 
 def _follow_up(board: chess.Board, choice: Choice, engine: Stockfish) -> tuple[chess.Move, ...]:
@@ -306,7 +314,8 @@ def _is_decided(position: Position, least: float, ranking: Ranking, effort: floa
     if ranking.lead >= GAP + _MARGIN * doubt or is_clear(
         position.board, ranking, GAP + _MATERIAL_MARGIN * doubt
     ):
-        return effort >= _SAVE_EFFORT or not ranking.is_save
+        is_overrated = winning_chance(ranking.best.score) - winning_chance(position.score) >= GAP
+        return effort >= (_SAVE_EFFORT if ranking.is_save else _PATIENCE if is_overrated else 0)
     return not _has_hope(position, ranking, effort)
 
 
