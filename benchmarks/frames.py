@@ -15,8 +15,6 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-import datasets
-import polars
 from pyarrow import parquet
 
 from chessdiff import Rater
@@ -34,6 +32,9 @@ def command(path, workers):
 
 
 def main() -> None:
+    import datasets  # here, since each worker imports this file again
+    import polars
+
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("file", type=Path)
     parser.add_argument("--puzzles", type=int, default=20_000)

@@ -80,8 +80,16 @@ class Server:
 
 
 @contextmanager
-def serving(model, seconds):
-    command = [sys.executable, "-m", "chessdiff", "serve", "--host=127.0.0.1", "--port=0", f"--model={model}"]
+def serving(model, seconds, store):
+    command = [
+        sys.executable,
+        "-m",
+        "chessdiff",
+        "serve",
+        "--port=0",
+        f"--model={model}",
+        f"--database={store}",
+    ]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
             for line in process.stderr:
@@ -169,7 +177,10 @@ def main():
     read = islice(read_puzzles(arguments.puzzles), max(arguments.count, arguments.requests // 4))
     puzzles = [{"fen": puzzle.fen, "moves": puzzle.uci} for puzzle in read]
     turn = list(islice(cycle(puzzles), arguments.count))
-    with serving(arguments.model, arguments.seconds) as server, TemporaryDirectory() as scratch:
+    with (
+        TemporaryDirectory() as scratch,
+        serving(arguments.model, arguments.seconds, Path(scratch, "store.sqlite")) as server,
+    ):
         server.load(turn[:WARM_UP], CLIENTS)
         if arguments.requests:  # first, so that the count starts with the server
             print_table(memory(server, puzzles, arguments.requests))
