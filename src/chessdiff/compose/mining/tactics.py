@@ -162,7 +162,8 @@ def _tactic_in(position: Position, engine: Stockfish) -> Tactic | None:
         return None
     if ranking.is_save and not is_clear(board, ranking, _GAP_OF_SAVE):
         return None
-    if not ranking.mate and ranking.lead < _GAP_OF_GAIN and not _bears_a_second_look(board, ranking, engine):
+    only_gains = not ranking.mate and ranking.lead < _GAP_OF_GAIN
+    if only_gains and not _bears_a_second_look(board, ranking, engine):
         return None
     takes_back = _merely_takes_back(position, ranking.best.move)
     try:
@@ -170,7 +171,10 @@ def _tactic_in(position: Position, engine: Stockfish) -> Tactic | None:
     except NoPuzzleError:
         return None
     is_lone = len(solution.puzzle.moves) == 1 and solution.point != "mate"
-    if is_lone and (takes_back or not _stands_alone(board, ranking, solution.point, engine)):
+    if is_lone and (takes_back or not _stands_alone(board, ranking, solution.point)):
+        return None
+    hides_its_point = is_lone and solution.point != "free_piece"
+    if hides_its_point and not only_gains and not _bears_a_second_look(board, ranking, engine):
         return None
     puzzle = Puzzle(position.before, solution.puzzle.moves, setup_move=position.last_move)
     return Tactic(
@@ -179,7 +183,7 @@ def _tactic_in(position: Position, engine: Stockfish) -> Tactic | None:
         position.played.move if position.played else None,
         solution.point,
         solution.warnings,
-        _follow_up(board, ranking.best, engine) if is_lone and solution.point != "free_piece" else (),
+        _follow_up(board, ranking.best, engine) if hides_its_point else (),
     )
 
 
@@ -190,16 +194,14 @@ def _has_choice(board: chess.Board) -> bool:
     return len(moves) > 1 and not takes_one_piece and not all(gives_mate(board, move) for move in moves)
 
 
-def _stands_alone(board: chess.Board, ranking: Ranking, point: Point, engine: Stockfish) -> bool:
+def _stands_alone(board: chess.Board, ranking: Ranking, point: Point) -> bool:
     """Whether the best move is a puzzle with nothing to follow. One of two legal moves is a coin's toss."""
     if board.legal_moves.count() <= 2 or not is_clear(board, ranking, _GAP_OF_FREE_PIECE):
         return False
     if point == "free_piece":
         return True
     wins_little = point == "win" and ranking.best.score < _LEAST_LONE_WIN
-    if wins_little or not is_clear(board, ranking, _GAP_OF_LONE_MOVE):
-        return False
-    return _bears_a_second_look(board, ranking, engine)
+    return not wins_little and is_clear(board, ranking, _GAP_OF_LONE_MOVE)
 
 
 def _bears_a_second_look(board: chess.Board, ranking: Ranking, engine: Stockfish) -> bool:
