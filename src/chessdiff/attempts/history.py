@@ -93,6 +93,11 @@ def histories_in(source: str | Path) -> list[tuple[str, str]]:
     return [(plain_name(row.text("id")), row.text("history")) for row in rows]
 
 
+def written_attempts(source: str | Path) -> set[tuple[str, str]]:
+    """Each attempt in a file as its puzzle's id and its word, even those of a history that is damaged."""
+    return {(id_, word) for id_, cell in histories_in(source) for word in cell.split() if ":" in word}
+
+
 def is_history(cell: object) -> bool:
     """Whether a cell looks like a history of some version."""
     return re.match(r"v\d+ ", str(cell)) is not None

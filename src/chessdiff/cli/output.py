@@ -133,12 +133,10 @@ def _protect_attempts(output: Path | None, carried: Iterable[str | Path]) -> Non
     with output.open("rb") as file:  # a glance spares a large file of other ratings the reading
         if b"history" not in file.read(MOST_CHARACTERS):
             return
-    from chessdiff.attempts.history import histories_in
+    from chessdiff.attempts.history import written_attempts
 
-    def attempts(source: str | Path) -> set[tuple[str, str]]:
-        return {(id_, word) for id_, cell in histories_in(source) for word in cell.split() if ":" in word}
-
-    if lost := attempts(output).difference(*(attempts(name) for name in carried if Path(name).is_file())):
+    brought = (written_attempts(name) for name in carried if Path(name).is_file())
+    if lost := written_attempts(output).difference(*brought):
         raise SettingError(
             f"{output} holds attempts that would be lost ({len(lost):,}): choose another name for the "
             "output, or delete that file first"
