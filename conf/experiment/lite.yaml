@@ -62,3 +62,14 @@ stages:
     schedule: {start: 0.6, end: 0.0}
     average: null
     export_int8: true
+  # It settles on other puzzles, at a lower rate and with fewer spoilt lines.
+  - data:
+      min_plays: 500
+      teacher: null
+      portion: [0.6, 0.9]
+      maia_limit: 65536
+      copies: {thinned: 0.06, bare: 0.04, tails: 0, free_pieces: 0.03, ahead: 0.02, unfinished: 0.02, spoilt: 0.06}
+    objective: {doubt: 0.2}
+    schedule: {start: 0.12, end: 0.0}
+    average: null
+    export_int8: true
