@@ -73,3 +73,14 @@ stages:
     schedule: {start: 0.12, end: 0.0}
     average: null
     export_int8: true
+  # Three more passes. So large a model learns the puzzles by heart, so it has them all, and more weight decay.
+  - &grown
+    data: &grown_data
+      teacher: null
+      copies: {thinned: 0.03, bare: 0.02, tails: 0, free_pieces: 0.015, ahead: 0.01, unfinished: 0.01, spoilt: 0.05}
+    objective: {doubt: 0.2}
+    optimizer: {weight_decay: 0.2}
+    schedule: {warmup: 0.02, start: 0.45, end: 0.3}
+    export_int8: true
+  - {<<: *grown, schedule: {warmup: 0.005, start: 0.3, end: 0.15}}
+  - {<<: *grown, data: {<<: *grown_data, full_weight_plays: 400}, schedule: {warmup: 0.005, start: 0.15, end: 0.0}}

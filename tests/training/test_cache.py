@@ -131,6 +131,13 @@ def test_bad_records_are_named_on_every_run_and_labels_stay_with_their_puzzles(t
         assert batch["boards"].tolist() == [len(row["Moves"].split()) - 1 for row in good]
 
 
+def test_small_shards_share_a_window(tmp_path, monkeypatch):
+    monkeypatch.setattr(batches, "_WINDOW_SHARDS", 2)
+    full, *others = build(tmp_path, write_rows(tmp_path / "a.csv", lichess_rows(64)))
+    small = [others[0].keeping(np.arange(4))] * 8
+    assert len(Batches([full, *small], FACTS.inputs, Featurizer(FACTS.with_inputs([])), 16).windows) == 1
+
+
 def test_each_epoch_has_every_puzzle_once_in_a_new_order(tmp_path, monkeypatch):
     monkeypatch.setattr(batches, "_WINDOW_SHARDS", 2)
     rows = [row | {"Rating": n} for n, row in enumerate(lichess_rows(150))]

@@ -30,7 +30,7 @@ _PER_PUZZLE = {
 _PER_SHARD = (BOUNDED, "bounded", bool), (SPOILT, "spoilt", bool), (LABEL_ERROR, "label_error", np.float32)
 
 _WINDOW_BYTES = 1_000_000_000
-_WINDOW_SHARDS = 32
+_WINDOW_SHARDS = 32  # full ones
 
 
 class Batches:
@@ -60,8 +60,11 @@ class Batches:
         self._auxiliary = auxiliary
         self._process, self._processes = share
         parts = [part for part in parts if part.chosen.any()]
-        shard_bytes = sum(parts[0].shard.input(parts[0].recipe, name).nbytes for name in stored)
-        windows = -(-len(parts) // int(np.clip(_WINDOW_BYTES // (shard_bytes + 1), 1, _WINDOW_SHARDS)))
+        full = max(parts, key=lambda part: len(part.ids))
+        shard_bytes = sum(full.shard.input(full.recipe, name).nbytes for name in stored)
+        shards = int(np.clip(_WINDOW_BYTES // (shard_bytes + 1), 1, _WINDOW_SHARDS))
+        # Counted in puzzles, as a window of the copies' small shards would be too poor a sample.
+        windows = -(-sum(len(part.ids) for part in parts) // (shards * len(full.ids)))
         # Each window draws on all of the file, in case that is sorted.
         self.windows = [parts[n::windows] for n in range(windows)]
         self.parts = [part for window in self.windows for part in window]

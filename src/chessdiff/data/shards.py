@@ -111,7 +111,7 @@ class Shard:
         }
 
     def input(self, recipe: Recipe, name: str) -> NDArray[Any]:
-        """A stored input, memory-mapped."""
+        """A stored input."""
         return self._load(self._input_path(recipe, name))
 
     def store_puzzles(self, entries: Sequence[Record], view: View) -> None:
@@ -157,7 +157,7 @@ class Shard:
         try:
             status = path.stat()
             _verify(path, (status.st_ino, status.st_size, status.st_mtime_ns))
-            return np.asarray(np.load(path, mmap_mode="r"))
+            return np.asarray(np.load(path))  # a memory map would keep its file open
         except (OSError, ValueError, EOFError, SyntaxError, TokenError) as error:  # a header is Python text
             raise self._damaged(path, error) from None
 
