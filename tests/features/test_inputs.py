@@ -267,3 +267,33 @@ def test_the_branches_never_change(net):
     ]
     assert facts.sum(axis=(0, 1)) == pytest.approx(totals, rel=5e-3)
     assert squares.mean(axis=(0, 1, 3)) == pytest.approx([25.32, 24.77, 39.76], rel=5e-3)
+
+
+@pytest.mark.parametrize("whole_first", [False, True])
+def test_a_net_can_skip_the_defenders_boards(net, monkeypatch, whole_first):
+    whole = [f"{kind}:{net}" for kind in ("trunk_squares/1", "opinion/1", "success/1")]
+    own = [f"solver_{whole[0]}", f"solver_{whole[1]}", whole[2]]
+    puzzles, boards, run = random_puzzles(20), [], EngineNet.run
+    [expected] = Featurizer(make_recipe([*whole, "move_facts/1"], int8=False))(puzzles)
+    featurizer = Featurizer(make_recipe(whole * whole_first + own, int8=False))
+    monkeypatch.setattr(
+        EngineNet, "run", lambda self, planes: boards.append(len(planes)) or run(self, planes)
+    )
+    [found] = featurizer(puzzles)
+
+    solver = expected["move_facts/1"][:, FACT_NAMES.index("solver")] > 0
+    assert boards == [len(solver) if whole_first else solver.sum()]
+    assert np.array_equal(found[whole[2]], expected[whole[2]])
+    for name in whole[:2]:
+        assert np.array_equal(found[f"solver_{name}"][solver], expected[name][solver])
+        assert not found[f"solver_{name}"][~solver].any()
+
+
+def test_the_main_branches_are_the_likely_ones_among_all(net):
+    names = [f"{prefix}branch_{kind}/1:{net}" for kind in ("facts", "squares") for prefix in ("", "main_")]
+    [inputs] = Featurizer(make_recipe(names, int8=False))(random_puzzles(20))
+    kept = inputs[names[0]][:, :, 0] >= [0.04, 0.08, 0.08]
+    assert 0 < kept.sum() < (inputs[names[0]][:, :, 0] > 0).sum()
+    for every, main in names[:2], names[2:]:
+        assert np.array_equal(inputs[main][kept], inputs[every][kept])
+        assert not inputs[main][~kept].any()

@@ -9,8 +9,9 @@ import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from importlib import import_module
+from operator import methodcaller
 from typing import TYPE_CHECKING, Any, Literal
 
 import chess
@@ -52,8 +53,8 @@ class Context:
     specs: Mapping[str, NetSpec] = field(default_factory=dict)
     """By the names that the recipe at hand gives its nets."""
     engine: ShallowSearcher | None = None
-    _readouts: dict[str, Readout] = field(default_factory=dict, init=False)
-    _branches: dict[str, Branches] = field(default_factory=dict, init=False)
+    _readouts: dict[tuple[str, bool], Readout] = field(default_factory=dict, init=False)
+    _branches: dict[tuple[str, bool], Branches] = field(default_factory=dict, init=False)
 
     @cached_property
     def boards(self) -> list[chess.Board]:
@@ -90,23 +91,25 @@ class Context:
         assert self.engine
         return searches(self.lines, self.engine)
 
-    def readout(self, net: str) -> Readout:
-        """A net's pass over `positions`."""
+    def readout(self, net: str, solver_only: bool = False) -> Readout:
+        """A net's pass over `positions`. With `solver_only`, it need not cover the defender's."""
         from chessdiff.features.readout import Readout
 
         spec = self.specs[net]
-        if spec.key not in self._readouts:
-            output = self.nets[spec.key].run(self.planes)
-            self._readouts[spec.key] = Readout(self.lines, self.positions, output, spec)
-        return self._readouts[spec.key]
+        key = spec.key, solver_only and (spec.key, False) not in self._readouts
+        if key not in self._readouts:
+            rows = ~self.lines.black[self.positions] if key[1] else slice(None)
+            output = self.nets[spec.key].run(self.planes[rows])
+            self._readouts[key] = Readout(self.lines, self.positions[rows], output, spec)
+        return self._readouts[key]
 
-    def branches(self, net: str) -> Branches:
+    def branches(self, net: str, main_only: bool = False) -> Branches:
         """Its pass over the boards after the wrong moves that tempt it most."""
         from chessdiff.features.readout import Branches
 
-        key = self.specs[net].key
+        key = self.specs[net].key, main_only
         if key not in self._branches:
-            self._branches[key] = Branches(self.readout(net), self.nets[key])
+            self._branches[key] = Branches(self.readout(net), self.nets[key[0]], main_only)
         return self._branches[key]
 
 
@@ -168,6 +171,15 @@ def _key_move(context: Context) -> NDArray[np.bool_]:
     return np.column_stack([guessed > 0, (guessed > 0) & (lines.plies_left <= guessed)])[context.positions]
 
 
+def _for_the_solver(read: Callable[[Readout], NDArray[Any]], context: Context, net: str) -> NDArray[Any]:
+    """What is `read` from a net's pass, with zeros for the defender's boards."""
+    readout, defends = context.readout(net, solver_only=True), context.lines.black
+    rows = read(readout)[~defends[readout.positions]]
+    placed = np.zeros((len(context.positions), *rows.shape[1:]), rows.dtype)
+    placed[~defends[context.positions]] = rows
+    return placed
+
+
 _PIECES = Input(
     name="pieces/1",
     scope="board",
@@ -182,6 +194,39 @@ _RELATIONS = Input(
     dtype=np.uint8,
     axes=(pieces.TOKENS, pieces.TOKENS),
     compute=lambda context: context.tokens.relations()[context.positions],
+)
+_SQUARES = Input(
+    name="trunk_squares/1",
+    argument="net",
+    scope="board",
+    dtype=np.uint8,
+    axes=(len(names.SQUARES), None),
+    compute=lambda context, net: context.readout(net).squares(),
+)
+_OPINION = Input(
+    name="opinion/1",
+    argument="net",
+    scope="board",
+    dtype=np.float16,
+    columns=names.OPINION,
+    compute=lambda context, net: context.readout(net).opinion(),
+)
+_BRANCH_SQUARES = Input(
+    name="branch_squares/1",
+    argument="net",
+    scope="board",
+    dtype=np.uint8,
+    axes=(names.BRANCHES, len(names.BRANCH_SQUARES), None),
+    compute=lambda context, net: context.branches(net).squares(),
+)
+_BRANCH_FACTS = Input(
+    name="branch_facts/1",
+    argument="net",
+    scope="board",
+    dtype=np.float16,
+    axes=(names.BRANCHES,),
+    columns=names.BRANCH_FACTS,
+    compute=lambda context, net: context.branches(net).facts(),
 )
 _DECLARED = [
     Input(
@@ -247,22 +292,12 @@ _DECLARED = [
         axes=(None, None),
         compute=lambda context, net: context.readout(net).flat(),
     ),
-    Input(
-        name="trunk_squares/1",
-        argument="net",
-        scope="board",
-        dtype=np.uint8,
-        axes=(len(names.SQUARES), None),
-        compute=lambda context, net: context.readout(net).squares(),
+    _SQUARES,
+    _OPINION,
+    replace(
+        _SQUARES, name="solver_trunk_squares/1", compute=partial(_for_the_solver, methodcaller("squares"))
     ),
-    Input(
-        name="opinion/1",
-        argument="net",
-        scope="board",
-        dtype=np.float16,
-        columns=names.OPINION,
-        compute=lambda context, net: context.readout(net).opinion(),
-    ),
+    replace(_OPINION, name="solver_opinion/1", compute=partial(_for_the_solver, methodcaller("opinion"))),
     Input(
         name="top_moves/1",
         argument="net",
@@ -272,22 +307,17 @@ _DECLARED = [
         columns=names.TOP_MOVE_COLUMNS,
         compute=lambda context, net: context.readout(net).top_moves(),
     ),
-    Input(
-        name="branch_squares/1",
-        argument="net",
-        scope="board",
-        dtype=np.uint8,
-        axes=(names.BRANCHES, len(names.BRANCH_SQUARES), None),
-        compute=lambda context, net: context.branches(net).squares(),
+    _BRANCH_SQUARES,
+    _BRANCH_FACTS,
+    replace(
+        _BRANCH_SQUARES,
+        name="main_branch_squares/1",
+        compute=lambda context, net: context.branches(net, main_only=True).squares(),
     ),
-    Input(
-        name="branch_facts/1",
-        argument="net",
-        scope="board",
-        dtype=np.float16,
-        axes=(names.BRANCHES,),
-        columns=names.BRANCH_FACTS,
-        compute=lambda context, net: context.branches(net).facts(),
+    replace(
+        _BRANCH_FACTS,
+        name="main_branch_facts/1",
+        compute=lambda context, net: context.branches(net, main_only=True).facts(),
     ),
     Input(
         name="success/1",
@@ -295,7 +325,7 @@ _DECLARED = [
         scope="puzzle",
         dtype=np.float32,
         columns=("chance_of_every_move",),
-        compute=lambda context, net: context.readout(net).success(),
+        compute=lambda context, net: context.readout(net, solver_only=True).success(),
     ),
     Input(
         name="maia2/1",

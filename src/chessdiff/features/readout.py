@@ -141,17 +141,19 @@ def to_bytes(values: NDArray[np.float32], extremes: list[list[float]]) -> NDArra
 
 
 _BOARDS_REPLAYED = 100_000
-_TEMPTING = 0.04  # the probability that any but the likeliest wrong move needs
+_TEMPTING, _MAIN = (0, 0.04), (0.04, 0.08)
+"""For any branch, and a main one: the probability that the likeliest wrong move needs, and the next ones."""
 
 
 class Branches:
     """A net's pass over the board after each tempting wrong move. A puzzle is hard when those look fine."""
 
-    def __init__(self, readout: Readout, net: EngineNet) -> None:
+    def __init__(self, readout: Readout, net: EngineNet, main_only: bool = False) -> None:
         lines, legal = readout.lines, readout.lines.legal
         wrong = readout.wrong_moves[~lines.black[legal.board[readout.wrong_moves]]]
         rank = ranks_within(legal.board[wrong])
-        kept = (rank == 0) | ((rank < BRANCHES) & (readout.probability[wrong] >= _TEMPTING))
+        least = np.where(rank == 0, *(_MAIN if main_only else _TEMPTING))
+        kept = (rank < BRANCHES) & (readout.probability[wrong] >= least)
         self._readout, self._wrong, self._rank = readout, wrong[kept], rank[kept]
         self._position, self._moves = legal.board[self._wrong], legal.moves[self._wrong]
 

@@ -11,8 +11,10 @@ import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
+from chessdiff.encoding.facts import FACT_NAMES
 from chessdiff.engines.lc0.nets import find_net
 from chessdiff.errors import SettingError
+from chessdiff.features.inputs import FACTS
 from chessdiff.features.names import BRANCH_FACTS, SQUARES
 from chessdiff.model.config import configurable
 from chessdiff.model.layers import Dropout, Standardise, placed
@@ -58,6 +60,11 @@ def reading_of(embedder: Embedder, batch: Batch) -> Reading:
     return embedder.read(batch) if hasattr(embedder, "read") else Reading(embedder(batch))
 
 
+def is_solvers(batch: Batch) -> Tensor:
+    """[boards] 1 where the solver is to move, and otherwise 0. It reads `move_facts/1`."""
+    return batch[FACTS][:, FACT_NAMES.index("solver")].float()
+
+
 class _Flatten(nn.Sequential):
     """[boards, squares, channels] to [boards, width], through `squeeze` channels a square if that is set."""
 
@@ -96,18 +103,28 @@ class FlatTrunk(nn.Module):
 
 @configurable
 class SquaresTrunk(nn.Module):
-    """A frozen engine net read at the squares that matter, with its opinion of the move."""
+    """A frozen engine net read at the squares that matter, with its opinion of the move.
+
+    With `solver_only`, the defender's boards get zeros, which saves a third of the net's time.
+    """
 
     cacheable = True
 
     def __init__(
-        self, net: str, width: int, *, squares: Sequence[str] = SQUARES, dropout: float = 0.0
+        self,
+        net: str,
+        width: int,
+        *,
+        squares: Sequence[str] = SQUARES,
+        dropout: float = 0.0,
+        solver_only: bool = False,
     ) -> None:
         super().__init__()
         if not squares or not set(squares) <= set(SQUARES):
             raise SettingError(f"squares must be some of {', '.join(SQUARES)}, not {list(squares)}")
-        self.inputs = [f"trunk_squares/1:{net}", f"opinion/1:{net}"]
-        self.width = width
+        self._read = ["solver_" * solver_only + f"{name}:{net}" for name in ("trunk_squares/1", "opinion/1")]
+        self.inputs = self._read + [FACTS] * solver_only
+        self.width, self.solver_only = width, solver_only
         self.rows = [SQUARES.index(square) for square in squares]
         self.trunk = nn.Sequential(
             nn.Flatten(), Standardise(BYTE_FLOOR), Dropout(dropout), nn.LazyLinear(width)
@@ -115,7 +132,13 @@ class SquaresTrunk(nn.Module):
         self.opinion = nn.Sequential(Standardise(0.05), nn.LazyLinear(width))
 
     def forward(self, batch: Batch) -> Tensor:
-        squares, opinion = (batch[name] for name in self.inputs)
+        if not self.solver_only:
+            return self._vectors(*(batch[name] for name in self._read))
+        solver = is_solvers(batch)
+        own = solver.nonzero()[:, 0]
+        return placed(self._vectors(*(batch[name].index_select(0, own) for name in self._read)), own, solver)
+
+    def _vectors(self, squares: Tensor, opinion: Tensor) -> Tensor:
         vectors: Tensor = self.trunk(squares[:, self.rows]) + self.opinion(opinion)
         return vectors
 
@@ -181,13 +204,20 @@ _CHANCE = BRANCH_FACTS.index("chance")
 
 @configurable
 class BranchTrunk(nn.Module):
-    """A frozen net's view of the boards after tempting wrong moves, summed plainly and by probability."""
+    """A frozen net's view of the boards after tempting wrong moves, summed plainly and by probability.
+
+    `main_only` leaves out the less likely moves, which are a third of them.
+    """
 
     cacheable = True
 
-    def __init__(self, net: str, width: int, *, hidden: int = 128, dropout: float = 0.0) -> None:
+    def __init__(
+        self, net: str, width: int, *, hidden: int = 128, dropout: float = 0.0, main_only: bool = False
+    ) -> None:
         super().__init__()
-        self.inputs = [f"branch_squares/1:{net}", f"branch_facts/1:{net}"]
+        self.inputs = [
+            "main_" * main_only + f"{name}:{net}" for name in ("branch_squares/1", "branch_facts/1")
+        ]
         self.width = width
         self.trunk = nn.Sequential(
             nn.Flatten(), Standardise(BYTE_FLOOR), Dropout(dropout), nn.LazyLinear(hidden)

@@ -5,17 +5,16 @@ from typing import cast
 import torch
 from torch import Tensor, nn
 
-from chessdiff.encoding.facts import EXPERTS, FACT_NAMES, MOVE_FACTS
+from chessdiff.encoding.facts import EXPERTS, MOVE_FACTS
 from chessdiff.encoding.pieces import FILES, RANKS, RELATIONS, THEIR_KING, TOKEN_FEATURES, TOKENS
 from chessdiff.errors import SettingError
-from chessdiff.features.inputs import CHOICES
+from chessdiff.features.inputs import CHOICES, FACTS
 from chessdiff.model.config import configurable
-from chessdiff.model.embedders import Batch, Reading
+from chessdiff.model.embedders import Batch, Reading, is_solvers
 from chessdiff.model.heads import ChoiceHead
 from chessdiff.model.layers import Standardise, placed
 
-_FACTS, _ROUTES = "move_facts/1", "routes/1"
-_SOLVER = FACT_NAMES.index("solver")
+_ROUTES = "routes/1"
 _FEW = 256
 
 
@@ -56,7 +55,7 @@ class PieceTrunk(nn.Module):
         self._pieces, self._relations = (
             "solver_" * solver_only + name for name in ("pieces/1", "relations/1")
         )
-        self.inputs = [self._pieces, self._relations] + [_FACTS] * (global_features or solver_only)
+        self.inputs = [self._pieces, self._relations] + [FACTS] * (global_features or solver_only)
         self.inputs += [_ROUTES] * experts + [CHOICES] * bool(choices)
         self.mixer = nn.Sequential(Standardise(0.3), nn.Linear(TOKEN_FEATURES, channels))
         self.global_features = (
@@ -85,7 +84,7 @@ class PieceTrunk(nn.Module):
         """The boards' vectors, and their tokens too."""
         if not self.solver_only:
             return self._read(batch)
-        solver = batch[_FACTS][:, _SOLVER].float()
+        solver = is_solvers(batch)
         own = solver.nonzero()[:, 0]
         reading = self._read({name: batch[name].index_select(0, own) for name in self.inputs})
         vectors, tokens, choices = (part if part is None else placed(part, own, solver) for part in reading)
@@ -101,7 +100,7 @@ class PieceTrunk(nn.Module):
     def _read_bodies(self, batch: Batch) -> tuple[Tensor, Tensor]:
         tokens = self.mixer(batch[self._pieces])
         if self.global_features is not None:
-            tokens = tokens + self.global_features(batch[_FACTS])[:, None]
+            tokens = tokens + self.global_features(batch[FACTS])[:, None]
         given = tokens, batch[self._pieces], batch[self._relations]
         if not self.routed:
             return _read_all(self.bodies[0], given)
