@@ -88,13 +88,13 @@ def test_a_prediction_that_the_board_rules_out_is_dropped(fen, moves, predicted,
         (chess.STARTING_FEN, "a3 e5 f4", []),  # a pawn may be offered
         (chess.STARTING_FEN, "e4 d5 exd5", []),
         (chess.STARTING_FEN, "e4 e5 f4", []),  # only a pawn
-        ("kbK5/pp6/1P6/8/8/8/8/R7 w - -", "Ra6", ["solver_ahead"]),  # a key move
-        ("kbK5/pp6/1P6/8/8/8/8/R7 w - -", "Ra2 a6 Rxa6+", ["solver_ahead", "material_given_away"]),
+        ("kbK5/pp6/1P6/8/8/8/8/R7 w - -", "Ra6", []),  # a key move
+        ("kbK5/pp6/1P6/8/8/8/8/R7 w - -", "Ra2 a6 Rxa6+", ["material_given_away"]),
         ("4k3/4n2p/8/8/7q/8/2N5/4R1K1 w - -", "Nb4 h6 Nd5", []),  # its taker is pinned
         (BACK_RANK, "gxh3", ["mate_passed_up"]),
         (BACK_RANK, "Rb1 Rh5 Rc1 h6 Rc8+", ["mate_passed_up"]),
         (BACK_RANK, "Ra8#", []),
-        ("6k1/5ppp/8/8/8/8/5PPP/RR4K1 w - -", "Ra8#", ["solver_ahead"]),  # one mate of two
+        ("6k1/5ppp/8/8/8/8/5PPP/RR4K1 w - -", "Ra8#", []),  # one mate of two
         ("r5k1/5ppp/8/8/8/8/5PPP/1N4K1 w - -", "Kh1 h6 Nc3", []),
     ],
 )

@@ -25,10 +25,6 @@ MESSAGES: Mapping[str, str] = {
     "long_line": f"The solution has more than {LONGEST_USUAL_LINE} plies, {_UNLIKE}",
     "drawing_goal": f"The goal is a draw, which is rare in the training data, {_UNLIKE}",
     "several_best_moves": f"The record gives several best moves and only one is rated, {_UNLIKE}",
-    "solver_ahead": (
-        "The solver starts ahead in material, which never happens in Lichess's puzzles, so the rating may "
-        "be too high and its range does not hold."
-    ),
     # A line that is no solution.
     DOUBTFUL: (
         "The line does not look like a solution, so check it (--solve). Its rating means little, and it is "
@@ -68,7 +64,7 @@ MESSAGES: Mapping[str, str] = {
     "several_mates": "Another move mates just as fast, so the solution is not the only one.",
     "save": (
         "The solution is a save, the only move that holds a lost-looking position. Saves are rare in the "
-        "training data, so the rating's range may not hold."
+        "training data, and the rating may be too high."
     ),
     "goal_not_met": "The line does not reach the goal that the record states.",
     # What mining left out.
@@ -80,7 +76,6 @@ USUAL_IN_GAMES = (
     "single_move",
     "long_line",
     "drawing_goal",
-    "solver_ahead",
     "save",
     "material_given_away",
     DOUBTFUL,

@@ -44,12 +44,10 @@ def stockfish():
         require(False, "needs Stockfish")
 
 
-def test_the_examples_make_a_table_in_which_only_the_composed_problem_warns():
+def test_the_examples_make_a_table_with_no_warning():
     result = run("rate", EXAMPLES)
     assert all(puzzle.san in result.stdout for puzzle in read_puzzles(EXAMPLES))
-    [warning] = result.stderr.splitlines()
-    assert warning.endswith("[solver_ahead]")
-    assert [row[:16] for row in result.stdout.splitlines() if "solver_ahead" in row] == ["Morphy's problem"]
+    assert not result.stderr
 
 
 def test_the_command_agrees_with_python():

@@ -68,7 +68,7 @@ def test_the_manifests_score_holds_on_a_sample(rater, score, plies):
 def test_a_beginners_ladder_is_easy(rater):
     [result] = rater.rate([Puzzle.parse("k7/8/8/8/8/8/6R1/4K2R w - -", "Rg7 Kb8 Rh8#")])
     assert result.rating < 1300
-    assert result.warnings == ("solver_ahead",)
+    assert not result.warnings
 
 
 def test_temptations_are_legal_wrong_moves_for_either_colour(rater):

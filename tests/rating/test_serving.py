@@ -78,7 +78,6 @@ def test_rating_writes_no_file_and_opens_no_socket(tmp_path, model):
         env=environment,
         capture_output=True,
     )
-    complaints = [line for line in result.stderr.splitlines() if b"[solver_ahead]" not in line]  # Morphy's
-    assert (result.returncode, complaints) == (0, [])
+    assert (result.returncode, result.stderr) == (0, b"")
     assert min(map(int, result.stdout.split())) > 0
     assert not list(tmp_path.iterdir())

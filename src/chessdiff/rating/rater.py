@@ -21,7 +21,7 @@ from chessdiff._runtime.sessions import check_device
 from chessdiff.bundle import Bundle
 from chessdiff.encoding import bitboards as bb
 from chessdiff.encoding.bitboards import Mask
-from chessdiff.encoding.boards import OURS, THEIRS, VALUE
+from chessdiff.encoding.boards import VALUE
 from chessdiff.encoding.lines import Lines
 from chessdiff.errors import BundleError, SettingError
 from chessdiff.features.declaration import Input, register, registered
@@ -264,12 +264,7 @@ def apply_rules(ratings: Sequence[Rating], lines: Lines) -> list[Rating]:
 
 def line_cautions(lines: Lines) -> list[tuple[str, ...]]:
     """For each line, the codes of `chessdiff.cautions` that need its boards."""
-    start = lines.boards[bb.where(lines.ply == lines.packed.black[lines.line])]
-    applies = {
-        "solver_ahead": start.material(OURS) > start.material(THEIRS),
-        "mate_passed_up": _passes_up_mate(lines),
-        "material_given_away": _gives_material_away(lines),
-    }
+    applies = {"mate_passed_up": _passes_up_mate(lines), "material_given_away": _gives_material_away(lines)}
     return [tuple(compress(applies, holds)) for holds in np.stack([*applies.values()], axis=1).tolist()]
 
 
