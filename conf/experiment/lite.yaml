@@ -37,9 +37,8 @@ schedule:
 trainer:
   max_epochs: 1
 average: 100
-last_stage: 8  # the shipped weights end here
+last_stage: 13  # the next one is for `best`
 stages:
-  # These seven need no teacher, and end in a member of `best`.
   - {data: {teacher: null, full_weight_plays: 500, copies: {tails: 0}}}
   - {data: {portion: [0, 0.2], teacher: null, full_weight_plays: 500, copies: {tails: 0}}, schedule: {warmup: 0.05}}
   - {data: {teacher: null, copies: {tails: 0}}}
@@ -51,7 +50,7 @@ stages:
   - {data: {min_plays: 500, maia_limit: null}, schedule: {start: 0.4, end: 0.0}, trainer: {max_epochs: 2}, average: null}
   # The model grows, and learns free pieces and lines that are no solution.
   - grow: true
-    model: {embedders: {pieces: {readers: 2}}, sequence: {hidden: 256}, mixer_layers: 3, head: 384, doubt: true}
+    model: &grown_model {embedders: {pieces: {readers: 2}}, sequence: {hidden: 256}, mixer_layers: 3, head: 384, doubt: true}
     data:
       min_plays: 500
       teacher: null
@@ -84,3 +83,18 @@ stages:
     export_int8: true
   - {<<: *grown, schedule: {warmup: 0.005, start: 0.3, end: 0.15}}
   - {<<: *grown, data: {<<: *grown_data, full_weight_plays: 400}, schedule: {warmup: 0.005, start: 0.15, end: 0.0}}
+  # As a member of `best`, it also reads what the Maias say for `wide`, and so has the same puzzles and copies.
+  - <<: *grown
+    grow: true
+    model:
+      <<: *grown_model
+      embedders:
+        pieces: {readers: 2}
+        facts:
+          columns:
+            - key_move/1
+            - opinion/1:maia-1500
+            - solver_opinion/1:maia-1100
+            - main_branch_facts/1:maia-1500
+    data: {<<: *grown_data, portion: [0, 0.3], full_weight_plays: 400, maia_limit: null}
+    schedule: {start: 0.15, end: 0.0}

@@ -51,3 +51,12 @@ stages:
   - data: {min_plays: 500, copies: {key_moves: 0.08}}
     schedule: {warmup: 0.01, start: 0.48, end: 0.0}
     average: null
+  # It learns free pieces and lines that are no solution, and to do with a quarter fewer passes of the Maias.
+  - grow: true
+    model: {embedders: {maia1100: {solver_only: true}, branches: {main_only: true}}, doubt: true}
+    data:
+      portion: [0, 0.3]
+      full_weight_plays: 400
+      copies: {key_moves: 0.08, thinned: 0.03, bare: 0.02, free_pieces: 0.015, ahead: 0.01, unfinished: 0.01, spoilt: 0.05}
+    objective: {doubt: 0.1}
+    schedule: {start: 0.2, end: 0.0}

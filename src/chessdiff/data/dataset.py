@@ -151,7 +151,7 @@ class Data:
         ]
         self.has_maia_targets = settings.maia_limit != 0 and HUMAN_OPINION not in model.inputs
         self._auxiliary = [name for names in auxiliary_inputs(settings.auxiliary_nets) for name in names]
-        if self.has_maia_targets and CHOICES in model.inputs:
+        if settings.maia_limit != 0 and CHOICES in model.inputs:
             self._auxiliary.append(HUMAN_MOVES)
         from_maia = [HUMAN_OPINION, *self._auxiliary] if self.has_maia_targets else self._auxiliary
         everything = _recipe(settings, [*model.inputs, *from_maia, *settings.also_store], base, teacher)
