@@ -76,9 +76,8 @@ def compare(model, checkouts, table, puzzle, arguments):
     rates = [[rate for rate, _ in both] for both in turns]
     calls = [[alone(*pair, table, seconds) for pair in pairs] for _ in rounds]
     cells = [f"`{model}`"]
-    for figures, form in zip(
-        (rates, calls, starts[1:]), MEASURES.values(), strict=True
-    ):  # the first compiles
+    measured = rates, calls, starts[1:]  # the first start compiles
+    for figures, form in zip(measured, MEASURES.values(), strict=True):
         before, now = map(median, zip(*figures, strict=True))
         cells += [f"{before:{form}}", f"{now:{form}}", f"{now / before:.3f}"]
     same = [old == new for old, new in zip(*(rows for _, rows in turns[0]), strict=False)]

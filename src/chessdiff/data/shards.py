@@ -257,7 +257,11 @@ class Builder:
         recipes = [recipe.with_inputs(shard.missing(recipe))]
         teacher = self.teacher if self.teacher and not shard.has_ratings(self.teacher.label) else None
         if teacher:
-            recipes.append(teacher.recipe.with_inputs(shard.missing(teacher.recipe)))
+            missing = shard.missing(teacher.recipe)
+            recipes.append(teacher.recipe.with_inputs(missing))
+            stored = shard.inputs(
+                teacher.recipe, [one for one in teacher.recipe.inputs if one not in missing]
+            )
         elif not recipes[0].inputs:
             return
         if self._featurizer is None or list(self._featurizer.recipes) != recipes:
@@ -268,8 +272,7 @@ class Builder:
             own, *teachers = self._featurizer.from_packed(packed[batch])
             parts.append(own)
             if teacher:
-                stored = [name for name in teacher.recipe.inputs if name not in teachers[0]]
-                ratings.append(teacher(select(shard.inputs(teacher.recipe, stored), batch) | teachers[0]))
+                ratings.append(teacher(select(stored, batch) | teachers[0]))
         for name in recipes[0].inputs:
             arrays = [part.pop(name) for part in parts]
             shard.store_input(recipe, name, np.concatenate(arrays) if arrays else np.empty(0))

@@ -184,7 +184,7 @@ class MoveFacts(nn.Module):
     """The facts of each move, and any other per-board `columns`, through one hidden layer."""
 
     cacheable = True
-    inputs: Sequence[str] = ("move_facts/1",)
+    inputs: Sequence[str] = (FACTS,)
 
     def __init__(self, width: int, *, columns: Sequence[str] = ()) -> None:
         super().__init__()
