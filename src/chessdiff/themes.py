@@ -5,6 +5,7 @@ in `MOTIFS` must not change.
 """
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import compress
 from typing import cast
 
@@ -73,9 +74,15 @@ class Plies:
         self.goes_on = lines.plies_left[at] > 2
         self.reply_origin, self.reply_target = lines.squares(1)
         self.next_origin, self.next_target = lines.squares(2)
-        self.later = lines.boards[np.where(self.goes_on, at + 2, at)]
+
+    @cached_property
+    def later(self) -> Boards:
         """The position at the mover's next turn."""
-        self.next_takes = self.goes_on & bb.holds(self.later.row(THEIRS), self.next_target)
+        return self.lines.boards[self.lines.at + 2 * self.goes_on]
+
+    @cached_property
+    def next_takes(self) -> Mask:
+        return self.goes_on & bb.holds(self.later.row(THEIRS), self.next_target)
 
     def attacks(self) -> Rules:
         before, after, target = self.before, self.after, self.target
@@ -325,7 +332,7 @@ def themes_of(lines: Lines, predicted: Sequence[Sequence[str]]) -> list[tuple[st
     decided = dict([*solutions.mates(), *solutions.moves(), *solutions.endings()])
     ruled_out = dict.fromkeys(DECIDED, np.ones(len(predicted), bool))
     for theme, impossible in solutions.impossible():
-        ruled_out[theme] = ruled_out.get(theme, False) | impossible
+        ruled_out[theme] = ruled_out[theme] | impossible if theme in ruled_out else impossible
     dropped = {theme: impossible.tolist() for theme, impossible in ruled_out.items()}
     no_mate, themes = (~solutions.mate).tolist(), []
     for n, holds in enumerate(np.array([decided[theme] for theme in DECIDED]).T.tolist()):
@@ -365,7 +372,8 @@ class _Solutions:
             yield theme, self.mate & shown
 
     def moves(self) -> Rules:
-        return ((theme, self._any(shown)) for theme, shown in self.plies.moves())
+        themes, shown = zip(*self.plies.moves(), strict=True)
+        return zip(themes, self._any(np.array(shown)), strict=True)
 
     def endings(self) -> Rules:
         """An ending with pieces must outlast the first move, which may take the last of them."""
@@ -381,8 +389,9 @@ class _Solutions:
     def impossible(self) -> Rules:
         """Predicted themes that lack what they need. A lone key move may show them in moves to come."""
         plies, start = self.plies, self.plies.before[self.first]
-        for theme in set(PREDICTED).difference(_IN_A_MATE_IN_ONE):
-            yield theme, self.mate & (self.length == 1)
+        yield from dict.fromkeys(
+            set(PREDICTED) - set(_IN_A_MATE_IN_ONE), self.mate & (self.length == 1)
+        ).items()
         sliders = np.bitwise_or.reduce(plies.after.bits[chess.BISHOP : chess.KING]) & plies.after.row(OURS)
         yield from dict.fromkeys(_BY_A_SLIDER, ~self._any(sliders != 0)).items()
         played_out = self.length > 1
@@ -397,4 +406,4 @@ class _Solutions:
 
     def _any(self, by_ply: Mask) -> Mask:
         """Whether it holds for any of the solver's moves."""
-        return np.logical_or.reduceat(by_ply & self.solver, self.first)
+        return np.logical_or.reduceat(by_ply & self.solver, self.first, axis=-1)

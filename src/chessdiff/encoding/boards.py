@@ -75,6 +75,11 @@ class Boards:
         bits[EN_PASSANT] = [0 if field[3] == "-" else 1 << chess.parse_square(field[3]) for field in fields]
         return cls(np.where([field[1] == "b" for field in fields], cls(bits).turned().bits, bits))
 
+    @classmethod
+    def joined(cls, *parts: Boards) -> Boards:
+        """Several as one, end to end."""
+        return cls(np.concatenate([part.bits for part in parts], axis=1))
+
     def __len__(self) -> int:
         return int(self.bits.shape[1])
 
@@ -92,7 +97,15 @@ class Boards:
 
     def king(self, side: int) -> Ints:
         """The square of the king of `OURS` or `THEIRS`."""
-        return bb.square_of(self.row(chess.KING) & self.row(side))
+        return self._our_king if side == OURS else self._their_king
+
+    @cached_property
+    def _our_king(self) -> Ints:
+        return bb.square_of(self.row(chess.KING) & self.row(OURS))
+
+    @cached_property
+    def _their_king(self) -> Ints:
+        return bb.square_of(self.row(chess.KING) & self.row(THEIRS))
 
     def material(self, side: int) -> Ints:
         """One side's pieces, in pawns."""

@@ -28,6 +28,7 @@ _NAMES = """
 FACT_NAMES = tuple(_NAMES.split())
 """The columns of `move_facts`, in order."""
 MOVE_FACTS = len(FACT_NAMES)
+_KINDS = np.array(chess.PIECE_TYPES)[:, None]
 
 Facts = Iterator[tuple[str, Ints | Mask]]
 
@@ -51,10 +52,8 @@ def _move(lines: Lines, before: Boards) -> Facts:
     """What moves where."""
     moves, captured = lines.moves, lines.legal.captured[lines.played]
     piece = before.piece_at(moves.origin)
-    for kind in chess.PIECE_TYPES:
-        yield f"moves_{chess.piece_name(kind)}", piece == kind
-    for kind in range(chess.PAWN, chess.KING):
-        yield f"takes_{chess.piece_name(kind)}", captured == kind
+    yield from zip(map("moves_{}".format, chess.PIECE_NAMES[1:]), piece == _KINDS, strict=True)
+    yield from zip(map("takes_{}".format, chess.PIECE_NAMES[1:-1]), captured == _KINDS[:-1], strict=True)
     ranks, files = (moves.target >> 3) - (moves.origin >> 3), (moves.target & 7) - (moves.origin & 7)
     yield "promotes", moves.promotion > 0
     yield "underpromotes", (moves.promotion > 0) & (moves.promotion < chess.QUEEN)
@@ -83,16 +82,21 @@ def _effect(lines: Lines, before: Boards, after: Boards) -> Facts:
     yield "quiet", (checkers == 0) & (lines.legal.captured[lines.played] == 0) & (moves.promotion == 0)
     yield "exchange", bb.within(exchange, 9)
     yield "sacrifice", exchange < 0
-    yield "origin_at_risk", np.minimum(exchange_gain(before, moves.origin), 9)
-    for name, boards, square in ("origin", before, moves.origin), ("target", after, moves.target):
-        attackers = boards.attackers(square)
-        yield f"{name}_attackers", bb.count(attackers & boards.row(THEIRS))
-        yield f"{name}_defenders", bb.count(attackers & boards.row(OURS))
-    hit = after.attacks(moves.target) & after.row(THEIRS) & ~before.attacks(moves.origin)
+    # The mover before and after lie end to end, as do the kings, so that both are worked out together.
+    both, mover = Boards.joined(before, after), np.concatenate([moves.origin, moves.target])
+    bearers = (both.attackers(mover) & both.bits[OURS : THEIRS + 1]).reshape(2, 2, -1)
+    names = "origin_defenders", "target_defenders", "origin_attackers", "target_attackers"
+    yield from zip(names, bb.count(bearers).reshape(4, -1), strict=True)
+    yield "origin_at_risk", np.minimum(exchange_gain(before, moves.origin, bearers[1, 0]), 9)
+    reached, reaches = both.attacks(mover).reshape(2, -1)
+    hit = reaches & after.row(THEIRS) & ~reached
     yield "newly_attacked", bb.count(hit)
     yield "newly_attacked_value", _worth(after, hit)
-    yield "x_rays_on_king", bb.count(after.x_rayers(after.king(THEIRS)) & after.row(OURS))
-    yield "x_rays_on_own_king", bb.count(before.x_rayers(before.king(OURS)) & before.row(THEIRS))
+    on_ours, on_theirs = both.x_rayers(np.concatenate([before.king(OURS), before.king(THEIRS)])).reshape(
+        2, -1
+    )
+    yield "x_rays_on_king", bb.count(on_theirs & after.row(OURS))
+    yield "x_rays_on_own_king", bb.count(on_ours & before.row(THEIRS))
 
 
 def _choices(lines: Lines) -> Facts:

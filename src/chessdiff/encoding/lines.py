@@ -18,6 +18,9 @@ from chessdiff.encoding.legal import LegalMoves
 from chessdiff.puzzle import SUCCESS_COLUMNS, Puzzle
 
 _UNKNOWN = (np.nan,) * len(SUCCESS_COLUMNS)
+_NEARBY = 2  # plies
+_OFFSETS = np.arange(-_NEARBY, _NEARBY + 1)[:, None]
+_FLIPS = 56 * (_OFFSETS % 2)
 
 
 def starts_of(counts: Ints) -> Ints:
@@ -174,7 +177,6 @@ class Lines:
             at = self.at[now]
             bits[:, at + 1] = Boards(bits.take(at, axis=1)).play(self.moves[now]).bits
         self.boards = Boards(bits)
-        self._squares: dict[int, tuple[Ints, Ints]] = {}
 
     def __len__(self) -> int:
         return len(self.line)
@@ -255,14 +257,16 @@ class Lines:
         by_position[self.at] = by_ply
         return by_position
 
-    def squares(self, offset: int) -> tuple[Ints, Ints]:
-        """Origin and target of the move `offset` plies on, as each ply's mover sees them; -1 if none."""
-        if offset not in self._squares:
-            self._squares[offset] = self._squares_at(offset)
-        return self._squares[offset]
+    def squares(self, offset: int) -> Ints:
+        """[2, plies] Origin and target of the move 1 or 2 plies on or back, as each ply's mover sees them.
 
-    def _squares_at(self, offset: int) -> tuple[Ints, Ints]:
-        exists = (self.ply[self.at] + offset >= 0) & (offset < self.plies_left[self.at])
-        moves = self.moves[np.where(exists, np.arange(len(self.at)) + offset, 0)]
-        flip = 56 * (offset % 2)
-        return np.where(exists, moves.origin ^ flip, -1), np.where(exists, moves.target ^ flip, -1)
+        They are -1 if there is no such move.
+        """
+        return self._nearby[:, offset + _NEARBY]
+
+    @cached_property
+    def _nearby(self) -> Ints:
+        exists = (self.ply[self.at] + _OFFSETS >= 0) & (self.plies_left[self.at] > _OFFSETS)
+        squares = np.array([self.moves.origin, self.moves.target])
+        squares = squares.take(np.arange(len(self.at)) + _OFFSETS, axis=1, mode="clip")
+        return np.where(exists, squares ^ _FLIPS, -1)

@@ -57,13 +57,15 @@ def takes_free_piece(board: chess.Board, move: chess.Move) -> bool:
     return not defended or VALUES[prize] - VALUES[taker] >= WORTH_WINNING
 
 
-def exchange_gain(boards: Boards, square: Ints) -> Ints:
+def exchange_gain(boards: Boards, square: Ints, attackers: Bits | None = None) -> Ints:
     """Static exchange evaluation: what the other side wins, in pawns, by taking the piece on each square.
 
-    It is 0 where they do better not to take. Pins are ignored.
+    It is 0 where they do better not to take. Pins are ignored. A caller that knows the pieces that can take
+    gives them as `attackers`.
     """
     takers = np.where(bb.holds(boards.row(OURS), square), boards.row(THEIRS), boards.row(OURS))
-    gain, attackers = np.zeros(len(boards), np.intp), boards.attackers(square) & takers
+    attackers = boards.attackers(square) & takers if attackers is None else attackers
+    gain = np.zeros(len(boards), np.intp)
     if len(live := bb.where(attackers)):
         boards, square = boards[live], square[live]
         gain[live] = _gain_by(

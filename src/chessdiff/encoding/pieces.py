@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chessdiff.encoding import bitboards as bb
-from chessdiff.encoding.bitboards import BIT, SQUARES, Bits, Ints, Mask
+from chessdiff.encoding.bitboards import BIT, SQUARES, Ints, Mask
 from chessdiff.encoding.boards import OURS, THEIRS, Boards
 from chessdiff.encoding.lines import Lines, ranks_within
 from chessdiff.encoding.material import exchange_gain
@@ -42,7 +42,8 @@ FILES, RANKS = (slice(first, first + 8) for first in map(TOKEN_COLUMNS.index, ("
 
 _DISTANCE = bb.DISTANCE.astype(np.int8)
 _ONE_HOT = np.arange(13)[:, None]
-_SAME_FILE = np.uint64(chess.BB_FILE_A) << (SQUARES & 7).astype(np.uint64)
+_NEAR = np.zeros((65, 65), np.uint8)  # two of the relations, by squares from -1, which is no token's
+_NEAR[1:, 1:] = 64 * (_DISTANCE == 1) + 128 * (SQUARES[:, None] & 7 == SQUARES & 7)
 
 
 class Tokens:
@@ -61,8 +62,9 @@ class Tokens:
         self.stays = bb.holds(self.after.occupied, self.square) & (
             (self.place == TARGET) | (self.square != lines.moves.target[self.ply])
         )
-        self.attackers = self.before.attackers(self.square)
-        self.attackers_after = self.after.attackers(self.square)
+        # Before and after the move lie end to end, so that both are worked out together.
+        self.both, self.twice = Boards.joined(self.before, self.after), np.concatenate([self.square] * 2)
+        self.attackers = self.both.attackers(self.twice)
 
     def features(self) -> NDArray[np.int8]:
         """[positions, 20, 64], with zeros for absent tokens and for positions that have none."""
@@ -81,22 +83,19 @@ class Tokens:
         From the lowest: it attacks the row's square, before and after the move, or through one piece;
         the same three the other way round; it is a neighbour; it is on the same file.
         """
-        x_rayers = self.before.x_rayers(self.square) | self.after.x_rayers(self.square)
-        towards = (
-            self._among(self.attackers) | self._among(self.attackers_after) << 1 | self._among(x_rayers) << 2
-        )
-        near = self._among(bb.KING_ATTACKS[self.square]) | self._among(_SAME_FILE[self.square]) << 1
-        relations = np.zeros((len(self.lines), TOKENS, TOKENS), np.uint8)
-        relations[self.at] = towards | towards.transpose(0, 2, 1) << 3 | near << 6
-        return relations
-
-    def _among(self, squares: Bits) -> NDArray[np.uint8]:
-        """[plies, 20, 20]: whether the column's token is on one of the row's squares."""
-        rows = np.zeros(self.grid.size, np.uint64)
-        rows[self.present] = squares
+        x_rayers = np.bitwise_or.reduce(self.both.x_rayers(self.twice).reshape(2, -1))
+        squares = np.zeros((3, self.grid.size), np.uint64)
+        squares[:, self.present] = *self.attackers.reshape(2, -1), x_rayers
         columns = BIT[self.grid] * (self.grid >= 0)
-        among: Mask = (rows.reshape(-1, TOKENS, 1) & columns[:, None]) != 0
-        return among.view(np.uint8)
+        before, after, through = (
+            (rows & columns[:, None]).astype(bool).view(np.uint8)
+            for rows in squares.reshape(3, -1, TOKENS, 1)
+        )
+        towards = before + 2 * after + 4 * through
+        near = _NEAR.take(65 * self.grid[:, :, None] + self.grid[:, None] + 66)
+        relations = np.zeros((len(self.lines), TOKENS, TOKENS), np.uint8)
+        relations[self.at] = towards + 8 * towards.transpose(0, 2, 1) + near
+        return relations
 
     def _columns(self) -> Iterator[Ints | Mask]:
         square, before, after, target = self.square, self.before, self.after, self.place == TARGET
@@ -125,19 +124,13 @@ class Tokens:
         enemies = np.where(ours, before.row(THEIRS), before.row(OURS))
         yield (piece == chess.PAWN) & (span & enemies & before.row(chess.PAWN) == 0)
 
-        # Before and after the move lie end to end, so that their exchanges are worked out together.
-        boards = Boards(np.concatenate([before.bits, after.bits], axis=1))
-        attackers = np.concatenate([self.attackers, self.attackers_after])
-        friends = np.where(np.concatenate([ours, ours]), boards.row(OURS), boards.row(THEIRS))
-        enemies = attackers & ~friends
-        attacked = bb.where(np.concatenate([~target, self.stays]) & enemies.astype(bool))
-        at_risk = np.zeros(len(boards), np.int8)
-        at_risk[attacked] = np.minimum(exchange_gain(boards[attacked], square[attacked % len(square)]), 9)
-        threats = np.array([bb.count(enemies), bb.count(attackers & friends), at_risk])
+        friends = np.where(np.concatenate([ours, ours]), self.both.row(OURS), self.both.row(THEIRS))
+        enemies = self.attackers & ~friends
+        gain = exchange_gain(self.both, self.twice, enemies * np.concatenate([~target, self.stays]))
+        threats = np.array([bb.count(enemies), bb.count(self.attackers & friends), np.minimum(gain, 9)])
         yield from (threats[:, : len(square)], threats[:, len(square) :])
 
-        for offset in -1, 1, 2:
-            yield square == np.array(self.lines.squares(offset))[:, self.ply]
+        yield square == _story(self.lines).take(self.ply, axis=1)
         yield self._options(ours, target)
 
     def _options(self, ours: Mask, target: Mask) -> Ints:
@@ -158,15 +151,19 @@ class Tokens:
         return counts[:, :-1]
 
 
+def _story(lines: Lines) -> Ints:
+    """[6, plies] The origins and targets of the last move, the reply and the next move; -1 for none."""
+    return np.concatenate([lines.squares(offset) for offset in (-1, 1, 2)])
+
+
 def _choose_squares(lines: Lines, plies: Ints) -> Ints:
     """[plies, 20]: the target, the mover, their king, then other pieces by relevance; -1 for no token."""
     boards, moves = lines.boards[lines.at[plies]], lines.moves[plies]
     rows, their_king = np.arange(len(boards)), boards.king(THEIRS)
     from_action = np.minimum(_DISTANCE[moves.target], _DISTANCE[their_king])
     order = from_action + 8 * bb.unpack(boards.row(chess.PAWN)).view(np.int8)
-    for offset in -1, 1, 2:
-        for square in np.take(lines.squares(offset), plies, axis=1):
-            order[rows[square >= 0], square[square >= 0]] = 0
+    story = _story(lines).take(plies, axis=1)
+    order[(story >= 0).nonzero()[1], story[story >= 0]] = 0
     order[rows, boards.king(OURS)] = -1
     order[rows, their_king] = -2
     order[rows, moves.origin] = -3

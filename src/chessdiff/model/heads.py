@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from chessdiff.encoding.pieces import CHOICE_COLUMNS, FILES, KINDS, QUEENSIDE, RANKS, STEPS
+from chessdiff.encoding.pieces import CHOICE_COLUMNS, FILES, KINDS, QUEENSIDE, RANKS, STEPS, TOKENS
 from chessdiff.features.inputs import auxiliary_inputs
 from chessdiff.features.names import OPINION, TOP_MOVE_COLUMNS
 from chessdiff.model.embedders import Batch
@@ -33,25 +33,26 @@ class ChoiceHead(nn.Module):
         # Only the solver's boards have choices. The first is always read: ONNX cannot reshape an empty batch.
         has_choices = (choices[:, 0, _KIND] > 0).float()
         own = torch.cat([has_choices.new_ones(1), has_choices[1:]]).nonzero()[:, 0]
-        tokens, moves = tokens.index_select(0, own), choices.index_select(0, own).long()
-        _, _, _, right, mover, victim, square, step, kind = moves.unbind(2)
+        vectors, logs = self.read_solvers(tokens.index_select(0, own), choices.index_select(0, own))
+        return placed(vectors, own, choices) * has_choices[:, None], placed(logs, own, choices)
+
+    def read_solvers(self, tokens: Tensor, choices: Tensor) -> tuple[Tensor, Tensor]:
+        """The same, where every board is the solver's."""
+        _, _, _, right, mover, victim, square, step, kind = choices.long().unbind(2)
 
         # An empty target is token 0, the solution's own target, which would tell of nothing here.
-        ends = (self.ends(tokens) * (torch.arange(tokens.shape[1], device=own.device) > 0)[:, None]).reshape(
-            -1, self.hidden
-        )
-        first = 2 * tokens.shape[1] * torch.arange(tokens.shape[0], device=own.device)[:, None]
-        hidden = nn.functional.embedding(first + 2 * mover, ends) + nn.functional.embedding(
-            first + 2 * victim + 1, ends
-        )
+        is_piece = torch.arange(TOKENS, device=tokens.device) > 0
+        ends = (self.ends(tokens) * is_piece[:, None]).reshape(-1, self.hidden)
+        first = 2 * TOKENS * torch.arange(tokens.shape[0], device=tokens.device)[:, None]
+        hidden = nn.functional.embedding(first + 2 * mover, ends)
+        hidden = hidden + nn.functional.embedding(first + 2 * victim + 1, ends)
         hidden = (hidden + self.square(square) + self.step(step) + self.kind(2 * kind + right)).relu()
         logs = self.logit(hidden)[:, :, 0].float().masked_fill(kind == 0, -1e4).log_softmax(1)
 
         chances = logs.exp().detach()  # so that only the net's probabilities teach them
         found = (chances * right).sum(1, keepdim=True)
         tempting = ((chances * (1 - right))[:, None] @ hidden)[:, 0]
-        vectors = self.project(torch.cat([tempting, found, (found + 1e-3).log() / 2], dim=1))
-        return placed(vectors, own, choices) * has_choices[:, None], placed(logs, own, choices)
+        return self.project(torch.cat([tempting, found, (found + 1e-3).log() / 2], dim=1)), logs
 
 
 def choice_loss(logs: Tensor, choices: Tensor, top_moves: Tensor) -> Tensor:

@@ -94,7 +94,8 @@ class PieceTrunk(nn.Module):
         vectors, tokens = self._read_bodies(batch)
         if self.choices is None:
             return Reading(vectors, tokens)
-        tempting, choices = self.choices(tokens, batch[CHOICES])
+        read = self.choices.read_solvers if self.solver_only else self.choices
+        tempting, choices = read(tokens, batch[CHOICES])
         return Reading(vectors + tempting, tokens, choices)
 
     def _read_bodies(self, batch: Batch) -> tuple[Tensor, Tensor]:
@@ -158,6 +159,7 @@ class Attention(nn.Module):
         self, channels: int, width: int, *, layers: int = 3, heads: int = 4, readers: int = 0
     ) -> None:
         super().__init__()
+        self.channels = channels
         self.blocks = nn.ModuleList(
             _Block(channels, heads, queries=TOKENS if layer < layers - 1 else _READ)
             for layer in range(layers)
@@ -172,12 +174,16 @@ class Attention(nn.Module):
         relations, bits = relations.int(), self.bits.to(tokens.dtype)
         if self.training:
             relations = nn.functional.embedding(relations, bits)
-        for block in self.blocks:
-            board = tokens
-            tokens = block(tokens, relations, bits)
-        for block in self.readers:
-            tokens = block(torch.cat([tokens, board[:, _READ:]], dim=1), relations, bits)
-        return (self.project(torch.cat([tokens.flatten(1), board.mean(1)], dim=1)), board)
+        *whole, last = self.blocks
+        rows = tokens.reshape(-1, self.channels)
+        for block in whole:
+            rows = block(rows, None, relations, bits)
+        board = rows.view(-1, TOKENS, self.channels)
+        rows, relations = board[:, :_READ].reshape(-1, self.channels), relations[:, :, :_READ]
+        others = nn.functional.layer_norm(board[:, _READ:], [self.channels])
+        for block in last, *self.readers:
+            rows = block(rows, others, relations, bits)
+        return self.project(torch.cat([rows.view(-1, _READ * self.channels), board.mean(1)], dim=1)), board
 
 
 class Convolutions(nn.Module):
@@ -201,7 +207,7 @@ class Convolutions(nn.Module):
 
 
 class _Block(nn.Module):
-    """Attention and a feed-forward layer. Only the first `queries` tokens are updated and returned.
+    """Attention and a feed-forward layer. It updates the first `queries` tokens of each board.
 
     The tokens themselves serve as every head's keys and values. That loses nothing, as `query` and `merge`
     can absorb those projections, and it saves reordering memory, which is what takes a CPU's time here.
@@ -220,16 +226,21 @@ class _Block(nn.Module):
             nn.Linear(widening * channels, channels),
         )
 
-    def forward(self, tokens: Tensor, relations: Tensor, bits: Tensor) -> Tensor:
-        """[boards, 20, channels] to [boards, queries, channels]. `bits` spells out each byte."""
-        normed, asked = self.norm(tokens), self.queries * self.heads
-        query = self.query(normed[:, : self.queries].flatten(0, 1)).view(-1, asked, self.channels)
-        bias = self._bias(relations[:, :, : self.queries] if self.queries < TOKENS else relations, bits)
-        scores = torch.baddbmm(bias, normed, query.transpose(1, 2), alpha=self.channels**-0.5)
-        mixed = (scores.softmax(1).transpose(1, 2) @ normed).view(-1, self.heads * self.channels)
-        rows = tokens[:, : self.queries].flatten(0, 1) + self.merge(mixed)
+    def forward(self, rows: Tensor, others: Tensor | None, relations: Tensor, bits: Tensor) -> Tensor:
+        """Update `rows`, which are [boards × queries, channels].
+
+        `others` are each board's remaining tokens, already normalised. `bits` spells out a relation's byte.
+        """
+        normed = self.norm(rows)
+        query = self.query(normed).view(-1, self.queries * self.heads, self.channels)
+        keys = normed.view(-1, self.queries, self.channels)
+        keys = keys if others is None else torch.cat([keys, others], dim=1)
+        bias = self._bias(relations, bits)
+        scores = torch.baddbmm(bias, keys, query.transpose(1, 2), alpha=self.channels**-0.5)
+        mixed = (scores.softmax(1).transpose(1, 2) @ keys).view(-1, self.heads * self.channels)
+        rows = rows + self.merge(mixed)
         updated: Tensor = rows + self.feed(self.norm(rows))
-        return updated.view(-1, self.queries, self.channels)
+        return updated
 
     def _bias(self, relations: Tensor, bits: Tensor) -> Tensor:
         """[boards, 20, queries × heads] What the relations add to the attention's scores."""
