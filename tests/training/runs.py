@@ -3,6 +3,7 @@
 import csv
 import random
 
+from chessdiff.features.manifest import GRAPH
 from chessdiff.formats.reading import read_records
 from chessdiff.rating.rater import Rater
 from chessdiff.training.run import load_config, train
@@ -56,12 +57,18 @@ def run(output, *overrides):
     return train(configure(output, *overrides))
 
 
+def is_int8(bundle):
+    return b"QuantizeLinear" in bundle.read(GRAPH)
+
+
 def assert_rates_as_trained(bundle, validation_file, **options):
-    """The bundle, on the raw file, gives the trainer's own predictions."""
+    """The bundle, on the raw file, gives the trainer's own predictions, but for any rounding to bytes."""
     trained = {row["id"]: float(row["rating"]) for row in read_rows(bundle.folder.parent / "validation.csv")}
     records = [record for record in read_records(validation_file) if record.id in trained]
     ratings = Rater.load(bundle.folder, **options).rate(record.puzzle for record in records)
     assert len(ratings) == len(trained) >= 10
-    assert max(abs(one.rating - trained[record.id]) for one, record in zip(ratings, records, strict=True)) < 1
-    assert max(trained.values()) - min(trained.values()) > 5
+    gap = max(abs(one.rating - trained[record.id]) for one, record in zip(ratings, records, strict=True))
+    spread = max(trained.values()) - min(trained.values())
+    assert gap < (spread / 50 if is_int8(bundle) else 1)
+    assert spread > 5
     return ratings

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from functools import lru_cache
 from itertools import islice
-from typing import Literal
+from typing import Literal, TypeVar
 
 from chessdiff.puzzle import FirstMove, Puzzle
 
@@ -39,6 +39,16 @@ _SPELLINGS = {
     "Side": "sidetomove sidetoplay side tomove toplay turn whosemove whomoves color colour colortomove "
     "colourtomove activecolor playertomove stm amzug trait",
 }
+
+
+_Frozen = TypeVar("_Frozen")
+
+
+def amended(original: _Frozen, /, **changes: object) -> _Frozen:
+    """What `dataclasses.replace` gives, several times as fast, for work that is done on every row."""
+    copy = object.__new__(type(original))
+    vars(copy).update(vars(original), **changes)
+    return copy
 
 
 @dataclass(frozen=True)
@@ -139,11 +149,7 @@ class Record:
             more += (self.stated_first_move, self.side_unclear, self.mark)
         return f"{self.fen}|{self.moves}\n{more!r}" if any(more) else f"{self.fen}|{self.moves}"
 
-    def amended(self, **changes: object) -> "Record":
-        """What `dataclasses.replace` gives, several times as fast, for work that is done on every row."""
-        record = object.__new__(Record)
-        vars(record).update(vars(self), **changes)
-        return record
+    amended = amended
 
     def without_id(self, title: str, *, prefix: str = "") -> "Record":
         """The record under this title, to get its id from its puzzle."""

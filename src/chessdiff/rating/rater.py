@@ -26,6 +26,7 @@ from chessdiff.encoding.lines import Lines
 from chessdiff.errors import BundleError, SettingError
 from chessdiff.features.declaration import Input, register, registered
 from chessdiff.features.inputs import STOCKFISH, Featurizer
+from chessdiff.formats.records import amended
 from chessdiff.puzzle import FirstMove, Puzzle
 from chessdiff.rating.neural import GraphError, NeuralModel
 from chessdiff.rating.rescaler import Rescaler
@@ -257,7 +258,7 @@ def apply_rules(ratings: Sequence[Rating], lines: Lines) -> list[Rating]:
     """The ratings with the themes and the warnings that their puzzles' boards give. `lines` are those."""
     themes = themes_of(lines, [rating.themes for rating in ratings])
     return [
-        replace(rating, themes=own_themes, warnings=rating.warnings + warnings)
+        amended(rating, themes=own_themes, warnings=rating.warnings + warnings)
         for rating, own_themes, warnings in zip(ratings, themes, line_cautions(lines), strict=True)
     ]
 

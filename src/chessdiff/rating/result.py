@@ -12,7 +12,7 @@ import chess
 
 from chessdiff.cautions import DOUBTFUL
 from chessdiff.errors import PuzzleError
-from chessdiff.formats.records import Record
+from chessdiff.formats.records import Record, amended
 from chessdiff.formats.writing.tables import Scalar, Value
 from chessdiff.notation import board_after, parse_moves
 from chessdiff.puzzle import Puzzle
@@ -153,7 +153,7 @@ class Rating:
         """This rating as the result for the record that its puzzle came from."""
         own = (code for code in self.warnings if not (record.confirmed and code == DOUBTFUL))
         warnings = tuple(dict.fromkeys([*record.warnings, *own]))
-        return replace(self, record=record.identified(), warnings=warnings)
+        return amended(self, record=record.identified(), warnings=warnings)
 
     def named(self, name: str) -> Rating:
         """The same result under another id."""
