@@ -82,7 +82,7 @@ stages:
     schedule: {warmup: 0.02, start: 0.45, end: 0.3}
     export_int8: true
   - {<<: *grown, schedule: {warmup: 0.005, start: 0.3, end: 0.15}}
-  - {<<: *grown, data: {<<: *grown_data, min_plays: 500}, schedule: {warmup: 0.005, start: 0.15, end: 0.0}}
+  - {<<: *grown, data: {<<: *grown_data, min_plays: 500, portion: [0.2, 1]}, schedule: {warmup: 0.005, start: 0.15, end: 0.0}}
   # As a member of `best`, it also reads what the Maias say for `wide`, and so has the same puzzles and copies.
   - <<: *grown
     grow: true
