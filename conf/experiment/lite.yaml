@@ -72,7 +72,7 @@ stages:
     schedule: {start: 0.12, end: 0.0}
     average: null
     export_int8: true
-  # Three more passes. So large a model learns puzzles by heart, so the first two have them all, and it decays more.
+  # So large a model learns puzzles by heart. So it decays more, and has the unsettled ones too until its last pass.
   - &grown
     data: &grown_data
       teacher: null
@@ -81,8 +81,12 @@ stages:
     optimizer: {weight_decay: 0.2}
     schedule: {warmup: 0.02, start: 0.45, end: 0.3}
     export_int8: true
-  - {<<: *grown, schedule: {warmup: 0.005, start: 0.3, end: 0.15}}
-  - {<<: *grown, data: {<<: *grown_data, min_plays: 500, portion: [0.2, 1]}, schedule: {warmup: 0.005, start: 0.15, end: 0.0}}
+  - <<: *grown
+    data: {<<: *grown_data, portion: [0, 0.5], maia_limit: 131072}
+    schedule: {warmup: 0.005, start: 0.3, end: 0.17}
+  - <<: *grown
+    data: {<<: *grown_data, min_plays: 500, maia_limit: 196608}
+    schedule: {warmup: 0.005, start: 0.17, end: 0.0}
   # As a member of `best`, it also reads what the Maias say for `wide`, and so has the same puzzles and copies.
   - <<: *grown
     grow: true
