@@ -37,7 +37,7 @@ schedule:
 trainer:
   max_epochs: 1
 average: 100
-last_stage: 13  # the next one is for `best`
+last_stage: 14  # the next one is for `best`
 stages:
   - {data: {teacher: null, full_weight_plays: 500, copies: {tails: 0}}}
   - {data: {portion: [0, 0.2], teacher: null, full_weight_plays: 500, copies: {tails: 0}}, schedule: {warmup: 0.05}}
@@ -85,8 +85,11 @@ stages:
     data: {<<: *grown_data, portion: [0, 0.5], maia_limit: 131072}
     schedule: {warmup: 0.005, start: 0.3, end: 0.17}
   - <<: *grown
-    data: {<<: *grown_data, min_plays: 500, maia_limit: 196608}
-    schedule: {warmup: 0.005, start: 0.17, end: 0.0}
+    data: {<<: *grown_data, portion: [0.5, 1], maia_limit: 131072}
+    schedule: {warmup: 0.005, start: 0.17, end: 0.12}
+  - <<: *grown
+    data: {<<: *grown_data, min_plays: 500, portion: [0, 0.65], maia_limit: 196608}
+    schedule: {warmup: 0.005, start: 0.12, end: 0.0}
   # As a member of `best`, it also reads what the Maias say for `wide`, and so has the same puzzles and copies.
   - <<: *grown
     grow: true
