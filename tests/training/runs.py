@@ -58,7 +58,7 @@ def run(output, *overrides):
 
 
 def is_int8(bundle):
-    return b"QuantizeLinear" in bundle.read(GRAPH)
+    return GRAPH in bundle.manifest.files and b"QuantizeLinear" in bundle.read(GRAPH)
 
 
 def assert_rates_as_trained(bundle, validation_file, **options):
