@@ -160,6 +160,10 @@ class Boards:
 
     def checkers(self) -> Bits:
         """Their pieces that attack our king."""
+        return self._checkers
+
+    @cached_property
+    def _checkers(self) -> Bits:
         return self.attackers(self.king(OURS)) & self.row(THEIRS)
 
     def castles(self, moves: Moves) -> Mask:

@@ -81,8 +81,10 @@ def _candidates(boards: Boards) -> tuple[Ints, Moves]:
     double_step = (step & np.uint64(chess.BB_RANK_3)) << np.uint64(8) & ~own.occupied
     pawn_targets = step | double_step | attacks & (own.row(THEIRS) | own.row(EN_PASSANT))
     targets = np.where(pawn, pawn_targets, attacks & ~own.row(OURS))
+    king = bb.holds(own.row(chess.KING), origin)
+    targets = np.where(king, targets, targets & _answers_to_check(boards)[board])
     if np.count_nonzero(boards.row(CASTLING)):
-        targets[bb.holds(own.row(chess.KING), origin)] |= _castling_targets(boards)
+        targets[king] |= _castling_targets(boards)
 
     piece, target = bb.members(targets)
     promotes = pawn[piece] & (target >= chess.A8)
@@ -93,6 +95,13 @@ def _candidates(boards: Boards) -> tuple[Ints, Moves]:
     promotion = np.zeros(len(piece), np.intp)
     promotion[promotes] = np.resize(_PROMOTIONS, np.count_nonzero(promotes))
     return board[piece], Moves(origin[piece], target, promotion)
+
+
+def _answers_to_check(boards: Boards) -> Bits:
+    """Where another piece than the king might end a check; anywhere, if there is none."""
+    checkers, lines = boards.checkers(), bb.line_attacks(boards.king(OURS), boards.occupied)
+    blocks = np.bitwise_or.reduce(lines * (lines & checkers).astype(bool))
+    return np.where(checkers, checkers | blocks | boards.row(EN_PASSANT), ~bb.NOTHING)
 
 
 def _castling_targets(boards: Boards) -> Bits:

@@ -239,11 +239,14 @@ class Lines:
         )
 
     def tallies(self, kinds: Mask, groups: Ints, count: int) -> Ints:
-        """[kinds, count] How many legal moves of each kind fall in each of some groups."""
-        kind, move = kinds.nonzero()
-        return np.bincount(kind * count + groups[move], minlength=len(kinds) * count).reshape(
-            len(kinds), count
-        )
+        """[kinds, count] How many legal moves of each of up to eight kinds fall in each of some groups.
+
+        A word's bytes count them all at once, so a group may have at most 255 moves, as a position does.
+        """
+        flags, totals = np.zeros((len(groups), 8), bool), np.zeros(count, np.uint64)
+        flags[:, : len(kinds)] = kinds.T
+        np.add.at(totals, groups, flags.view(np.uint64)[:, 0])
+        return totals.view(np.uint8).reshape(count, 8).T[: len(kinds)].astype(np.intp)
 
     def best(self, scores: Ints) -> Ints:
         """Each position's highest score among its legal moves, or 0 if that is higher."""

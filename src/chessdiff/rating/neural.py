@@ -117,7 +117,7 @@ class NeuralModel:
         errors = (scale.spread * outputs["error"].astype(float)).tolist()
         if self.themes and outputs["themes"].shape[1:] != (len(self.themes),):
             raise GraphError("its graph and its manifest have different themes")
-        themes = outputs["themes"].tolist() if self.themes else None
+        themes = self._themes(outputs["themes"]) if self.themes else None
         chances = inputs[HUMAN_OPINION][:, 0] if HUMAN_OPINION in inputs else outputs.get("chances")
         moves = inputs.get(HUMAN_MOVES)
         if moves is None and "choices" in outputs:
@@ -142,16 +142,20 @@ class NeuralModel:
                 high=ratings[n] + multiples.high * errors[n],
                 puzzle=puzzle,
                 model=self.label,
-                themes=self._themes(themes[n]) if themes else (),
+                themes=themes[n] if themes else (),
                 chances=tuple(chances[rows].tolist()) if seen and chances is not None else (),
                 temptations=temptations_of(puzzle, moves[rows]) if seen and moves is not None else (),
                 warnings=cautions_for(puzzle) + doubtful,
                 chances_estimated=HUMAN_OPINION not in inputs and chances is not None,
             )
 
-    def _themes(self, probabilities: list[float]) -> tuple[str, ...]:
-        likely = [n for n, probability in enumerate(probabilities) if probability > 0.5]
-        return tuple(self.themes[n] for n in sorted(likely, key=lambda n: -probabilities[n]))
+    def _themes(self, probabilities: NDArray[np.float32]) -> list[tuple[str, ...]]:
+        """Each puzzle's likely themes, the likeliest first."""
+        orders, counts = np.argsort(-probabilities, kind="stable"), (probabilities > 0.5).sum(axis=1)
+        return [
+            tuple([self.themes[n] for n in order[:count]])
+            for order, count in zip(orders.tolist(), counts.tolist(), strict=True)
+        ]
 
 
 def temptations_of(puzzle: Puzzle, top_moves: NDArray[np.float16]) -> tuple[Temptation | None, ...]:

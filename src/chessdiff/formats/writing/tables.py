@@ -75,10 +75,10 @@ def write_csv(results: Iterable[Writable], file: TextIO, *, keep_columns: bool =
             if fields["rating"] is not None and not keep_columns:
                 break
         waiting.seek(0)
-        writer = csv.DictWriter(file, names, extrasaction="ignore", lineterminator="\n")
-        writer.writerow({name: csv_cell(name) for name in names})
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(map(csv_cell, names))
         for fields in chain(map(json.loads, waiting), rows):
-            writer.writerow({name: csv_cell(value) for name, value in fields.items()})
+            writer.writerow(map(csv_cell, map(fields.get, names)))
 
 
 def write_jsonl(results: Iterable[Writable], file: TextIO, *, keep_columns: bool = False) -> None:
@@ -108,7 +108,8 @@ def csv_cell(value: Value) -> str:
         return str(value)
     text = " ".join(map(str, value)) if isinstance(value, (tuple, list)) else visible(str(value))
     # A spreadsheet takes a cell that starts with an apostrophe as text.
-    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+    is_formula = not text[:1].isalnum() and _FORMULA.match(text) and not _NUMBER.fullmatch(text)
+    return f"'{text}" if is_formula else text
 
 
 def unguarded(cell: str) -> str:
