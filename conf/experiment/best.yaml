@@ -1,8 +1,8 @@
 # @package _global_
-# The shipped `best`. Its members err differently: one reads the Maias, and the other has only the project's own trunk.
+# The shipped `best`. Its members err differently: one reads the Maias' trunks, and the other a deeper trunk of its own.
 name: best
 members:
   - {experiment: wide}
-  - {experiment: lite, last_stage: 7}  # before it has a teacher
+  - {experiment: informed}
 data:
   validation_min_plays: 500

@@ -1,6 +1,6 @@
 # @package _global_
 # The shipped `lite`: the project's own trunk, with a head for the tempting wrong move, in several passes over
-# `data.train`. Its eighth stage learns from `best`.
+# `data.train`. Its eighth stage and its last learn from `best`.
 defaults:
   - /embedder@model.embedders.pieces: pieces
   - /embedder@model.embedders.facts: facts
@@ -37,7 +37,6 @@ schedule:
 trainer:
   max_epochs: 1
 average: 100
-last_stage: 14  # the next one is for `best`
 stages:
   - {data: {teacher: null, full_weight_plays: 500, copies: {tails: 0}}}
   - {data: {portion: [0, 0.2], teacher: null, full_weight_plays: 500, copies: {tails: 0}}, schedule: {warmup: 0.05}}
@@ -76,7 +75,7 @@ stages:
   - &grown
     data: &grown_data
       teacher: null
-      copies: {thinned: 0.03, bare: 0.02, tails: 0, free_pieces: 0.015, ahead: 0.01, unfinished: 0.01, spoilt: 0.05}
+      copies: &grown_copies {thinned: 0.03, bare: 0.02, tails: 0, free_pieces: 0.015, ahead: 0.01, unfinished: 0.01, spoilt: 0.05}
     objective: {doubt: 0.2}
     optimizer: {weight_decay: 0.2}
     schedule: {warmup: 0.02, start: 0.45, end: 0.3}
@@ -90,18 +89,11 @@ stages:
   - <<: *grown
     data: {<<: *grown_data, min_plays: 500, portion: [0, 0.65], maia_limit: 196608}
     schedule: {warmup: 0.005, start: 0.12, end: 0.0}
-  # As a member of `best`, it also reads what the Maias say for `wide`, and so has the same puzzles and copies.
-  - <<: *grown
-    grow: true
-    model:
-      <<: *grown_model
-      embedders:
-        pieces: {readers: 2}
-        facts:
-          columns:
-            - key_move/1
-            - opinion/1:maia-1500
-            - solver_opinion/1:maia-1100
-            - main_branch_facts/1:maia-1500
-    data: {<<: *grown_data, portion: [0, 0.3], full_weight_plays: 400, maia_limit: null}
-    schedule: {start: 0.15, end: 0.0}
+  - ${ending}
+# It learns from `best`, while it sheds what it can best spare for speed. `informed` ends otherwise.
+ending:
+  <<: *grown
+  grow: true
+  model: {<<: *grown_model, embedders: {pieces: {readers: 2, focus: 16}}, mixer_layers: 1}
+  data: {copies: *grown_copies, portion: [0, 0.3], full_weight_plays: 400, maia_limit: null}
+  schedule: {start: 0.15, end: 0.0}
