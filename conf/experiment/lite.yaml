@@ -95,5 +95,5 @@ ending:
   <<: *grown
   grow: true
   model: {<<: *grown_model, embedders: {pieces: {readers: 2, focus: 16}}, mixer_layers: 1}
-  data: {copies: *grown_copies, portion: [0, 0.3], full_weight_plays: 400, maia_limit: null}
+  data: {copies: *grown_copies, portion: [0, 0.2], full_weight_plays: 400, maia_limit: null}
   schedule: {start: 0.15, end: 0.0}

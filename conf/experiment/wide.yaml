@@ -55,7 +55,7 @@ stages:
   - grow: true
     model: {embedders: {maia1100: {solver_only: true}, branches: {main_only: true}}, doubt: true}
     data:
-      portion: [0, 0.3]
+      portion: [0, 0.2]
       full_weight_plays: 400
       copies: {key_moves: 0.08, thinned: 0.03, bare: 0.02, free_pieces: 0.015, ahead: 0.01, unfinished: 0.01, spoilt: 0.05}
     objective: {doubt: 0.1}
