@@ -89,11 +89,10 @@ stages:
   - <<: *grown
     data: {<<: *grown_data, min_plays: 500, portion: [0, 0.65], maia_limit: 196608}
     schedule: {warmup: 0.005, start: 0.12, end: 0.0}
-  - ${ending}
-# It learns from `best`, while it sheds what it can best spare for speed. `informed` ends otherwise.
-ending:
-  <<: *grown
-  grow: true
-  model: {<<: *grown_model, embedders: {pieces: {readers: 2, focus: 16}}, mixer_layers: 1}
-  data: {copies: *grown_copies, portion: [0, 0.2], full_weight_plays: 400, maia_limit: null}
-  schedule: {start: 0.15, end: 0.0}
+  # It learns from `best`, while it sheds what it can best spare for speed. It shares the cache of `wide`'s last stage.
+  - <<: *grown
+    grow: true
+    model: {<<: *grown_model, embedders: {pieces: {readers: 2, focus: 16}}, mixer_layers: 1}
+    data: {copies: *grown_copies, portion: [0, 0.2], full_weight_plays: 400, maia_limit: null}
+    schedule: {start: 0.15, end: 0.0}
+    trainer: {max_epochs: 2}

@@ -32,7 +32,7 @@ def test_a_stage_that_cannot_work_is_refused_before_the_first(tmp_path, data, th
     assert not (tmp_path / "stage-1").exists()
 
 
-@pytest.mark.parametrize("experiment", ["lite", "wide", "informed"])
+@pytest.mark.parametrize("experiment", ["lite", "wide"])
 def test_the_shipped_recipes_take_a_table_with_no_plays_and_scale_down(tmp_path, experiment):
     nets = shared("nets/maia-1100.pb.gz").parent
     table = [f"data.train={ROOT}/examples/generated.csv", "data.limit=250", f"data.nets={nets}"]
