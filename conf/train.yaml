@@ -19,6 +19,7 @@ checkpoint_minutes: 3
 init: null  # lite, best or a bundle's folder: go on from that model, in place of `model`
 refit_scale: true  # with `init`, first fit a straight line from its ratings to yours
 grow: false  # with `init`, train `model` after all, and start each layer that the bundle has from the bundle's
+blend: 0.0  # with `init`, at the end move the weights this share of the way back to the bundle's
 average: null  # validate and keep a moving average of the weights, over about so many steps
 stages: null  # a list of overrides: train with each in turn, from the weights that the one before left
 last_stage: null  # stop after this one

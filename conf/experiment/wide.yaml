@@ -60,3 +60,4 @@ stages:
       copies: {key_moves: 0.08, thinned: 0.03, bare: 0.02, free_pieces: 0.015, ahead: 0.01, unfinished: 0.01, spoilt: 0.05}
     objective: {doubt: 0.1}
     schedule: {start: 0.2, end: 0.0}
+    blend: 0.4

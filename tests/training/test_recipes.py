@@ -80,3 +80,20 @@ def test_a_wider_and_deeper_model_starts_with_the_ratings_of_its_base(tmp_path):
     assert sum(map(torch.numel, grown.parameters())) > 1.3 * sum(map(torch.numel, base.parameters()))
     torch.testing.assert_close(grown(batch).rating, base(batch).rating, atol=1e-4, rtol=0)
     torch.testing.assert_close(grown.train()(batch).rating, base(batch).rating, atol=1e-4, rtol=0)
+
+
+def test_a_blend_lies_between_the_trained_weights_and_their_start(tmp_path, data):
+    def weights(bundle):
+        return dict(RatingModel.from_bundle(bundle.folder).named_parameters())
+
+    base = run(tmp_path / "base", *QUICK, *data)
+    further = [*QUICK, *data, f"init={base.folder}", "grow=true", "model.mixer=8"]
+    start, trained = weights(base), weights(run(tmp_path / "plain", *further))
+    blended = weights(run(tmp_path / "blended", *further, "blend=0.25"))
+    assert set(trained) - set(start)
+    assert (trained["output.weight"] - start["output.weight"]).abs().max() > 0.01
+    for name, weight in trained.items():
+        expected = 0.75 * weight + 0.25 * start.get(name, weight)
+        torch.testing.assert_close(blended[name], expected, atol=1e-4, rtol=2e-3)
+    with pytest.raises(ChessdiffError, match="blend needs an init"):
+        run(tmp_path / "alone", *QUICK, *data, "blend=0.25")

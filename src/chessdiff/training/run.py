@@ -15,7 +15,7 @@ from omegaconf import DictConfig, OmegaConf
 from torch import distributed
 
 from chessdiff._runtime.files import shipped
-from chessdiff._runtime.settings import checked
+from chessdiff._runtime.settings import Share, checked
 from chessdiff.bundle import Bundle, training_sources
 from chessdiff.data.batches import TARGETS, count_chosen
 from chessdiff.data.cache import chosen_hashes
@@ -33,7 +33,7 @@ from chessdiff.training.fitting import fit, plain, start
 from chessdiff.training.module import Curriculum, CurriculumModule, RatingModule
 from chessdiff.training.predictions import KEY_MOVES, TRAIN, VALIDATION, Predictions
 from chessdiff.training.recipes import check_recipe, finished, fitted_to_data, stages_of
-from chessdiff.training.starts import BundleTeacher, adapt, inherit
+from chessdiff.training.starts import BundleTeacher, adapt, blend, inherit
 
 log = logging.getLogger(__name__)
 
@@ -54,6 +54,8 @@ def train(config: DictConfig) -> Bundle | None:
         return _train_stages(config)
     start(config)
     bases = [] if config.init is None else [Bundle.open(str(config.init))]
+    if checked(Share, config.blend, "blend") and not bases:
+        raise SettingError("blend needs an init, whose weights to blend with")
     continues = bases and not config.grow
     model: RatingModel = (
         RatingModel.from_bundle(bases[0].folder, metadata=list(config.model.metadata)).train()
@@ -90,6 +92,9 @@ def train(config: DictConfig) -> Bundle | None:
     if not trainer.is_global_zero:
         return None
 
+    if config.blend:
+        began = RatingModel.from_bundle(bases[0].folder)
+        blend(model, began if continues else began.members[0], config.blend)
     round_weights(model)
     predictions = Predictions.written(model, data.batches(data.validation), output / VALIDATION)
     if not np.isfinite([predictions.ratings, predictions.errors]).all():

@@ -58,6 +58,15 @@ def inherit(model: RatingModel, trained: RatingModel) -> None:
         _copy(tensor, old)
 
 
+@torch.no_grad()
+def blend(model: RatingModel, base: RatingModel, share: float) -> None:
+    """Move each weight that `base` has too, at the same size, a `share` of the way back to it."""
+    known = dict(base.named_parameters())
+    for name, weight in model.named_parameters():
+        if name in known and known[name].shape == weight.shape:
+            weight.lerp_(known[name], share)
+
+
 def _copy(tensor: Tensor, old: Tensor) -> None:
     """Put `old` in the leading part of `tensor`. Of a matrix, the old rows ignore the new columns."""
     shared = tuple(slice(min(sizes)) for sizes in zip(tensor.shape, old.shape, strict=True))
