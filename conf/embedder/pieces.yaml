@@ -4,7 +4,6 @@ channels: 64
 layers: 3
 heads: 2
 readers: 0  # further layers that update only the three tokens at which a board is read
-focus: null  # how many of the 20 tokens go on past the first layer, if not all
 body: attention  # or convolutions
 global_features: false  # add the move's facts to every token
 experts: false  # four routed bodies, which need `curriculum`

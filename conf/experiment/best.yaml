@@ -3,6 +3,6 @@
 name: best
 members:
   - {experiment: wide}
-  - {experiment: lite, last_stage: 14}  # before it is taught and made lighter
+  - {experiment: lite}
 data:
   validation_min_plays: 500

@@ -1,6 +1,6 @@
 # @package _global_
 # The shipped `lite`: the project's own trunk, with a head for the tempting wrong move, in several passes over
-# `data.train`. Its eighth stage and its last learn from `best`.
+# `data.train`. Its eighth stage learns from `best`.
 defaults:
   - /embedder@model.embedders.pieces: pieces
   - /embedder@model.embedders.facts: facts
@@ -49,7 +49,7 @@ stages:
   - {data: {min_plays: 500, maia_limit: null}, schedule: {start: 0.4, end: 0.0}, trainer: {max_epochs: 2}, average: null}
   # The model grows, and learns free pieces and lines that are no solution.
   - grow: true
-    model: &grown_model {embedders: {pieces: {readers: 2}}, sequence: {hidden: 256}, mixer_layers: 3, head: 384, doubt: true}
+    model: {embedders: {pieces: {readers: 2}}, sequence: {hidden: 256}, mixer_layers: 3, head: 384, doubt: true}
     data:
       min_plays: 500
       teacher: null
@@ -75,7 +75,7 @@ stages:
   - &grown
     data: &grown_data
       teacher: null
-      copies: &grown_copies {thinned: 0.03, bare: 0.02, tails: 0, free_pieces: 0.015, ahead: 0.01, unfinished: 0.01, spoilt: 0.05}
+      copies: {thinned: 0.03, bare: 0.02, tails: 0, free_pieces: 0.015, ahead: 0.01, unfinished: 0.01, spoilt: 0.05}
     objective: {doubt: 0.2}
     optimizer: {weight_decay: 0.2}
     schedule: {warmup: 0.02, start: 0.45, end: 0.3}
@@ -89,10 +89,4 @@ stages:
   - <<: *grown
     data: {<<: *grown_data, min_plays: 500, portion: [0, 0.65], maia_limit: 196608}
     schedule: {warmup: 0.005, start: 0.12, end: 0.0}
-  # It learns from `best`, while it sheds what it can best spare for speed. It shares the cache of `wide`'s last stage.
-  - <<: *grown
-    grow: true
-    model: {<<: *grown_model, embedders: {pieces: {readers: 2, focus: 16}}, mixer_layers: 1}
-    data: {copies: *grown_copies, portion: [0, 0.2], full_weight_plays: 400, maia_limit: null}
-    schedule: {start: 0.15, end: 0.0}
-    trainer: {max_epochs: 2}
+    blend: 0.4

@@ -70,20 +70,6 @@ def test_a_trunk_for_the_solver_alone_reads_its_boards_as_before_and_no_others()
         assert not found[~solver].any()
 
 
-def test_only_the_tokens_in_focus_go_on_past_the_first_layer():
-    torch.manual_seed(0)
-    trunk = PieceTrunk(16, channels=8, layers=4, readers=1, focus=6)
-    batch = batch_of(trunk, PUZZLES)
-    trained, rated = (trunk.train(training).read(batch) for training in (True, False))
-    torch.testing.assert_close(trained.vectors, rated.vectors)
-    for layer, changed in (1, 6), (0, 20):
-        torch.nn.init.normal_(trunk.bodies[0].blocks[layer].merge.weight)
-        differs = (trunk.read(batch).tokens != rated.tokens).any(2).any(0)
-        assert differs.tolist() == [token < changed for token in range(20)]
-    with pytest.raises(SettingError, match="focus must be from 4 to 20"):
-        PieceTrunk(16, focus=3)
-
-
 def test_embedders_are_averaged_before_the_sequence():
     model = prepared()
     batch, seen = batch_of(model, PUZZLES), []

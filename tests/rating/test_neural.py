@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from chessdiff import Puzzle, Rater
@@ -23,7 +24,7 @@ def test_a_long_mixed_list_is_rated_as_each_puzzle_alone():
 
 def test_a_theme_needs_more_than_an_even_chance_and_the_likeliest_comes_first():
     model = NeuralModel(Bundle.open("lite"), 1)
-    assert model._themes([0.5, 0.51, 0.49, 0.9]) == (model.themes[3], model.themes[1])
+    assert model._themes(np.array([[0.5, 0.51, 0.49, 0.9]])) == [(model.themes[3], model.themes[1])]
 
 
 def test_a_key_move_has_a_range_of_its_own():

@@ -4,6 +4,7 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 
+import chess
 import numpy as np
 import pytest
 
@@ -69,6 +70,18 @@ def test_a_beginners_ladder_is_easy(rater):
     [result] = rater.rate([Puzzle.parse("k7/8/8/8/8/8/6R1/4K2R w - -", "Rg7 Kb8 Rh8#")])
     assert result.rating < 1300
     assert not result.warnings
+
+
+def test_a_hung_queen_is_easy(rater):
+    queen = Puzzle.parse("rnb1kbnr/pppp1ppp/8/4p3/4P2q/6P1/PPPP1P1P/RNBQKBNR w KQkq -", "gxh4")
+    [result] = rater.rate([queen])
+    assert result.rating < 1000
+    assert not result.warnings
+
+
+def test_aimless_moves_are_doubted(rater):
+    [result] = rater.rate([Puzzle.parse(chess.STARTING_FEN, "a3 a6 h3")])
+    assert result.warnings == ("line_doubtful",)
 
 
 def test_temptations_are_legal_wrong_moves_for_either_colour(rater):

@@ -300,7 +300,11 @@ def test_storage_1_opens_whole(browser, tmp_path):
     """The fixture is what 0.2.0's page left in the browser: a miss, a solved puzzle, and half of a third."""
     stored = (ROOT / "tests/fixtures/play/1.json").read_text(encoding="utf-8")
     path = homework(tmp_path, BACK_RANK, BLACK_TO_MOVE, LEGAL, title="Week 3")
-    with pupil_at(browser, path, script=f"Object.assign(localStorage, {stored})") as pupil:
+    with pupil_at(browser, path) as pupil:
+        # Not by a script before the page's own: a busy Chromium may then forget the storage on reloading.
+        pupil.page.evaluate("sessionStorage.clear(); localStorage.clear()")
+        pupil.page.evaluate(f"Object.assign(localStorage, {stored})")
+        pupil.page.reload()
         pupil.press("Ann: 2 of 3 tried")
         assert (pupil.firsts(), pupil.piece("f7")) == (["failed", "solved", ""], "white bishop")
         pupil.tap("c3", "d5")

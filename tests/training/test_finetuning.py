@@ -17,7 +17,15 @@ from chessdiff.model import RatingModel
 from chessdiff.training.module import RatingModule
 from tests.fixtures.make import FIXTURES
 from tests.support import random_puzzles, shared
-from tests.training.runs import SMALL, assert_rates_as_trained, lichess_rows, read_rows, run, write_rows
+from tests.training.runs import (
+    SMALL,
+    assert_rates_as_trained,
+    is_int8,
+    lichess_rows,
+    read_rows,
+    run,
+    write_rows,
+)
 
 QUICK = ["experiment=small", *SMALL, "trainer.max_epochs=2"]
 PUZZLES = random_puzzles(12, 3)
@@ -32,10 +40,11 @@ def predict(model, nets=None):
 def assert_loads_as_it_rates(bundle, nets=None):
     model, rater = RatingModel.from_bundle(bundle), Rater.load(bundle, nets=nets)
     predicted = predict(model, nets)
+    points, units = (40, 0.05 * float(predicted.embedding.max())) if is_int8(rater.bundles[0]) else (1, 1e-3)
     np.testing.assert_allclose(
-        model.points(predicted.rating), [one.rating for one in rater.rate(PUZZLES)], atol=1
+        model.points(predicted.rating), [one.rating for one in rater.rate(PUZZLES)], atol=points
     )
-    np.testing.assert_allclose(predicted.embedding, rater.embed(PUZZLES), atol=1e-3)
+    np.testing.assert_allclose(predicted.embedding, rater.embed(PUZZLES), atol=units)
     return model
 
 

@@ -64,12 +64,12 @@ def test_each_experiment_builds_its_model(tmp_path, experiment):
     assert instantiate(config.model, _convert_="all").inputs
 
 
-def test_the_members_of_best_need_no_teacher_and_show_the_same_boards(tmp_path):
+def test_the_members_of_best_need_no_teacher_but_a_shipped_one_and_show_the_same_boards(tmp_path):
     config = configure(tmp_path, "experiment=best")
     for number, member in enumerate(config.members, 1):
         own = member_config(config, member, number)
         stages = [OmegaConf.merge(own, stage) for stage in own.stages[: own.last_stage]]
-        assert [stage.data.teacher for stage in stages] == [None] * len(stages)
+        assert {stage.data.teacher for stage in stages} <= {None, "best"}
         assert stages[-1].data.play_on and stages[-1].schedule.end == 0
 
 

@@ -27,8 +27,7 @@ class PieceTrunk(nn.Module):
     the first takes every board until `route` is called. `choices` is the size of a head that scores the
     solver's moves, and adds what it makes of the wrong ones to the board's vector. With `solver_only`, the
     defender's boards get zeros, which saves a third of the time. `readers` is a number of further attention
-    layers that update only the three tokens at which a board is read, and so cost little. With `focus`,
-    only so many tokens go on past the first layer, which leaves behind the pawns furthest from the action.
+    layers that update only the three tokens at which a board is read, and so cost little.
     """
 
     cacheable = True
@@ -48,13 +47,10 @@ class PieceTrunk(nn.Module):
         choices: int | None = None,
         solver_only: bool = False,
         readers: int = 0,
-        focus: int | None = None,
     ) -> None:
         super().__init__()
         if body not in ("attention", "convolutions"):
             raise SettingError(f"body must be attention or convolutions, not {body!r}")
-        if focus is not None and focus not in range(_READ + 1, TOKENS + 1):
-            raise SettingError(f"focus must be from {_READ + 1} to {TOKENS}, not {focus!r}")
         self.width, self.solver_only = width, solver_only
         self._pieces, self._relations = (
             "solver_" * solver_only + name for name in ("pieces/1", "relations/1")
@@ -66,7 +62,7 @@ class PieceTrunk(nn.Module):
             nn.Sequential(Standardise(0.2), nn.Linear(MOVE_FACTS, channels)) if global_features else None
         )
         self.bodies = nn.ModuleList(
-            Attention(channels, width, layers=layers, heads=heads, readers=readers, focus=focus or TOKENS)
+            Attention(channels, width, layers=layers, heads=heads, readers=readers)
             if body == "attention"
             else Convolutions(channels, width, layers=layers)
             for _ in range(len(EXPERTS) if experts else 1)
@@ -160,19 +156,14 @@ class Attention(nn.Module):
     bits: Tensor
 
     def __init__(
-        self,
-        channels: int,
-        width: int,
-        *,
-        layers: int = 3,
-        heads: int = 4,
-        readers: int = 0,
-        focus: int = TOKENS,
+        self, channels: int, width: int, *, layers: int = 3, heads: int = 4, readers: int = 0
     ) -> None:
         super().__init__()
-        self.channels, self.focus = channels, focus
-        queries = [*(focus if layer else TOKENS for layer in range(layers - 1)), _READ]
-        self.blocks = nn.ModuleList(_Block(channels, heads, count) for count in queries)
+        self.channels = channels
+        self.blocks = nn.ModuleList(
+            _Block(channels, heads, queries=TOKENS if layer < layers - 1 else _READ)
+            for layer in range(layers)
+        )
         self.readers = nn.ModuleList(_Block(channels, heads, _READ, widening=4) for _ in range(readers))
         self.project = nn.Linear((_READ + 1) * channels, width)
         bits = (torch.arange(256)[:, None] >> torch.arange(RELATIONS)) & 1
@@ -184,19 +175,14 @@ class Attention(nn.Module):
         if self.training:
             relations = nn.functional.embedding(relations, bits)
         *whole, last = self.blocks
-        rows, count, left_behind = tokens.reshape(-1, self.channels), TOKENS, None
+        rows = tokens.reshape(-1, self.channels)
         for block in whole:
             rows = block(rows, None, relations, bits)
-            if self.focus < count:
-                count, board = self.focus, rows.view(-1, TOKENS, self.channels)
-                rows, left_behind = board[:, :count].reshape(-1, self.channels), board[:, count:]
-                relations = relations[:, :count, :count]
-        board = rows.view(-1, count, self.channels)
+        board = rows.view(-1, TOKENS, self.channels)
         rows, relations = board[:, :_READ].reshape(-1, self.channels), relations[:, :, :_READ]
         others = nn.functional.layer_norm(board[:, _READ:], [self.channels])
-        for reader in last, *self.readers:
-            rows = reader(rows, others, relations, bits)
-        board = board if left_behind is None else torch.cat([board, left_behind], dim=1)
+        for block in last, *self.readers:
+            rows = block(rows, others, relations, bits)
         return self.project(torch.cat([rows.view(-1, _READ * self.channels), board.mean(1)], dim=1)), board
 
 
@@ -257,13 +243,12 @@ class _Block(nn.Module):
         return updated
 
     def _bias(self, relations: Tensor, bits: Tensor) -> Tensor:
-        """[boards, keys, queries × heads] What the relations add to the attention's scores."""
+        """[boards, 20, queries × heads] What the relations add to the attention's scores."""
         # Scaled up, because these few weights must grow to several units at the others' learning rate.
         weights = 5 * self.relation
         if not self.training:
-            keys = int(relations.shape[1])  # as a plain number, it is a constant of the exported graph
             return nn.functional.embedding(relations, bits @ weights).view(
-                -1, keys, self.queries * self.heads
+                -1, TOKENS, self.queries * self.heads
             )
         # A table's gradient is slow. So in training the bytes come as bits, for one wide product with a copy
         # of the weights for each query.
