@@ -69,7 +69,7 @@ def test_a_wider_and_deeper_model_starts_with_the_ratings_of_its_base(tmp_path):
         f"model.sequence.hidden={arguments['sequence'].arguments['hidden'] + 32}",
         f"model.head={arguments['head'] + 32}",
         f"model.mixer={arguments['mixer'] + 32}",
-        f"model.mixer_layers={arguments['mixer_layers'] + 1}",
+        f"model.mixer_layers={arguments['mixer_layers'] + 3}",
         "model.embedders.pieces.readers=3",
     ]
     grown = instantiate(configure(tmp_path, "experiment=lite", *larger).model, _convert_="all").eval()
@@ -77,7 +77,7 @@ def test_a_wider_and_deeper_model_starts_with_the_ratings_of_its_base(tmp_path):
     batch = {name: torch.from_numpy(array) for name, array in inputs.items()}
     grown.prepare(batch, torch.tensor([1000.0, 2000.0]))
     inherit(grown, base)
-    assert sum(map(torch.numel, grown.parameters())) > 1.1 * sum(map(torch.numel, base.parameters()))
+    assert sum(map(torch.numel, grown.parameters())) > 1.3 * sum(map(torch.numel, base.parameters()))
     torch.testing.assert_close(grown(batch).rating, base(batch).rating, atol=1e-4, rtol=0)
     torch.testing.assert_close(grown.train()(batch).rating, base(batch).rating, atol=1e-4, rtol=0)
 

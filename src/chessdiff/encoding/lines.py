@@ -202,7 +202,7 @@ class Lines:
         clock: Ints = index - since + self.packed.clock[self.line] * (self.ply[since] == 0)
         return clock
 
-    @cached_property
+    @property
     def checkers(self) -> Bits:
         """The pieces that give check in each position."""
         return self.boards.checkers()
