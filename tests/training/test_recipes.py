@@ -24,6 +24,7 @@ QUICK = ["experiment=small", *SMALL, "trainer.max_epochs=1"]
         ("{data: {portion: [0.5, 0.2]}}", "data.portion"),
         ("{data: {auxiliary_nets: [no-such-net], maia_limit: 5}}", "no-such-net"),
         ("{grow: true, model: {pool: never}}", "pool"),
+        ("{blend: 4}", "blend"),
     ],
 )
 def test_a_stage_that_cannot_work_is_refused_before_the_first(tmp_path, data, third, cause):

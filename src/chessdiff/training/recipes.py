@@ -7,7 +7,7 @@ from hydra.errors import InstantiationException
 from hydra.utils import instantiate
 from omegaconf import DictConfig, OmegaConf
 
-from chessdiff._runtime.settings import checked
+from chessdiff._runtime.settings import Share, checked
 from chessdiff.bundle import MANIFEST
 from chessdiff.data.copies import NEED_MAIA
 from chessdiff.data.dataset import DataSettings, check_enough
@@ -81,8 +81,14 @@ def check_recipe(config: DictConfig) -> None:
             raise SettingError(f"{where}: {cause}") from None
 
 
+def check_blend(stage: DictConfig) -> None:
+    if checked(Share, stage.blend, "blend") and stage.init is None:
+        raise SettingError("blend needs an init, whose weights to blend with")
+
+
 def _check_needs(stage: DictConfig, data: DataSettings) -> None:
     check_devices(stage)
+    check_blend(stage)
     inputs = [*data.also_store, *(BundleTeacher(data.teacher, "cpu").recipe.inputs if data.teacher else ())]
     if stage.init is None or stage.grow:
         inputs += instantiate(stage.model, _convert_="all").inputs

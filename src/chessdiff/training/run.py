@@ -15,7 +15,7 @@ from omegaconf import DictConfig, OmegaConf
 from torch import distributed
 
 from chessdiff._runtime.files import shipped
-from chessdiff._runtime.settings import Share, checked
+from chessdiff._runtime.settings import checked
 from chessdiff.bundle import Bundle, training_sources
 from chessdiff.data.batches import TARGETS, count_chosen
 from chessdiff.data.cache import chosen_hashes
@@ -32,7 +32,7 @@ from chessdiff.training.export import checked_graph, export, round_weights
 from chessdiff.training.fitting import fit, plain, start
 from chessdiff.training.module import Curriculum, CurriculumModule, RatingModule
 from chessdiff.training.predictions import KEY_MOVES, TRAIN, VALIDATION, Predictions
-from chessdiff.training.recipes import check_recipe, finished, fitted_to_data, stages_of
+from chessdiff.training.recipes import check_blend, check_recipe, finished, fitted_to_data, stages_of
 from chessdiff.training.starts import BundleTeacher, adapt, blend, inherit
 
 log = logging.getLogger(__name__)
@@ -54,8 +54,7 @@ def train(config: DictConfig) -> Bundle | None:
         return _train_stages(config)
     start(config)
     bases = [] if config.init is None else [Bundle.open(str(config.init))]
-    if checked(Share, config.blend, "blend") and not bases:
-        raise SettingError("blend needs an init, whose weights to blend with")
+    check_blend(config)
     continues = bases and not config.grow
     model: RatingModel = (
         RatingModel.from_bundle(bases[0].folder, metadata=list(config.model.metadata)).train()
