@@ -1,9 +1,12 @@
 """Plot bundles' validation MSE against the number of puzzles that they were trained on.
 
-python benchmarks/learning_curve.py PICTURE.png BUNDLE...
+    python benchmarks/learning_curve.py PICTURE.png BUNDLE...
+
+A run whose bundle was not kept is given as PUZZLES=MSE.
 """
 
 import argparse
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -19,13 +22,19 @@ def most_puzzles(training: Mapping[str, Any]) -> int:
     return max([training.get("puzzles", 0), *map(most_puzzles, others)])
 
 
+def point(run: str) -> tuple[int, int]:
+    if figures := re.fullmatch(r"(\d+)=(\d+)", run):
+        return int(figures[1]), int(figures[2])
+    manifest = Bundle.open(run).manifest
+    return most_puzzles(manifest.training), round(manifest.scores["validation"]["mse"])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("picture")
     parser.add_argument("bundles", nargs="+")
     arguments = parser.parse_args()
-    manifests = [Bundle.open(bundle).manifest for bundle in arguments.bundles]
-    points = sorted((most_puzzles(one.training), one.scores["validation"]["mse"]) for one in manifests)
+    points = sorted(map(point, arguments.bundles))
     sizes, scores = zip(*points, strict=True)
 
     figure = Figure((6.5, 3.8), layout="constrained")
