@@ -1,4 +1,4 @@
-"""Round a graph's dense layers to bytes, whose products a processor makes two or three times as fast.
+"""Round a graph's dense layers to bytes, whose products a processor with VNNI makes faster.
 
 The graph only says what is rounded. On a CPU, onnxruntime then multiplies the bytes themselves.
 
